@@ -1,0 +1,27 @@
+# Needs only Python 3.11+ and make: uv is installed into .tools, the project into .venv.
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := $(UV) run --frozen
+
+.PHONY: setup demo test lint bench
+
+setup: $(UV)
+	$(UV) sync --locked --quiet
+
+demo: setup
+	$(RUN) spanwatch demo
+
+test: setup
+	$(RUN) pytest -n 2
+
+lint: setup
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+bench: setup
+	$(RUN) python benchmarks/run.py
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,63 @@
+"""What an operator can tell a monitor, directly or in the site file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from spanwatch.settings import Moment, Settings
+
+
+class _Command(Settings):
+    at: Moment | None = None  # data time at which it takes effect; None for now
+    id: str | None = None  # a name for `undo` to refer to
+    by: str = "operator"
+    note: str = ""
+
+
+class Acknowledge(_Command):
+    """Someone is looking into the alert. It stays open."""
+
+    action: Literal["acknowledge"] = "acknowledge"
+    alert: str
+
+
+class Dismiss(_Command):
+    """The alert was false: close it, and learn from its stretch again."""
+
+    action: Literal["dismiss"] = "dismiss"
+    alert: str
+
+
+class Rebaseline(_Command):
+    """Accept how the channels have behaved since `since` as their new normal."""
+
+    action: Literal["rebaseline"] = "rebaseline"
+    since: Moment
+    channels: tuple[str, ...] = ()  # empty for all
+
+
+class Maintenance(_Command):
+    """Learn nothing and raise nothing but red limits from `start` until `end`."""
+
+    action: Literal["maintenance"] = "maintenance"
+    start: Moment
+    end: Moment
+    channels: tuple[str, ...] = ()  # empty for all
+
+    @model_validator(mode="after")
+    def _ends_after_start(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError("end must be after start")
+        return self
+
+
+class Undo(_Command):
+    """Take back the command with this id."""
+
+    action: Literal["undo"] = "undo"
+    command: str
+
+
+Command = Annotated[
+    Acknowledge | Dismiss | Rebaseline | Maintenance | Undo, Field(discriminator="action")
+]
