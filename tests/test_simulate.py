@@ -28,7 +28,7 @@ def test_every_channel_has_a_value_at_every_step(interval, rows):
 def test_joints_follow_the_seasons_and_traffic_follows_the_week():
     readings = simulate(interval="1h").readings
     assert readings["joint_1"].corr(readings["temperature_3"]) > 0.98
-    traffic = readings["traffic"].groupby(readings.index.dayofweek).mean()
+    traffic = readings["traffic"].groupby(readings.index.day_of_week).mean()
     assert traffic[6] < 0.75 * traffic[2]
 
 

@@ -149,7 +149,7 @@ class _World:
         self.step_hours = step / timedelta(hours=1)
         self.days = np.arange(len(times)) * self.step_hours / 24
         hour = (times.hour + times.minute / 60).to_numpy()
-        summer = -np.cos(2 * np.pi * (times.dayofyear.to_numpy() + hour / 24 - 20) / 365.25)
+        summer = -np.cos(2 * np.pi * (times.day_of_year.to_numpy() + hour / 24 - 20) / 365.25)
         clear_sky = np.clip(0.6 + 0.3 * self.noise(hours=24), 0.1, 1)
         fronts = self.lagged(3.5 * self.noise(hours=72), hours=4)
         afternoon = np.cos(2 * np.pi * (hour - 15) / 24)
@@ -159,7 +159,7 @@ class _World:
 
         daytime = np.exp(-(((hour - 13.5) / 6) ** 4))
         rush = np.exp(-(((hour - 8) / 1.3) ** 2)) + np.exp(-(((hour - 17) / 1.8) ** 2))
-        usual = 150 + np.where(times.dayofweek < 5, 1300 * daytime + 1100 * rush, 1000 * daytime)
+        usual = 150 + np.where(times.day_of_week < 5, 1300 * daytime + 1100 * rush, 1000 * daytime)
         self.traffic = usual * np.exp(0.05 * self.noise(hours=6) + 0.05 * self.noise(hours=0.1))
 
     def thermometer(self, depth: float) -> np.ndarray:
@@ -200,7 +200,7 @@ def _distort(
     values: np.ndarray, times: pd.DatetimeIndex, fault: Step | Drift | Stuck
 ) -> np.ndarray:
     elapsed = times - _utc(fault.start)
-    active = elapsed >= timedelta(0)
+    active = times >= _utc(fault.start)
     match fault:
         case Step(size=size):
             return values + size * active
