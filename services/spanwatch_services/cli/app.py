@@ -1,0 +1,51 @@
+"""The `spanwatch` program."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from spanwatch.errors import InputError
+from spanwatch_services.cli import convert, init
+from spanwatch_services.cli.terminal import say
+
+
+class _PlainErrors(TyperGroup):
+    """Ends any command that meets bad input with one line, not a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # typer ends quietly, as `spanwatch convert … | head` expects
+        except (InputError, OSError) as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}"
+            say(f"Error: {message}", "red")
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(
+    cls=_PlainErrors, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+app.command()(init.init)
+app.command()(convert.convert)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"spanwatch {version('spanwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn how a bridge moves with temperature and traffic, and say when that changes."""

@@ -1,0 +1,67 @@
+"""HBM catman's ASCII export, whose time channels count seconds from a start in the header."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from spanwatch.errors import InputError
+from spanwatch.formats.delimited import read_body
+from spanwatch.formats.files import File
+from spanwatch.formats.layout import Layout, head_lines, split_line
+from spanwatch.formats.numbers import decimal_mark, read_numbers
+from spanwatch.formats.options import ReadOptions
+from spanwatch.formats.table import Column, Table, matches
+from spanwatch.formats.times import duration, read_times
+from spanwatch.formats.zones import to_utc
+from spanwatch.settings import parse_zone
+
+ENCODING = "cp1252"  # catman is a Windows program
+
+
+def read_tables(file: File, options: ReadOptions) -> Iterator[Table]:
+    """A table for each time channel, with the channels that follow it."""
+    text = file.text(options.encoding or ENCODING)
+    layout, starts, start_line = _read_header(file.name, head_lines(file.name, text))
+    table = read_body(file.name, text, layout)
+    named = [column for column in table.columns if column.name]
+    clocks = [index for index, column in enumerate(named) if column.unit == "s"]
+    if clocks[:1] != [0] or len(starts) < len(named):
+        raise table.error("export it with a time channel, in seconds, before the other channels")
+
+    mark = options.decimal or decimal_mark(table, named)
+    for first, end in zip(clocks, [*clocks[1:], len(named)], strict=True):
+        group = replace(table, columns=named[first:end])
+        group.keep(~matches(named[first].text(), ""))  # a slower channel ends sooner
+        seconds = read_numbers(group, named[first], mark)
+        if seconds is None or not (np.abs(seconds) < 1e10).all():
+            raise group.error("it does not hold seconds", column=named[first])
+        header = replace(table, lines=np.array([start_line]))
+        times = _start(header, starts[first], options) + duration(seconds)
+        group.columns[0] = Column("time", pa.array(times, pa.timestamp("us", "UTC")))
+        yield group
+
+
+def _read_header(name: str, lines: list[str]) -> tuple[Layout, list[str], int]:
+    """The layout, each channel's start, and the line that gives the starts."""
+    code = re.search(r"^SEPARATOR: *(\d\d?)\b", "\n".join(lines), re.MULTILINE)
+    blank = [index for index, line in enumerate(lines) if not line]
+    start = next((index for index, line in enumerate(lines) if line.startswith("T0")), None)
+    if not code or code[1] not in ("9", "44", "59") or start is None or len(blank) < 3:
+        raise InputError(f"{name}: the catman header is incomplete or has no start time (T0)")
+    separator = chr(int(code[1]))
+    names, units = (split_line(lines[index + 1], separator) for index in (blank[1], blank[1] + 1))
+    skip = blank[2] + 1
+    if skip == len(lines):
+        raise InputError(f"{name}: it has no readings")
+    names = [re.sub(r" CH=\d+$", "", heading) for heading in names]
+    layout = Layout(separator, names, units, skip, len(split_line(lines[skip], separator)))
+    starts = [cell.partition("=")[2] for cell in split_line(lines[start], separator)]
+    return layout, starts, start + 1
+
+
+def _start(header: Table, cell: str, options: ReadOptions) -> np.datetime64:
+    local = read_times(header, Column("T0", pa.array([cell])), options.date_order)
+    return to_utc(header, local, parse_zone(options.timezone or "UTC"), np.zeros(1))[0]

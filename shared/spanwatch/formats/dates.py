@@ -1,0 +1,96 @@
+"""Calendar dates in any order of day, month and year."""
+
+import re
+from datetime import date
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.formats.options import DateOrder
+from spanwatch.formats.table import Column, Table, quote
+
+# How each month's name begins in English, German, French, Italian and Spanish.
+_MONTHS = [
+    *("jan|jän|gen|ene", "feb|fév", "mar|mär|mrz", "apr|avr|abr", "may|mai|mag", "jun|juin|giu"),
+    *("jul|juil|lug", "aug|aoû|ago", "sep|set", "oct|okt|ott", "nov", "dec|dez|déc|dic"),
+]
+_NAME = rf"(?:{'|'.join(_MONTHS)})[^\W\d]{{0,7}}\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+DATE = (
+    rf"{_WEEKDAY}(?:\d{{1,4}}(?:[-/]|\. ?)\d\d?(?:[-/]|\. ?)\d{{1,4}}"
+    rf"|\d{{1,4}}\.?[-/ ]?{_NAME}[-/, ]{{0,2}}\d{{1,4}}|{_NAME}[- ]\d\d?[-, ]{{1,2}}\d{{2,4}})"
+)
+_DATE = re.compile(DATE, re.IGNORECASE)
+_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+
+
+def parse_date(text: str, order: DateOrder) -> date | None:
+    """The date, if it is one. `order` matters only where the text leaves it open."""
+    if not _DATE.fullmatch(text):
+        return None
+    fields = re.findall(r"\d+", text)
+    named = [n for n, name in enumerate(_MONTHS, 1) if re.search(f"(?:^|[^a-z])(?:{name})", text)]
+    if named:
+        fields.insert(1, str(named[0]))
+    if len(fields) != 3:
+        return None
+    if len(fields[0]) == 4 or (order == "year-first" and len(fields[2]) <= 2 and not named):
+        year, month, day = fields
+    elif order == "month-first" and not named:
+        month, day, year = fields
+    elif order == "day-first" or named:
+        day, month, year = fields
+    else:
+        return None
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 70 else 2000
+    try:
+        return date(century + int(year), int(month), int(day)) if len(year) in (2, 4) else None
+    except ValueError:
+        return None
+
+
+def read_dates(
+    table: Table, column: Column, texts: pd.Series, order: DateOrder | None
+) -> np.ndarray:
+    """Each row's date, in the one order that is given or that fits them all."""
+    rows, distinct = pd.factorize(texts.str.lower())
+    readings = {
+        each: np.array([parse_date(text, each) for text in distinct], "datetime64[D]")
+        for each in _ORDERS
+    }
+    fitting = {each: days for each, days in readings.items() if not np.isnat(days).any()}
+
+    if "year-first" in fitting and len(fitting) > 1 and len(distinct) > 1:
+        # In 24/07/20, the field that changes from day to day is not the year.
+        spans = {each: np.ptp(days).astype(int) for each, days in fitting.items()}
+        span, others = spans.pop("year-first"), min(spans.values())
+        if 10 * span < others and len(rows) >= 2 * len(distinct):
+            table.note(f"dates such as {quote(texts.iloc[0])} were read year first", 0, column)
+            return readings["year-first"][rows]
+        if span > others and order is None:
+            del fitting["year-first"]
+
+    if order or not fitting:
+        order = order or min(readings, key=lambda each: np.isnat(readings[each]).sum())
+        if (wrong := np.isnat(readings[order][rows])).any():
+            row = int(wrong.argmax())
+            elsewise = any(parse_date(distinct[rows[row]], each) for each in _ORDERS)
+            cause = f"is not a {order} date" if elsewise else "is not a date"
+            raise table.error(f"{quote(texts.iloc[row])} {cause}", row, column)
+        return readings[order][rows]
+
+    first, *rest = fitting.values()
+    differs = np.any([first != days for days in rest], axis=0)
+    if differs.any():
+        row = int(differs[rows].argmax())
+        example = quote(texts.iloc[row])
+        if "day-first" not in fitting or not re.search(r"\.\s?\d{4}", example):
+            raise table.error(
+                f"{example} may be {' or '.join(fitting)}; give the order with --date-order, "
+                'or as date_order = "day-first" or "month-first" under [bridge] in the site file',
+                row,
+                column,
+            )
+        table.note(f"dates with dots, such as {example}, were read day first", row, column)
+    return first[rows]

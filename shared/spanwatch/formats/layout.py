@@ -1,0 +1,120 @@
+"""Find the table in delimited text: its separator, headings, units and first row of data."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from spanwatch.errors import InputError
+from spanwatch.formats.table import check_shape
+from spanwatch.formats.times import is_date, is_time_name
+from spanwatch.formats.units import known_unit
+
+HEAD_LINES = 200  # the data must start within these
+MAX_LINE = 1_000_000  # characters
+
+_SEPARATORS = "\t;|,"  # the comma last, since it also marks decimals
+_NUMBER = re.compile(r"[+−-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
+_TOA5 = re.compile(r'"?TOA5\b')
+
+Shape = tuple[str, int]  # "date" or "number", and the first column that holds one
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    units: list[str]
+    skip: int  # lines above the data
+    width: int  # fields in most rows of data
+
+
+def is_toa5(text: str) -> bool:
+    return bool(_TOA5.match(text))
+
+
+def head_lines(name: str, text: str) -> list[str]:
+    lines: list[str] = []
+    start = 0
+    while start < len(text) and len(lines) < HEAD_LINES:
+        end = text.find("\n", start)
+        end = len(text) if end < 0 else end
+        if end - start > MAX_LINE:
+            raise InputError(f"{name}, line {len(lines) + 1}: longer than {MAX_LINE:,} characters")
+        lines.append(text[start:end])
+        start = end + 1
+    return lines
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        cells = [line]
+    return [cell.strip() for cell in cells]
+
+
+def shape(cells: list[str]) -> Shape | None:
+    """What makes the row look like data, if anything does."""
+    if len(cells) < 2:
+        return None
+    for index, cell in enumerate(cells):
+        if is_date(cell):
+            return "date", index
+    numbers = [index for index, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
+    if numbers and 3 * len(numbers) >= sum(map(bool, cells)):
+        return "number", numbers[0]
+    return None
+
+
+def find_layout(name: str, text: str) -> Layout | None:
+    """The layout, or None if the text has headings but no data."""
+    lines = head_lines(name, text)
+    separator = max(_SEPARATORS, key=lambda each: _fit(lines, each))
+    rows = [split_line(line, separator) for line in lines]
+    check_shape(name, 0, max(map(len, rows), default=0))
+    shapes = [shape(row) for row in rows]
+    counts = Counter(each for each in reversed(shapes) if each)  # a tie goes to the later rows
+    if not counts:
+        if len(lines) < HEAD_LINES and any(is_time_name(cell) for row in rows for cell in row):
+            return None
+        raise InputError(
+            f"{name}: found no rows with a time and readings, separated by commas, semicolons or "
+            f"tabs, in the first {HEAD_LINES} lines"
+        )
+
+    headed = [index for index, row in enumerate(rows) if _is_time_heading(row)]
+    usual = counts.most_common(1)[0][0]
+    first = shapes.index(usual)
+    above = [index for index in range(first) if any(rows[index])]
+    if not above and not headed:
+        raise InputError(f"{name}, line {first + 1}: the data needs a row of column names above it")
+    header = max(above or headed[:1], key=lambda index: (*_heading_merit(rows[index]), index))
+
+    skip = next((index for index in range(header + 1, len(rows)) if shapes[index]), None)
+    if skip is None:
+        return None
+    below = rows[header + 1 : skip]
+    units = next((row for row in below if is_toa5(text) or any(map(known_unit, row))), [])
+    width = Counter(len(row) for row in rows[skip:] if shape(row)).most_common(1)[0][0]
+    pairs = list(zip_longest(rows[header], units, fillvalue=""))
+    return Layout(
+        separator, [name for name, _ in pairs], [unit.strip("[]") for _, unit in pairs], skip, width
+    )
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """How many lines look like data, and how many are split at all, by this separator."""
+    rows = [split_line(line[:2000], separator) for line in lines if separator in line]
+    headings = sum(map(_is_time_heading, rows))
+    return sum(shape(row) is not None for row in rows) + headings, len(rows)
+
+
+def _is_time_heading(row: list[str]) -> bool:
+    return sum(map(bool, row)) > 1 and any(map(is_time_name, row)) and not any(map(is_date, row))
+
+
+def _heading_merit(row: list[str]) -> tuple[bool, int]:
+    names = {cell for cell in row if cell and not known_unit(cell)}
+    return _is_time_heading(row), len(names)

@@ -1,0 +1,40 @@
+"""Which channel a heading refers to."""
+
+import re
+from collections import Counter
+
+from spanwatch.formats.units import fold, split_unit
+from spanwatch.site import Site
+
+_FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")  # as `plain_csv` and spreadsheets write it
+
+
+class Namer:
+    """Matches headings with a site's channels, and remembers those that match none."""
+
+    def __init__(self, site: Site | None) -> None:
+        self.site = site
+        self.unknown: dict[str, None] = {}
+        self.measured = [n for n, c in site.channels.items() if not c.formula] if site else []
+        alike = Counter(map(fold, self.measured))
+        self._folded = {fold(name): name for name in self.measured if alike[fold(name)] == 1}
+
+    def channels(self, headings: list[str]) -> list[str | None]:
+        """The channel for each of one table's headings; None for those to leave out."""
+        headings = [_FORMULA_GUARD.sub("", heading) for heading in headings]
+        bare = [split_unit(heading)[0] for heading in headings]
+        if self.site is None:
+            uses = Counter(bare)
+            return [b if uses[b] == 1 else h for h, b in zip(headings, bare, strict=True)]
+
+        exact = set(headings + bare).intersection(self.measured)
+        names = [self._match(*spellings, exact) for spellings in zip(headings, bare, strict=True)]
+        self.unknown |= {h: None for h, name in zip(headings, names, strict=True) if name is None}
+        return names
+
+    def _match(self, heading: str, bare: str, exact: set[str]) -> str | None:
+        for spelling in (heading, bare):
+            if spelling in exact:
+                return spelling
+        alike = self._folded.get(fold(heading)) or self._folded.get(fold(bare))
+        return None if alike in exact else alike

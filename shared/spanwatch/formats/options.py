@@ -1,0 +1,17 @@
+"""What a user can say about files that do not say it themselves."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DateOrder = Literal["day-first", "month-first", "year-first"]
+DecimalMark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`timezone` and `date_order` override the site file's."""
+
+    timezone: str | None = None  # of times that carry none
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None

@@ -1,0 +1,62 @@
+"""The many ways in which files spell one unit."""
+
+import re
+import unicodedata
+
+# The usual spelling, then others. Letter case and spaces do not matter.
+_SPELLINGS = [
+    "°C C degC deg_C degreesC celsius oC",
+    "°F F degF deg_F degreesF fahrenheit",
+    "K kelvin",
+    "µε ue µe uε µm/m um/m microstrain microstrains µstrain ustrain",
+    "µm um micron microns",
+    "mm millimetre millimetres millimeter millimeters",
+    "m metre metres meter meters",
+    "in inch inches",
+    "° deg degree degrees",
+    "µrad urad",
+    "Hz hertz",
+    "m/s² m/s^2 m/s/s",
+    "mm/s² mm/s^2",
+    "m/s meters/second",
+    "km/h kph",
+    "W/m² W/m^2",
+    "% %RH percent",
+    "veh/h vehicles/h veh/hr vehicles/hour vph",
+    "V volt volts",
+    "hPa mbar",
+    "kip kips",
+    "s sec seconds",
+]
+_PLAIN = "cm ft mm/m mrad rad arcsec N kN MN t g mg mm/s mph mm/h mV mV/V mA Pa kPa MPa psi dBm ms"
+
+
+def fold(text: str) -> str:
+    """The text without differences of letter case, spacing or Unicode form."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+_USUAL = {
+    fold(spelling): spellings.split()[0]
+    for spellings in [*_SPELLINGS, *_PLAIN.split()]
+    for spelling in spellings.split()
+}
+
+
+def known_unit(text: str) -> str | None:
+    """The usual spelling of a unit, or None if it is not a known one.
+
+    >>> known_unit("Deg C"), known_unit("[um/m]"), known_unit("north")
+    ('°C', 'µε', None)
+    """
+    return _USUAL.get(fold(text).strip("[]()"))
+
+
+def split_unit(heading: str) -> tuple[str, str]:
+    """The name and unit in a heading such as "joint [mm]". "joint (north)" has no unit."""
+    match = re.fullmatch(r"(.+)(?:\((.+)\)|\[(.+)\])", heading)
+    unit = (match[2] or match[3]).strip() if match else ""
+    # A letter in round brackets is more often a compass point or a label.
+    if match and known_unit(unit) and match[2] not in ("N", "S", "C", "F", "G", "K", "M", "T"):
+        return match[1].strip(), unit
+    return heading, ""
