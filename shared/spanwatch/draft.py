@@ -32,7 +32,7 @@ _WORDS: dict[Kind, str] = {
     "force": r"force|load|tension|kraft",
     "displacement": r"disp\w*|joint|bearing|lvdt|deflection|settlement|gap|weg",
 }
-# A code such as T3, TWN, 413TU or 036THA: a T that starts a word, or follows a number.
+# A code such as T3, t_deck or 12TC: a T that starts a word, or follows a number.
 _TEMPERATURE_CODE = re.compile(r"(?<![A-Za-z])(?:T(?![a-z]{2})|t(?![a-z])|[Aa]ir|[Aa]mbient)")
 # The kinds that a unit allows, the likeliest first.
 _KINDS_BY_UNITS: dict[str, tuple[Kind, ...]] = {

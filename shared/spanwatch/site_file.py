@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from spanwatch.errors import InputError
+from spanwatch.settings import Moment
 from spanwatch.site import Site
 
 MAX_BYTES = 5_000_000
@@ -109,10 +111,19 @@ def _respell_table(
         if name in result:
             problems.append(f"{_dotted((*key, name))}: it is given twice")
         if field := model.model_fields.get(name):
-            if isinstance(value, bool) and field.annotation is not bool:  # else read as 0 or 1
-                problems.append(f"{_dotted((*key, name))}: it cannot be true or false")
+            if cause := _misreading(value, field.annotation):
+                problems.append(f"{_dotted((*key, name))}: {cause}")
             result[name] = _respell(value, field.annotation, (*key, name), problems)
     return result
+
+
+def _misreading(value: Any, expected: Any) -> str | None:
+    """Why pydantic must not convert this value: it takes true for 1, and 2024 for Unix time."""
+    if isinstance(value, bool) and bool not in (expected, *get_args(expected)):
+        return "it cannot be true or false"
+    if expected in (datetime, Moment | None) and str(value).replace(".", "", 1).isdigit():
+        return "it must be a date, such as 2024-01-31 14:30:00"
+    return None
 
 
 def _models(union: Any) -> list[type[BaseModel]]:

@@ -13,10 +13,11 @@ from spanwatch.errors import InputError
 from spanwatch.formats.files import File
 from spanwatch.formats.layout import MAX_LINE, Layout, find_layout, is_toa5, shape, split_line
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.table import Column, Table, count, quote
+from spanwatch.formats.table import Column, Table, check_shape, count, quote
 from spanwatch.formats.times import is_time_name
 
 MAX_BROKEN_SHARE = 0.01  # of rows with the wrong number of fields
+MAX_ODD_LINES = 100_000
 
 _HOBO_HEADING = re.compile(
     r"(?P<what>[^,(]+)(?:, (?P<unit>[^(]+))? \(LGR S/N: (?P<logger>\w+)"
@@ -51,21 +52,48 @@ def tables_in(name: str, text: str) -> Iterator[Table]:
 def read_body(name: str, text: str, layout: Layout, lines_above: int = 0) -> Table:
     """The rows below the headings, as text."""
     first_line = lines_above + layout.skip + 1
-    named = max(index for index, heading in enumerate(["?", *layout.names]) if heading)
+    last_line = lines_above + text.count("\n") + (not text.endswith("\n"))
+    lines = np.arange(first_line, last_line + 1)
+    named = max((number for number, heading in enumerate(layout.names, 1) if heading), default=0)
+    width = max(named, layout.width)
+    check_shape(name, len(lines), width)
+
+    body = text[_line_start(text, layout.skip) :].encode()
+    cells, odd = _parse(name, body, layout.separator, width, first_line)
+    if cells.num_rows + len(odd) < len(lines):
+        numbered = zip(lines, body.split(b"\n"), strict=False)
+        line = next((number for number, row in numbered if row.count(b'"') % 2), first_line)
+        raise InputError(f"{name}, line {line}: a quotation mark is not closed on its line")
+
+    described = zip_longest(layout.names[:width], cells.columns, layout.units[:width], fillvalue="")
+    columns = [Column(*each) for each in described]
+    table = Table(name, columns, lines[~np.isin(lines, list(odd))], separator=layout.separator)
+    for column in columns[len(layout.names) :]:
+        if (filled := column.filled()).any():
+            cause = f"the row has {width} fields, but there are {len(layout.names)} headings"
+            raise table.error(cause, int(filled.argmax()))
+    _report_odd_rows(table, odd, last_line)
+    return table
+
+
+def _parse(
+    name: str, body: bytes, separator: str, width: int, first_line: int
+) -> tuple[pa.Table, dict[int, str]]:
+    """The rows that have `width` fields, and the text of the others by line."""
     odd: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
         odd[first_line + row.number - 1] = row.text
-        return "skip"
+        return "skip" if len(odd) <= MAX_ODD_LINES else "error"
 
-    body = pa.py_buffer(text.encode())[len(text[: _line_start(text, layout.skip)].encode()) :]
-    keys = [str(index) for index in range(max(named, layout.width))]
+    keys = [str(index) for index in range(width)]
     try:
         cells = csv.read_csv(
-            body,
+            pa.py_buffer(body),
+            # Only a single thread knows the line numbers.
             csv.ReadOptions(column_names=keys, use_threads=False, block_size=8 * MAX_LINE),
             csv.ParseOptions(
-                delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
             ),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()),
@@ -74,25 +102,11 @@ def read_body(name: str, text: str, layout: Layout, lines_above: int = 0) -> Tab
             ),
         )
     except pa.ArrowInvalid as error:
+        if len(odd) > MAX_ODD_LINES:
+            cause = f"this and {MAX_ODD_LINES:,} more rows do not have the table's {width} fields"
+            raise InputError(f"{name}, line {min(odd)}: {cause}") from None
         raise InputError(f"{name}: cannot read the table: {quote(error)}") from None
-    lines = np.arange(cells.num_rows + len(odd)) + first_line
-    last_line = lines_above + text.count("\n") + (not text.endswith("\n"))
-    if lines[-1] < last_line:
-        raise _open_quote(name, text, layout, lines_above)
-    headings = zip_longest(layout.names, layout.units, fillvalue="")
-    described = [*headings, *[("", "")] * len(keys)]
-    columns = [
-        Column(heading, column, unit)
-        for (heading, unit), column in zip(described, cells.columns, strict=False)
-    ]
-    table = Table(name, columns, np.setdiff1d(lines, list(odd)), separator=layout.separator)
-    for column in columns[len(layout.names) :]:
-        if column.cells.null_count < len(column.cells):
-            row = int(column.cells.is_valid().to_numpy().argmax())
-            cause = f"the row has {len(keys)} fields, but there are {len(layout.names)} headings"
-            raise table.error(cause, row)
-    _report_odd_rows(table, odd, last_line)
-    return table
+    return cells, odd
 
 
 def _report_odd_rows(table: Table, odd: dict[int, str], last_line: int) -> None:
@@ -112,12 +126,6 @@ def _report_odd_rows(table: Table, odd: dict[int, str], last_line: int) -> None:
             f"{table.file}, line {line}: set aside {count(len(rows), 'line')} without the "
             f"table's {width} fields, such as {quote(odd[line])}."
         )
-
-
-def _open_quote(name: str, text: str, layout: Layout, lines_above: int) -> InputError:
-    lines = enumerate(text.split("\n")[layout.skip :], lines_above + layout.skip + 1)
-    line = next((number for number, content in lines if content.count('"') % 2), lines_above + 1)
-    return InputError(f"{name}, line {line}: a quotation mark is not closed on its line")
 
 
 def _repeated_headings(text: str, layout: Layout) -> Iterator[int]:

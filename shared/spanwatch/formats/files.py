@@ -50,7 +50,7 @@ class File:
             line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise InputError(
                 f"{self.name}, line {line}: this is not {encoding or 'UTF-8'} text. Save it as "
-                "UTF-8 or, for readings, name its encoding, such as --encoding cp1252"
+                "UTF-8 or, for readings, name its encoding, such as --encoding cp1252 or utf-16"
             ) from None
 
 

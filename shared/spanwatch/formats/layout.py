@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from spanwatch.errors import InputError
 from spanwatch.formats.table import check_shape
@@ -19,6 +18,10 @@ _NUMBER = re.compile(r"[+−-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
 _TOA5 = re.compile(r'"?TOA5\b')
 
 Shape = tuple[str, int]  # "date" or "number", and the first column that holds one
+
+
+class NoTableError(InputError):
+    """The text holds nothing that looks like readings."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def find_layout(name: str, text: str) -> Layout | None:
     if not counts:
         if len(lines) < HEAD_LINES and any(is_time_name(cell) for row in rows for cell in row):
             return None
-        raise InputError(
+        raise NoTableError(
             f"{name}: found no rows with a time and readings, separated by commas, semicolons or "
             f"tabs, in the first {HEAD_LINES} lines"
         )
@@ -89,7 +92,9 @@ def find_layout(name: str, text: str) -> Layout | None:
     first = shapes.index(usual)
     above = [index for index in range(first) if any(rows[index])]
     if not above and not headed:
-        raise InputError(f"{name}, line {first + 1}: the data needs a row of column names above it")
+        raise NoTableError(
+            f"{name}, line {first + 1}: the data needs a row of column names above it"
+        )
     header = max(above or headed[:1], key=lambda index: (*_heading_merit(rows[index]), index))
 
     skip = next((index for index in range(header + 1, len(rows)) if shapes[index]), None)
@@ -98,10 +103,9 @@ def find_layout(name: str, text: str) -> Layout | None:
     below = rows[header + 1 : skip]
     units = next((row for row in below if is_toa5(text) or any(map(known_unit, row))), [])
     width = Counter(len(row) for row in rows[skip:] if shape(row)).most_common(1)[0][0]
-    pairs = list(zip_longest(rows[header], units, fillvalue=""))
-    return Layout(
-        separator, [name for name, _ in pairs], [unit.strip("[]") for _, unit in pairs], skip, width
-    )
+    names = rows[header]
+    units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", unit) for unit in units[: len(names)]]
+    return Layout(separator, names, units, skip, width)
 
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
@@ -115,6 +119,6 @@ def _is_time_heading(row: list[str]) -> bool:
     return sum(map(bool, row)) > 1 and any(map(is_time_name, row)) and not any(map(is_date, row))
 
 
-def _heading_merit(row: list[str]) -> tuple[bool, int]:
+def _heading_merit(row: list[str]) -> tuple[bool, bool, int]:
     names = {cell for cell in row if cell and not known_unit(cell)}
-    return _is_time_heading(row), len(names)
+    return _is_time_heading(row), bool(names) and not shape(row), len(names)

@@ -68,7 +68,7 @@ def _stray_notes(blocks: list[Block], strays: list[np.ndarray]) -> Iterator[str]
         line, word, time = min(places)
         yield (
             f"{file}, {word} {line}: set aside {count(len(set(places)), 'row')} dated far from "
-            f"the rest, such as {time.astype('datetime64[D]')}; check the logger's clock."
+            f"the rest, such as {time.astype('datetime64[D]')} UTC; check the logger's clock."
         )
 
 

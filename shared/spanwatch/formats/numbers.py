@@ -1,5 +1,7 @@
 """Cells as numbers, with a decimal point or comma."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,7 @@ from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.table import Cells, Column, Table, count, matches, quote
 
 _MISSING = r"|[+-]?nan|n/?a|null|none|-+|#[a-z/0]+[!?]?"  # the last is a spreadsheet's error
+_NUMERIC = r"[+-]?[\d.,]*\d(?:e[+-]?\d+)?"
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 can each be read in two ways
 
@@ -45,22 +48,23 @@ def decimal_mark(table: Table, columns: list[Column]) -> DecimalMark:
     return mark
 
 
-def read_numbers(table: Table, column: Column, mark: DecimalMark) -> np.ndarray | None:
-    """The column's values, NaN where there is none; None if it holds something else."""
+def read_numbers(
+    table: Table, column: Column, mark: DecimalMark, required: bool = True
+) -> np.ndarray | None:
+    """The values, NaN where there is none. None for a column of remarks, unless `required`."""
     if pa.types.is_temporal(column.cells.type):
         return None
-    if mark == "point" or not column.is_text:
-        try:
+    if not column.is_text:
+        return _floats(column.cells)
+    if mark == "point":
+        with suppress(pa.ArrowInvalid):  # plain numbers throughout need no closer look
             return _floats(column.cells)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            if not column.is_text:
-                return None
 
     text = _tidy(column)
     valid = matches(text, _pattern(mark))
     if not valid.all():
         unread = ~valid & ~matches(text, _MISSING)
-        if unread.any() and not matches(text, r"[+-]?[\d.,]*\d(?:e[+-]?\d+)?").any():
+        if unread.any() and not required and not matches(text, _NUMERIC).any():
             return None
         _report_unread(table, column, unread, matches(text, r"(?s).*\d.*"), mark)
     decimal, thousands = _MARKS[mark]

@@ -1,11 +1,12 @@
 """The one way in for readings, whether from disk or from an upload."""
 
+import codecs
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from spanwatch.errors import InputError
-from spanwatch.formats import catman, delimited, parquet
+from spanwatch.formats import catman, delimited, excel, json_lines, parquet, tdms
 from spanwatch.formats.columns import Block, read_blocks
 from spanwatch.formats.files import File, unpack
 from spanwatch.formats.merge import Readings, merge
@@ -16,6 +17,7 @@ from spanwatch.settings import parse_zone
 from spanwatch.site import Site
 
 MAX_NOTES = 50  # about single files; the rest are counted
+_EMPTY = "it has no readings."
 
 Input = str | Path | File
 Format = Callable[[File, ReadOptions], Iterator[Table]]
@@ -24,6 +26,10 @@ Format = Callable[[File, ReadOptions], Iterator[Table]]
 _FORMATS: dict[bytes, Format] = {
     b"PAR1": parquet.read_tables,
     b"HBM_CATMAN": catman.read_tables,
+    b"TDSm": tdms.read_tables,
+    b"PK\x03\x04": excel.read_tables,
+    b"{": json_lines.read_tables,
+    codecs.BOM_UTF8 + b"{": json_lines.read_tables,
 }
 
 
@@ -52,7 +58,7 @@ def read_readings(
         file = source if isinstance(source, File) else File.from_path(source)
         found = list(_read_file(file, options, namer, notes))
         if not found:
-            notes.append(f"{file.name}: it has no readings.")
+            notes.append(f"{file.name}: {_EMPTY}")
         blocks += [block for block in found if block.values]
         values += sum(len(block.times) * len(block.values) for block in found)
         if values > MAX_CELLS:
@@ -65,6 +71,8 @@ def read_readings(
         cause = "found no readings"
         if namer.unknown:
             cause = f"none of the columns {listing(list(namer.unknown))} is in the site file"
+        elif details := [note for note in notes if not note.endswith(_EMPTY)]:
+            cause += f". {details[0]}"
         raise InputError(f"{names or 'no files'}: {cause}")
     merged = merge(blocks, site)
     notes = list(dict.fromkeys(notes + merged.notes))

@@ -1,13 +1,14 @@
 """What every format's module produces: named columns of cells that know where they came from."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.errors import InputError
+from spanwatch.formats.options import DecimalMark
 from spanwatch.site import MAX_CHANNELS
 
 MAX_COLUMNS = MAX_CHANNELS + 10  # room for times and record numbers
@@ -24,11 +25,24 @@ class Column:
 
     @property
     def is_text(self) -> bool:
-        return pa.types.is_string(self.cells.type) or pa.types.is_large_string(self.cells.type)
+        return pa.types.is_string(self.cells.type)
 
     def text(self) -> Cells:
         """The cells as trimmed text, empty where there is none."""
         return pc.utf8_trim_whitespace(self.cells.cast(pa.string()).fill_null(""))
+
+    def filled(self) -> np.ndarray:
+        """Which cells hold something."""
+        if self.is_text:
+            return matches(self.cells, r"(?s).*\S.*")
+        return ~self.cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+
+    def sample(self, numbers: bool = False) -> list[str]:
+        """The first few cells as text. Numeric types give none unless `numbers` is set."""
+        if not (numbers or self.is_text or pa.types.is_temporal(self.cells.type)):
+            return []
+        first = Column("", self.cells[:1000].drop_null()[:20])
+        return [cell for cell in first.text().to_pylist() if cell]
 
 
 @dataclass
@@ -38,7 +52,13 @@ class Table:
     lines: np.ndarray  # each row's number in the file
     line_word: str = "line"  # what this format calls one
     separator: str = ""
+    decimal: DecimalMark | None = None  # if the format fixes it
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def left_out(cls, name: str, reason: str) -> Self:
+        """An empty table that only carries a note."""
+        return cls(name, [], np.array([], int), notes=[f"{name}: left out, as {reason}."])
 
     def place(self, row: int | None = None, column: Column | None = None) -> str:
         line = "" if row is None else f", {self.line_word} {self.lines[row]}"

@@ -20,7 +20,7 @@ CLOCK = (
 )
 _STARTS_WITH_DATE = re.compile(rf"{DATE}(?:[t ,_-]{{1,3}}\d\d?[:.].*)?", re.IGNORECASE)
 _TIME_WORD = (
-    "date|time|stamp|datum|zeit|uhrzeit|stempel|heure|horodatage|fecha|hora|data|ora|epoch|unix"
+    "date|time|stamp|datum|zeit|uhrzeit|stempel|heure|horodatage|fecha|hora|ora|epoch|unix"
     "|时间|日期"
 )
 _TIME_NAME = re.compile(rf"(?:local|utc)?(?:{_TIME_WORD})+(?:local|utc|gmt|ms|s)?")

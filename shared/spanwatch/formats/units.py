@@ -54,7 +54,7 @@ def known_unit(text: str) -> str | None:
 
 def split_unit(heading: str) -> tuple[str, str]:
     """The name and unit in a heading such as "joint [mm]". "joint (north)" has no unit."""
-    match = re.fullmatch(r"(.+)(?:\((.+)\)|\[(.+)\])", heading)
+    match = re.fullmatch(r"(.+)(?:\((.{1,20})\)|\[(.{1,20})\])", heading)
     unit = (match[2] or match[3]).strip() if match else ""
     # A letter in round brackets is more often a compass point or a label.
     if match and known_unit(unit) and match[2] not in ("N", "S", "C", "F", "G", "K", "M", "T"):

@@ -1,0 +1,31 @@
+from spanwatch.formats import File, ReadOptions, read_readings
+from spanwatch.site_file import parse_site
+
+
+def read(*contents, site=None, **options):
+    """Read texts or bytes as the files a.csv, b.csv and so on."""
+    files = [
+        File(f"{letter}.csv", content.encode() if isinstance(content, str) else content)
+        for letter, content in zip("abcdef", contents, strict=False)
+    ]
+    return read_readings(files, site, options=ReadOptions(**options))
+
+
+def times(readings):
+    return [time.isoformat(" ").removesuffix("+00:00") for time in readings.frame.index]
+
+
+def values(readings):
+    """Each channel's values, with None for those that are missing."""
+    frame = readings.frame
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+def table_of(*stamps):
+    return "time;x\n" + "".join(f"{stamp};{row}\n" for row, stamp in enumerate(stamps))
+
+
+def site_with(*channels, bridge=""):
+    """A channel is a line of TOML, or just a name."""
+    lines = [line if "=" in line else f'"{line}" = {{ kind = "other" }}' for line in channels]
+    return parse_site("\n".join(["[bridge]", 'id = "b"', bridge, "[channels]", *lines]))

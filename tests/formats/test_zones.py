@@ -1,0 +1,58 @@
+import pytest
+
+from formats.helpers import read, site_with, table_of, times, values
+from spanwatch.errors import InputError
+
+LONDON = site_with("x", bridge='timezone = "Europe/London"')
+
+
+def autumn(*clocks):
+    return read(table_of(*(f"2024-10-27 {clock}" for clock in clocks)), site=LONDON)
+
+
+@pytest.mark.parametrize(
+    ("clocks", "utc", "order"),
+    [
+        ("01:00 01:30 01:00 01:30", "00:00 00:30 01:00 01:30", [0, 1, 2, 3]),
+        ("01:00 01:00 01:30 01:30", "00:00 00:30 01:00 01:30", [0, 2, 1, 3]),
+        ("01:00 01:00 01:30", "00:00 01:00 01:30", [0, 1, 2]),
+        ("02:00 01:30 01:00 01:30 01:00", "00:00 00:30 01:00 01:30 02:00", [4, 3, 2, 1, 0]),
+    ],
+    ids=["in order", "sorted", "with a gap", "newest first"],
+)
+def test_the_repeated_autumn_hour_gives_distinct_instants(clocks, utc, order):
+    readings = autumn(*clocks.split())
+    assert times(readings) == [f"2024-10-27 {clock}:00" for clock in utc.split()]
+    assert values(readings) == {"x": order}
+    assert readings.notes == []
+
+
+def test_channels_of_a_long_table_pass_the_autumn_hour_separately():
+    rows = [f"2024-10-27 01:00,{name},{value}\n" for value, name in enumerate("abab")]
+    readings = read("time,channel,value\n" + "".join(rows), timezone="Europe/London")
+    assert values(readings) == {"a": [0, 2], "b": [1, 3]}
+
+
+def test_an_autumn_hour_that_comes_once_is_summer_time_and_reported():
+    readings = autumn("01:30", "02:00")
+    assert times(readings) == ["2024-10-27 00:30:00", "2024-10-27 02:00:00"]
+    assert "appears only once" in readings.notes[0]
+
+
+def test_a_time_that_does_not_exist_names_the_fixed_offset():
+    text = table_of("2024-03-31 01:30", "2024-03-31 02:30")
+    with pytest.raises(InputError, match=r'line 3: .* does not exist .* timezone = "\+01:00"'):
+        read(text, timezone="Europe/Zurich")
+    assert times(read(text, timezone="+01:00")) == ["2024-03-31 00:30:00", "2024-03-31 01:30:00"]
+
+
+@pytest.mark.parametrize(("heading", "hour"), [("time_utc", 12), ("Time (GMT-05:00)", 17)])
+def test_a_zone_in_the_heading_overrules_the_site(heading, hour):
+    assert times(read(f"{heading},x\n2024-07-01 12:00,1\n", site=LONDON)) == [
+        f"2024-07-01 {hour}:00:00"
+    ]
+
+
+def test_an_unknown_zone_is_refused():
+    with pytest.raises(InputError, match='unknown time zone "Mars"'):
+        read(table_of("2024-01-31"), timezone="Mars")

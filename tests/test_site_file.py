@@ -1,0 +1,87 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spanwatch.errors import InputError
+from spanwatch.site_file import load_site, parse_site
+
+SITE = """\
+[bridge]
+id = "b"
+timezone = "Europe/Zurich"
+
+[channels]
+Joint = { kind = "displacement", amber = { high = 40 } }
+joint = { kind = "water_level" }
+
+[[events]]
+start = 2024-07-01 08:00:00
+end = "2024-07-01T12:00Z"
+
+[[commands]]
+action = "rebaseline"
+since = 2024-01-02
+"""
+
+
+def test_moments_without_an_offset_are_in_the_bridges_zone():
+    site = parse_site(SITE)
+    assert site.events[0].start.isoformat() == "2024-07-01T06:00:00+00:00"
+    assert site.events[0].end.isoformat() == "2024-07-01T12:00:00+00:00"
+    assert site.commands[0].since.isoformat() == "2024-01-01T23:00:00+00:00"
+
+
+def test_keys_and_keywords_forgive_letter_case_but_channel_names_keep_it():
+    text = SITE.replace("water_level", "Water Level").replace("timezone", "Time_Zone")
+    for word in ("bridge", "kind", "displacement", "high", "action", "rebaseline", "since"):
+        text = text.replace(word, word.upper())
+    assert parse_site(text) == parse_site(SITE)
+    assert list(parse_site(text).channels) == ["Joint", "joint"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("high", "hihg", ': channels.Joint.amber: unknown key "hihg": did you mean "high"?'),
+        ("[channels]", "[chanels]", ': unknown key "chanels": did you mean "channels"?'),
+        ("water_level", "temp", 'joint.kind: unknown kind "temp": did you mean "temperature"?'),
+        ("rebaseline", "rebase", 'no. 1: unknown action "rebase": did you mean "rebaseline"?'),
+        ("high", "zzz", 'unknown key "zzz": use high, low, rate'),
+        ('id = "b"', "", ": bridge.id: it is missing"),
+        ('id = "b"', 'id = "b"\nID = "c"', ": bridge.id: it is given twice"),
+        ('"b"', "“b”", ", line 2, column 6: not valid TOML: Invalid value in `id = “b”`; write"),
+        ("40", '"forty"', ": channels.Joint.amber.high: it must be a valid number"),
+        ("40", "true", ": channels.Joint.amber.high: it cannot be true or false"),
+        ("Zurich", "Zurch", ': bridge.timezone: unknown time zone "Europe/Zurch"'),
+        ("T12:00Z", "T05:00Z", ": events no. 1: end must be after start"),
+        ("since = 2024-01-02", "since = 2024", ": commands no. 1.since: it must be a date"),
+        ('{ kind = "water_level" }', '"strain"', ": channels.joint: it must be a table"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place_and_cause(old, new, message):
+    with pytest.raises(InputError, match=r"^site\.toml") as refusal:
+        parse_site(SITE.replace(old, new), "site.toml")
+    assert message in str(refusal.value)
+
+
+def test_a_file_saved_on_windows_loads(tmp_path):
+    (tmp_path / "site.toml").write_text(SITE, "utf-8-sig", newline="\r\n")
+    assert load_site(tmp_path / "site.toml") == parse_site(SITE)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"site\.toml: No such file"):
+        load_site(tmp_path / "site.toml")
+
+
+@given(
+    st.sampled_from(
+        ['"b"', '"Europe/Zurich"', "40", '"rebaseline"', "2024-01-02", "{ high = 40 }"]
+    ),
+    st.sampled_from(['""', "[]", "[{}]", "{}", "nan", "-1", "0001-01-01", "10:00:00", '"+99"']),
+)
+def test_a_value_of_any_type_is_taken_or_refused_but_never_crashes(old, new):
+    with suppress(InputError):
+        parse_site(SITE.replace(old, new))
