@@ -30,6 +30,8 @@ SAME_READINGS = {
     "units": "time,joint,deck\n,[mm],(°C)\n" + ROWS,
     "units in headings": "time,joint [mm],deck (°C)\n" + ROWS,
     "units under an unusual heading": "when,joint,deck\nlocal,mm,°C\n" + ROWS,
+    "wrapped cells": 'time,"joint\n[mm]","deck\n(°C)",remark\n'
+    '2024-01-31 10:00,1.5,-2,"lane\nclosed"\n2024-01-31 10:10,,3.25,\n',
     "unnamed times": ",joint,deck\n" + ROWS,
     "empty rows": PLAIN.replace("\n", "\n\n  \n,,\n"),
     "trailing separators": PLAIN.replace("\n", ",\n"),
@@ -116,6 +118,7 @@ def test_a_date_without_its_clock_time_is_not_taken_for_midnight():
             'line 8, column "joint": "1..2"',
         ),
         (PLAIN.replace("deck", "°").encode("cp1252"), "line 1: this is not UTF-8 text"),
+        ('time,"x\n[mm]"\n2024-01-30,1\n2024-01-31,1..2\n', 'line 4, column "x [mm]": "1..2"'),
         ("x" * 1_000_001, "line 1: longer than 1,000,000 characters"),
         ("time" + ",x" * 6000 + "\n", "6,001 columns are more than the limit of 5,010"),
     ],

@@ -61,3 +61,11 @@ def test_a_column_of_remarks_is_left_out_and_reported():
     readings = read("time,x,remark\n2024-01-31,1,lane 2 closed\n")
     assert values(readings) == {"x": [1]}
     assert readings.notes == ['a.csv, column "remark": left out, as it holds no numbers.']
+
+
+def test_a_point_that_is_taken_for_thousands_is_reported():
+    readings = read("time;cars;deck\n2024-01-31;1.234;20,5\n")
+    assert values(readings) == {"cars": [1234], "deck": [20.5]}
+    assert readings.notes == [
+        'a.csv, line 2, column "cars": the mark in "1.234" was read as thousands.'
+    ]

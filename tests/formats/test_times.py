@@ -79,3 +79,11 @@ def test_a_date_against_the_given_order_is_refused():
 def test_an_unreadable_time_names_its_line(stamp):
     with pytest.raises(InputError, match=f'a.csv, line 3, column "time": "{stamp}" is not a'):
         read(table_of("2024-01-30 10:00", stamp))
+
+
+def test_a_short_year_is_not_the_field_that_changes_daily_unless_the_user_says_so():
+    text = table_of("24/07/20 10:00", "24/07/20 22:00", "24/07/21 10:00", "24/07/21 22:00")
+    assert times(read(text))[-1] == "2024-07-21 22:00:00"
+    told = read(text, date_order="day-first")
+    assert times(told)[-1] == "2021-07-24 22:00:00"
+    assert "look year-first" in told.notes[0]

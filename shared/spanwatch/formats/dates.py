@@ -66,8 +66,12 @@ def read_dates(
         spans = {each: np.ptp(days).astype(int) for each, days in fitting.items()}
         span, others = spans.pop("year-first"), min(spans.values())
         if 10 * span < others and len(rows) >= 2 * len(distinct):
-            table.note(f"dates such as {quote(texts.iloc[0])} were read year first", 0, column)
-            return readings["year-first"][rows]
+            dates = f"dates such as {quote(texts.iloc[0])}"
+            if order is None:
+                table.note(f"{dates} were read year first", 0, column)
+                order = "year-first"
+            elif order != "year-first":
+                table.note(f"{dates} were read {order} as told, but look year-first", 0, column)
         if span > others and order is None:
             del fitting["year-first"]
 

@@ -19,6 +19,8 @@ from spanwatch.formats.times import is_time_name
 MAX_BROKEN_SHARE = 0.01  # of rows with the wrong number of fields
 MAX_ODD_LINES = 100_000
 
+# A quoted cell that runs over a few lines, as a spreadsheet saves a wrapped heading or remark.
+_WRAPPED_CELL = re.compile(r'"(?<![^,;\t|\n]")[^"\n]*+(?:\n[^"\n]*+){1,5}"(?![^,;\t|\n])')
 _HOBO_HEADING = re.compile(
     r"(?P<what>[^,(]+)(?:, (?P<unit>[^(]+))? \(LGR S/N: (?P<logger>\w+)"
     r"(?:, SEN S/N: (?P<sensor>[\w-]+))?(?:, LBL: (?P<label>.*))?\)"
@@ -31,6 +33,7 @@ def read_tables(file: File, options: ReadOptions) -> Iterator[Table]:
 
 def tables_in(name: str, text: str) -> Iterator[Table]:
     """A table for each row of headings: files that were joined may differ in their columns."""
+    text = _unwrap_cells(text)
     layout = find_layout(name, text)
     if layout is None:
         return
@@ -126,6 +129,12 @@ def _report_odd_rows(table: Table, odd: dict[int, str], last_line: int) -> None:
             f"{table.file}, line {line}: set aside {count(len(rows), 'line')} without the "
             f"table's {width} fields, such as {quote(odd[line])}."
         )
+
+
+def _unwrap_cells(text: str) -> str:
+    """Put each row on one line, followed by enough empty ones to keep the line numbers."""
+    marked = _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", "\r"), text)
+    return re.sub(r"\r.*", lambda m: m[0].replace("\r", " ") + "\n" * m[0].count("\r"), marked)
 
 
 def _repeated_headings(text: str, layout: Layout) -> Iterator[int]:

@@ -21,7 +21,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
 }
 _ZIP = b"PK\x03\x04"
-_DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGED = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,8 @@ def unpack(file: File) -> Iterator[File]:
                 yield File(file.name, _read_limited(file.name, decompressor(io.BytesIO(file.data))))
                 return
         yield from _unzip(file) if file.data.startswith(_ZIP) else [file]
+    except InputError:
+        raise
     except _DAMAGED as error:
         raise InputError(f"{file.name}: cannot unpack it: {error}") from None
 

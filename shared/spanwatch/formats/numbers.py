@@ -24,7 +24,7 @@ def _pattern(mark: DecimalMark) -> str:
 def decimal_mark(table: Table, columns: list[Column]) -> DecimalMark:
     """The mark that these columns use. Their first number that has only one reading decides."""
     texts = [column for column in columns if column.is_text]
-    commas = [column for column in texts if pc.any(pc.match_substring(column.cells, ",")).as_py()]
+    commas = [column for column in texts if _contains(column.cells, ",")]
     if not commas and table.separator != ";":
         return "point"
     doubtful: tuple[int, Column] | None = None
@@ -69,6 +69,8 @@ def read_numbers(
         _report_unread(table, column, unread, matches(text, r"(?s).*\d.*"), mark)
     decimal, thousands = _MARKS[mark]
     text = pc.if_else(valid, text, None)
+    if _contains(text, thousands):
+        _report_thousands(table, column, text, mark)
     text = pc.replace_substring_regex(text, f"[{thousands}'’ ]", "")
     return _floats(pc.replace_substring(text, decimal, "."))
 
@@ -85,6 +87,18 @@ def _report_unread(
         row = int(unread.argmax())
         words = f"{count(unread.sum(), 'word')} such as {quote(column.cells[row])}"
         table.note(f"read {words} as missing", row, column)
+
+
+def _report_thousands(table: Table, column: Column, text: Cells, mark: DecimalMark) -> None:
+    """Say so where 1.234 is read as 1234, unless a cell such as 1.234,5 puts it beyond doubt."""
+    grouped = matches(text, f".*[{_MARKS[mark][1]}].*")
+    if matches(text, _EITHER)[grouped].all():
+        row = int(grouped.argmax())
+        table.note(f"the mark in {quote(column.cells[row])} was read as thousands", row, column)
+
+
+def _contains(text: Cells, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, mark)).as_py())
 
 
 def _tidy(column: Column) -> Cells:
