@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spanwatch.alerts import Alert
     from spanwatch.errors import InputError
+    from spanwatch.monitor import Monitor
     from spanwatch.site import Site
     from spanwatch.site_file import load_site
+    from spanwatch.update import Update
 
-__all__ = ["Alert", "InputError", "Site", "load_site"]
+__all__ = ["Alert", "InputError", "Monitor", "Site", "Update", "load_site"]
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {

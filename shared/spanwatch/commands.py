@@ -1,10 +1,10 @@
 """What an operator can tell a monitor, directly or in the site file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from spanwatch.settings import Moment, Settings
+from spanwatch.settings import Moment, Period, Settings
 
 
 class _Command(Settings):
@@ -36,19 +36,10 @@ class Rebaseline(_Command):
     channels: tuple[str, ...] = ()  # empty for all
 
 
-class Maintenance(_Command):
+class Maintenance(_Command, Period):
     """Learn nothing and raise nothing but red limits from `start` until `end`."""
 
     action: Literal["maintenance"] = "maintenance"
-    start: Moment
-    end: Moment
-    channels: tuple[str, ...] = ()  # empty for all
-
-    @model_validator(mode="after")
-    def _ends_after_start(self) -> Self:
-        if self.end <= self.start:
-            raise ValueError("end must be after start")
-        return self
 
 
 class Undo(_Command):

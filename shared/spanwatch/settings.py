@@ -2,10 +2,18 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 _SECONDS = {
     **dict.fromkeys(["s", "sec", "second", "seconds"], 1),
@@ -52,3 +60,15 @@ def _to_utc(moment: datetime, info: ValidationInfo) -> datetime:
 
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration), Field(gt=timedelta(0))]
 Moment = Annotated[datetime, AfterValidator(_to_utc)]
+
+
+class Period(Settings):
+    start: Moment
+    end: Moment
+    channels: tuple[str, ...] = ()  # empty for all
+
+    @model_validator(mode="after")
+    def _ends_after_start(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError("end must be after start")
+        return self

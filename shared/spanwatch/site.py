@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from spanwatch.commands import Command
 from spanwatch.formula import Formula
-from spanwatch.settings import Duration, Moment, Settings, parse_zone
+from spanwatch.settings import Duration, Period, Settings, parse_zone
 
 MAX_CHANNELS = 5000
 
@@ -92,6 +92,10 @@ class Channel(Settings):
         return self
 
     @property
+    def combined_by(self) -> Aggregate:
+        return self.aggregate or ("rms" if self.kind == "acceleration" else "mean")
+
+    @property
     def is_response(self) -> bool:
         return self.kind in RESPONSES
 
@@ -104,26 +108,17 @@ class Source(Settings):
     delay: Duration  # how far it may lag before it is overdue
 
 
-class Event(Settings):
-    """A closure, works or load test: never learnt from."""
+class Event(Period):
+    """A closure, works or load test: watched, but never learnt from."""
 
-    start: Moment
-    end: Moment
     what: str = ""
-    channels: tuple[str, ...] = ()  # empty for all
-
-    @model_validator(mode="after")
-    def _ends_after_start(self) -> Self:
-        if self.end <= self.start:
-            raise ValueError("end must be after start")
-        return self
 
 
 class Site(Settings):
     version: Literal[1] = 1
     bridge: Bridge
     channels: dict[str, Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
-    sources: dict[str, Source] = {}
+    sources: dict[str, Source] = Field(default_factory=dict)
     events: tuple[Event, ...] = ()
     commands: tuple[Command, ...] = ()
 
@@ -136,9 +131,24 @@ class Site(Settings):
         for place, names in used.items():
             if unknown := [name for name in names if name not in self.channels]:
                 raise ValueError(f'{place}: there is no channel "{unknown[0]}"')
+        for number, command in enumerate(self.commands, 1):
+            if command.at is None and command.action not in ("rebaseline", "maintenance"):
+                raise ValueError(f"commands no. {number}: give the time of this command as `at`")
         if idle := self.sources.keys() - {channel.source for channel in self.channels.values()}:
             raise ValueError(f"sources.{min(idle)}: no channel names this source")
         return self
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.channels)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each channel's position in the site file, by which the monitor's arrays are ordered."""
+        return {name: index for index, name in enumerate(self.channels)}
+
+    def indices(self, *kinds: str) -> list[int]:
+        return [index for index, c in enumerate(self.channels.values()) if c.kind in kinds]
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:

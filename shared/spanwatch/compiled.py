@@ -1,0 +1,47 @@
+"""Compiled loops, and the arrays that hold their state."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Annotated, Any, TypeVar, cast
+
+import numba
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from threadpoolctl import ThreadpoolController
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a structured array; inside a kernel its fields are attributes
+
+
+def kernel(function: Function) -> Function:
+    """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def single_threaded() -> AbstractContextManager[object]:
+    """For fits: their matrices are too small to gain from threads, which would also change sums."""
+    return _thread_pools().limit(limits=1)
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def record(**fields: Any) -> np.dtype:
+    """A structured dtype. A field is a type, or a type and a length."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def _set_aside(array: np.ndarray, info: SerializationInfo) -> str:
+    arrays: Any = info.context
+    arrays[name := str(len(arrays))] = array
+    return name
+
+
+def _fetch(name: str, info: ValidationInfo) -> np.ndarray:
+    arrays: Any = info.context
+    return arrays[name]
+
+
+# In a snapshot's JSON an array stands as a name; the array itself is stored beside it.
+Array = Annotated[np.ndarray, PlainValidator(_fetch), PlainSerializer(_set_aside)]

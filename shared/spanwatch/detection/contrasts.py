@@ -1,0 +1,214 @@
+"""The change detector: a fast average of the residual against a slower one, at many time scales.
+
+A residual is too autocorrelated and heavy-tailed for textbook limits, so each scale's threshold
+comes from its own history, replayed through the same code with held-out residuals. The threshold
+widens while the channel moves a lot, while it is rough, in new weather and after a gap.
+"""
+
+import numpy as np
+
+from spanwatch.compiled import Array, Record, kernel, record
+from spanwatch.models.training import Past
+
+SCALES = 18  # the fast average's half-life is 1, 2, 4... steps
+SLOWER = 4  # the slow average's half-life, its span, is this many times longer
+SPANS_NEEDED = 8  # of history before a scale is used
+MEDIAN_OF = 5
+SPREADS, RECORD_MARGIN = 5.5, 1.5
+FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
+
+FILTER = record(
+    count=int,
+    last_step=int,
+    scales=int,  # how many are running
+    residuals=(np.float64, MEDIAN_OF),
+    changes=(np.float64, MEDIAN_OF),
+    smooth=float,  # the median-filtered residual
+)
+SCALE = record(
+    half_life=float,
+    fast_decay=float,  # over one step
+    fast_weight=float,
+    slow_weight=float,
+    middle_weight=float,
+    fast=float,
+    slow=float,
+    predicted_fast=float,
+    predicted_slow=float,
+    motion=float,  # the recent square of the predicted contrast
+    roughness=float,  # the recent change from one residual to the next
+    temperature=float,
+    coldest=float,
+    warmest=float,
+    novelty=float,  # degrees beyond the weather seen until lately
+    doubt=float,  # from gaps
+    usual_motion=float,
+    usual_roughness=float,
+    usual_contrast=float,  # a known creep
+    temperature_spread=float,
+    spread=float,
+    record=float,
+    spans=float,
+    threshold=float,  # before widening; inf until there is enough history
+)
+_TRACE = ("contrast", "motion", "roughness", "novelty", "doubt")
+
+
+def calibrate(past: Past, least: float, caution: float) -> tuple[Record, np.ndarray]:
+    """A detector that has run through the past, with thresholds from the part that was learnt."""
+    steps, widths, learnt, cadence = past.steps, past.widths, past.learnt, past.cadence
+    # Steps of real experience: gaps count only as far as they are the channel's habit.
+    lived = np.minimum(np.diff(steps, prepend=steps[0]), 4 * cadence * widths) * learnt
+    state, scales = np.zeros(1, FILTER), np.zeros(SCALES, SCALE)
+    scales["half_life"] = 2.0 ** np.arange(SCALES)
+    scales["fast_decay"], scales["threshold"] = 0.5 ** (1 / scales["half_life"]), np.inf
+    scales["temperature_spread"] = max(past.temperatures.std(), 1.0)
+    state["scales"] = np.sum(SLOWER * SPANS_NEEDED * scales["half_life"] <= lived.sum())
+    series = (past.segments, past.held_out, past.predicted, past.temperatures, learnt)
+    trace = _replay(state, scales, steps, widths, *series)
+
+    for scale, history in zip(scales, trace, strict=False):
+        span = SLOWER * scale["half_life"]
+        # Leave out the latest spans, which may hold the very change that is being looked for.
+        settled = (steps >= steps[0] + span) & (steps <= steps[-1] - 2 * span)
+        dense = widths <= max(1, scale["half_life"] / cadence / 2)
+        usable = np.flatnonzero(learnt & settled & dense)
+        if len(usable) >= 10:
+            sample = usable[:: max(1, min(int(span / cadence) // 8, len(usable) // 200))]
+            _set_threshold(scale, history[sample].T, lived[usable].sum() / max(span, 4 * cadence))
+    scales["threshold"] = np.maximum(caution * scales["threshold"], least)
+    return state[0], scales
+
+
+def _set_threshold(scale: Record, history: np.ndarray, spans: float) -> None:
+    contrast, motion, roughness, novelty, doubt = history.astype(float)
+    scale["usual_motion"] = motion.mean() + 1e-300
+    scale["usual_roughness"] = np.sqrt((roughness**2).mean()) + 1e-300
+    variance = _variance(
+        motion / scale["usual_motion"],
+        roughness / scale["usual_roughness"],
+        novelty / scale["temperature_spread"],
+        doubt,
+    )
+    size = abs(contrast - scale["usual_contrast"]) / np.sqrt(variance)
+    scale["spread"] = 1.25 * size.mean()
+    scale["record"], scale["spans"] = size.max(), spans
+    # More spans are more chances of a false alarm; few spans make the spread uncertain.
+    chances = (min(max(spans, 2), 1000) / 80) ** 0.1 * (1 + 1 / max(spans, 1))
+    threshold = chances * max(SPREADS * scale["spread"], RECORD_MARGIN * size.max())
+    scale["threshold"] = threshold
+
+
+@kernel
+def _variance(motion: Record, roughness: Record, novelty: Record, doubt: Record) -> Record:
+    """Relative to calm, familiar conditions."""
+    return (1 + motion + roughness**2) * (1 + 4 * novelty**2) * (1 + doubt)
+
+
+@kernel
+def widening(scale: Record) -> float:
+    motion, roughness = scale.motion / scale.usual_motion, scale.roughness / scale.usual_roughness
+    novelty = scale.novelty / scale.temperature_spread
+    return np.sqrt(_variance(motion, roughness, novelty, scale.doubt))
+
+
+@kernel
+def contrast(scale: Record) -> float:
+    return scale.fast - scale.slow - scale.usual_contrast
+
+
+@kernel
+def restart(state: Record, scales: Array) -> None:
+    """Forget the level, so that only a further change can be found."""
+    state.count = 0
+    for scale in scales:
+        scale.fast_weight = scale.slow_weight = 0.0
+        scale.fast = scale.slow
+
+
+@kernel
+def advance(
+    state: Record,
+    scales: Array,
+    step: int,
+    width: int,
+    residual: float,
+    predicted: float,
+    temperature: float,
+    learnt: bool,
+) -> None:
+    """Take in one reading, which stands for `width` of them."""
+    temperature += FROST_WEIGHT * min(temperature, 0.0)
+    gap = step - state.last_step if state.count else 1
+    previous = state.residuals[(state.count - 1) % MEDIAN_OF] if state.count else residual
+    state.residuals[state.count % MEDIAN_OF] = residual
+    state.changes[state.count % MEDIAN_OF] = abs(residual - previous)
+    state.count, state.last_step = state.count + 1, step
+    if state.count < MEDIAN_OF:
+        return
+    state.smooth, change = _median(state.residuals), _median(state.changes)
+
+    for number in range(state.scales):
+        scale = scales[number]
+        # The averages do not fade through a gap, or a change during it would be missed.
+        elapsed = min(gap, max(1.0, scale.half_life / 2))
+        fast = scale.fast_decay if elapsed == 1 else scale.fast_decay**elapsed
+        middle = np.sqrt(fast)
+        slow = np.sqrt(middle)
+        if not scale.middle_weight:
+            scale.temperature = scale.coldest = scale.warmest = temperature
+        scale.fast_weight = scale.fast_weight * fast + width
+        scale.middle_weight = scale.middle_weight * middle + width
+        scale.slow_weight = scale.slow_weight * slow + width
+        scale.doubt = scale.doubt * slow + (gap - elapsed) / (SLOWER * scale.half_life)
+
+        rate = width / scale.fast_weight
+        scale.fast += rate * (state.smooth - scale.fast)
+        scale.predicted_fast += rate * (predicted - scale.predicted_fast)
+        scale.temperature += min(rate, 0.16) * (temperature - scale.temperature)
+        rate = width / scale.slow_weight
+        scale.slow += rate * (state.smooth - scale.slow)
+        scale.predicted_slow += rate * (predicted - scale.predicted_slow)
+        rate = width / scale.middle_weight
+        scale.motion += rate * ((scale.predicted_fast - scale.predicted_slow) ** 2 - scale.motion)
+        scale.roughness += min(rate, 0.2) * (change - scale.roughness)
+
+        colder = max(scale.coldest - scale.temperature, 0.0)
+        warmer = max(scale.temperature - scale.warmest, 0.0)
+        scale.novelty = colder + warmer
+        if learnt:
+            scale.coldest -= (1 - slow) * colder
+            scale.warmest += (1 - slow) * warmer
+
+
+@kernel
+def _median(five: np.ndarray) -> float:
+    low = max(min(five[0], five[1]), min(five[2], five[3]))
+    high = min(max(five[0], five[1]), max(five[2], five[3]))
+    return max(min(low, high), min(max(low, high), five[4]))
+
+
+@kernel
+def _replay(
+    states: Array,
+    scales: Array,
+    steps: np.ndarray,
+    widths: np.ndarray,
+    segments: np.ndarray,
+    residuals: np.ndarray,
+    predicted: np.ndarray,
+    temperatures: np.ndarray,
+    learnt: np.ndarray,
+) -> np.ndarray:
+    state = states[0]
+    trace = np.empty((state.scales, len(steps), len(_TRACE)))
+    for row in range(len(steps)):
+        if row and segments[row] != segments[row - 1]:
+            restart(state, scales)
+        reading = (residuals[row], predicted[row], temperatures[row], learnt[row])
+        advance(state, scales, steps[row], widths[row], *reading)
+        for number in range(state.scales):
+            scale, out = scales[number], trace[number, row]
+            out[0], out[1], out[2] = scale.fast - scale.slow, scale.motion, scale.roughness
+            out[3], out[4] = scale.novelty, scale.doubt
+    return trace

@@ -1,0 +1,1 @@
+"""Raw readings in, closed steps out: calibration, limits and the join of streams."""

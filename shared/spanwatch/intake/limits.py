@@ -1,0 +1,150 @@
+"""Amber and red limits, checked on every raw reading with no model and no spike screening."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from spanwatch.alert_book import AlertBook
+from spanwatch.compiled import Array, kernel, record
+from spanwatch.context import Context
+from spanwatch.grid import HOUR, NEVER, to_moment
+from spanwatch.intake.block import Block
+from spanwatch.site import Site
+from spanwatch.wording import amount, located, when
+
+KINDS = ("high", "low", "rate")
+HIGH, LOW, RATE = range(3)
+WITHIN, AMBER, RED = range(3)
+
+# Low limits are stored negated, so that every limit is passed upwards.
+_LIMIT = record(amber=float, red=float, level=int, worst=float, last_beyond=int)
+_CHANNEL = record(limited=bool, latest=int, anchor=float, anchor_instant=int)
+_ADVICE = {
+    AMBER: "Compare the reading with its neighbours and the weather, and watch whether it goes on.",
+    RED: "Follow the bridge's response plan now; check the sensor only after that.",
+}
+
+
+@dataclass
+class Limits:
+    limits: Array  # channel × kind
+    channels: Array
+    alerts: dict[int, str] = field(default_factory=dict)  # by channel × 3 + kind
+
+    @classmethod
+    def new(cls, site: Site) -> Self:
+        limits = np.zeros((len(site.channels), len(KINDS)), _LIMIT)
+        for index, channel in enumerate(site.channels.values()):
+            for kind, name in enumerate(KINDS):
+                for level in ("amber", "red"):
+                    limit, sign = getattr(getattr(channel, level), name), -1 if kind == LOW else 1
+                    limits[level][index, kind] = np.inf if limit is None else sign * limit
+        channels = np.array([(False, NEVER, np.nan, NEVER)] * len(limits), _CHANNEL)
+        channels["limited"] = np.isfinite(np.minimum(limits["amber"], limits["red"])).any(axis=1)
+        return cls(limits, channels)
+
+    def check(self, block: Block, context: Context, timely: bool = True) -> None:
+        """Readings that are late, or not `timely`, can raise an alert but never clear one."""
+        grid = context.grid
+        for column in np.flatnonzero(self.channels["limited"][block.columns]):
+            index = int(block.columns[column])
+            muted = np.zeros(len(block), bool)
+            for stretch in context.stretches.all:
+                if stretch.effect == "muted" and stretch.covers(index):
+                    muted |= (stretch.start <= block.instants) & (block.instants < stretch.end)
+            state = (self.limits[index], self.channels[index : index + 1])
+            values = np.array(block.values[:, column])
+            for change in _scan(*state, block.instants, values, muted, grid.interval, timely):
+                self._report(index, *change, context)
+
+    def _report(
+        self, index: int, kind: int, level: int, value: float, at: int, context: Context
+    ) -> None:
+        site, book = context.site, context.book
+        key, name, moment = index * len(KINDS) + kind, site.names[index], to_moment(at)
+        if level == WITHIN:
+            book.clear(self.alerts.pop(key), moment, "back within its limits")
+            return
+        if key not in self.alerts and (told := _told(book, name, KINDS[kind], level, moment)):
+            self.alerts[key] = told  # readings sent a second time
+        channel, colour = site.channels[name], "red" if level == RED else "amber"
+        unit = f"{channel.unit}/h" if kind == RATE else channel.unit
+        size = -value if kind == LOW else value
+        limit = getattr(getattr(channel, colour), KINDS[kind])
+        fields = {
+            "severity": "critical" if level == RED else "warning",
+            "size": size,
+            "summary": (
+                f"{located(site, name)} {'changed at' if kind == RATE else 'reached'} "
+                f"{amount(size, unit, 5)} on {when(moment)}, beyond its {colour} {KINDS[kind]} "
+                f"limit of {amount(limit, unit, 5)}."
+            ),
+            "advice": _ADVICE[level],
+        }
+        # A dismissed amber alert must not silence the red one that follows it.
+        earlier = book.alerts.get(self.alerts.get(key, ""))
+        if earlier and (not earlier.cleared or earlier.severity == "critical" or level == AMBER):
+            book.revise(earlier.id, **fields)
+        else:
+            self.alerts[key] = book.open(
+                category="limit",
+                type=KINDS[kind],
+                channels=(name,),
+                onset=moment,
+                raised=moment,
+                unit=unit,
+                **fields,
+            )
+
+
+def _told(book: AlertBook, name: str, kind: str, level: int, moment: datetime) -> str | None:
+    """The cleared alert that already covers this reading, if any."""
+    for alert in book.alerts.values():
+        same = (alert.category, alert.type, alert.channels) == ("limit", kind, (name,))
+        during = alert.cleared and alert.onset <= moment <= alert.cleared
+        if same and during and (level == AMBER or alert.severity == "critical"):
+            return alert.id
+    return None
+
+
+@kernel
+def _scan(
+    limits: Array,
+    channels: Array,
+    instants: np.ndarray,
+    values: np.ndarray,
+    muted: np.ndarray,
+    interval: int,
+    timely: bool,
+) -> list[tuple[int, int, float, int]]:
+    """Each time that one channel's limit is passed, passed further, or left: kind, level, value."""
+    channel, changes = channels[0], []
+    hold = max(HOUR, 2 * interval)  # back within the limits for this long to clear
+    for row in range(len(values)):
+        value, instant = values[row], instants[row]
+        if np.isnan(value):
+            continue
+        late, rate = not timely or instant <= channel.latest, 0.0
+        if not late:
+            channel.latest = instant
+            # Over at least one step, or noise between fast readings would be a huge rate.
+            elapsed = max(instant - channel.anchor_instant, interval)
+            rate = abs(value - channel.anchor) / elapsed * HOUR
+            if instant - channel.anchor_instant >= interval:
+                channel.anchor, channel.anchor_instant = value, instant
+        for kind, measure in enumerate((value, -value, rate)):
+            limit = limits[kind]
+            amber = measure > limit.amber and not muted[row]
+            level = RED if measure > limit.red else AMBER if amber else WITHIN
+            if level == WITHIN:
+                if limit.level and not late and instant - limit.last_beyond >= hold:
+                    limit.level = WITHIN
+                    changes.append((kind, WITHIN, measure, instant))
+            else:
+                limit.last_beyond = channel.latest
+                if level > limit.level or measure > limit.worst:
+                    limit.level, limit.worst = max(level, limit.level), measure
+                    changes.append((kind, limit.level, measure, instant))
+    return changes

@@ -1,0 +1,1 @@
+"""What each channel should read: fitted with libraries, evaluated from flat arrays."""

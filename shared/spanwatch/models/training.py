@@ -1,0 +1,116 @@
+"""Fit one view of one channel from the history: linear model, then trees, then ARIMA."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from spanwatch.compiled import Record
+from spanwatch.grid import Grid
+from spanwatch.models import arima, trees
+from spanwatch.models.drivers import FROST
+from spanwatch.models.features import (
+    EACH,
+    LEVEL,
+    LINEAR,
+    PER_DRIVER,
+    TEMPERATURE,
+    feature_table,
+    prior_scales,
+    tree_columns,
+)
+from spanwatch.models.regression import fit_changes
+
+MIN_ROWS = 24
+
+
+class Past(NamedTuple):
+    """A channel's history as a newly fitted model sees it. Detectors are calibrated on this."""
+
+    steps: np.ndarray
+    widths: np.ndarray
+    segments: np.ndarray
+    learnt: np.ndarray  # False under an alert or a logged event
+    held_out: np.ndarray  # residuals, each from a model that was not fitted to it
+    predicted: np.ndarray
+    temperatures: np.ndarray
+    cadence: float  # usual steps between readings
+
+
+class Trained(NamedTuple):
+    linear: Record
+    forest: np.ndarray
+    arima: Record
+    past: Past
+
+
+def linear_model(drivers: list[int], thermometers: int, neighbours: list[int]) -> Record:
+    """An unfitted model with these inputs. Drivers below `thermometers` are thermometers."""
+    model = np.zeros(1, LINEAR)[0]
+    model["drivers"][: len(drivers)], model["neighbours"][: len(neighbours)] = drivers, neighbours
+    model["driver_count"], model["neighbour_count"] = len(drivers), len(neighbours)
+    model["thermometer_count"] = sum(driver < thermometers for driver in drivers)
+    return model
+
+
+def train(
+    model: Record,
+    rows: np.ndarray,
+    channel: int,
+    chosen: np.ndarray,
+    learnt: np.ndarray,
+    segments: np.ndarray,
+    forest: np.ndarray | None,
+    grid: Grid,
+) -> Trained | None:
+    """Fit `model` to the `chosen` rows that may be `learnt`; grow a forest unless given one."""
+    if learnt.sum() < MIN_ROWS:
+        return None
+    table, steps = feature_table(model, rows, chosen), rows["step"][chosen]
+    values = rows["values"][chosen, channel].astype(float)
+    lesson = table if learnt.all() else table[learnt]
+    scales = prior_scales(model, lesson, np.ptp(steps[learnt]) * grid.hours, grid)
+    used = np.flatnonzero(scales < np.inf)
+    fit = fit_changes(lesson, used, scales[used], values[learnt], steps[learnt], segments[learnt])
+    if fit is None:
+        return None
+    model["coefficients"][used] = fit.coefficients
+    predicted = table @ model["coefficients"][: table.shape[1]]
+    residuals = values - predicted
+    held_out = residuals + np.interp(steps, steps[learnt], predicted[learnt] - fit.held_out)
+    _describe(model, rows, chosen[learnt], lesson[:, TEMPERATURE])
+
+    if forest is None:
+        slow = uniform_filter1d(residuals[learnt], len(lesson) // 8 + 1, mode="nearest")
+        forest = trees.fit_forest(lesson, tree_columns(scales), residuals[learnt] - slow)
+    cadence = max(1.0, float(np.median(np.diff(steps[-256:]))))
+    level_rate = 1 - 0.5 ** (1 / max(24, grid.steps(12) / cadence))
+    recent = np.flatnonzero(learnt)[-2 * arima.FIT_ROWS :]
+    left = held_out[recent] - trees.predict_table(forest, table[recent])
+    forecaster = np.array([arima.fit_arima(left, steps[recent], level_rate)])
+    tail = slice(-int(10 / level_rate), None)
+    arima.replay(
+        forecaster, residuals[tail] - trees.predict_table(forest, table[tail]), steps[tail]
+    )
+
+    series = (segments, learnt, held_out, predicted, table[:, TEMPERATURE].copy())
+    return Trained(
+        model, forest, forecaster[0], Past(steps, rows["width"][chosen], *series, cadence)
+    )
+
+
+def _describe(
+    model: Record, rows: np.ndarray, chosen: np.ndarray, temperatures: np.ndarray
+) -> None:
+    """Note the model's sensitivities and the weather that it knows."""
+    coefficients = model["coefficients"]
+    each = coefficients[EACH:].reshape(-1, PER_DRIVER)
+    model["fitted"], model["gains"] = True, np.maximum(abs(each[:, 0]), abs(each[:, LEVEL]))
+    model["coldest"], model["warmest"] = temperatures.min(), temperatures.max()
+    model["temperature_spread"] = max(temperatures.std(), 1.0)
+
+    sample = rows[chosen[:: len(chosen) // 64 + 1]]
+    before = feature_table(model, sample, np.arange(len(sample)))
+    sample["memory"][:, model["drivers"][: model["thermometer_count"]], :FROST] += 1
+    warming = feature_table(model, sample, np.arange(len(sample))) - before
+    model["per_degree"] = warming.mean(axis=0) @ coefficients[: before.shape[1]]

@@ -1,0 +1,78 @@
+"""Bagged and boosted trees on what the linear model leaves, flattened into arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from spanwatch.compiled import Array, Record, kernel, record
+
+BAGGED, BOOSTED = 12, 12
+MAX_LEAVES, MAX_ROWS, MIN_ROWS = 32, 2000, 200
+SHRINKAGE = 0.25
+
+# A leaf has left = 0 and keeps its share of the prediction in `value`; a branch, its threshold.
+NODE = record(value=np.float64, feature=np.int16, left=np.int8, right=np.int8)
+FOREST_SHAPE = (BAGGED + BOOSTED, 2 * MAX_LEAVES - 1)
+
+
+def fit_forest(table: np.ndarray, columns: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Trees on some `columns` of the table, each ensemble weighted by its skill on unseen days."""
+    from scipy.optimize import nnls
+    from sklearn import config_context
+    from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
+
+    forest, scale = np.zeros(FOREST_SHAPE, NODE), float(target.std())
+    if len(target) < MIN_ROWS or not len(columns) or not scale:
+        return forest
+    rows = np.linspace(0, len(target) - 1, min(len(target), MAX_ROWS)).astype(int)
+    x, y = table[rows][:, columns].astype(np.float32), (target[rows] / scale).clip(-4, 4)
+    unseen = np.arange(len(y)) * 24 // len(y) % 4 == 2
+    shared = {"min_samples_leaf": 15, "max_features": 0.4, "random_state": 0}
+    bagging = ExtraTreesRegressor(BAGGED, bootstrap=True, max_leaf_nodes=MAX_LEAVES, **shared)
+    boosting = GradientBoostingRegressor(
+        n_estimators=BOOSTED, learning_rate=SHRINKAGE, max_depth=3, init="zero", **shared
+    )
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        bagging.fit(x[~unseen], y[~unseen])
+        boosting.fit(x[~unseen], y[~unseen])
+    ensembles = [
+        flatten(bagging.estimators_, columns, 1 / BAGGED),
+        flatten(boosting.estimators_[:, 0], columns, SHRINKAGE),
+    ]
+    trial = np.column_stack([predict_table(trees, table[rows[unseen]]) for trees in ensembles])
+    weights = nnls(trial - trial.mean(axis=0), y[unseen] - y[unseen].mean())[0]
+    for trees, weight in zip(ensembles, weights / max(1, weights.sum()), strict=True):
+        trees["value"][trees["left"] == 0] *= weight * scale
+    return np.concatenate(ensembles)
+
+
+def flatten(estimators: Any, columns: np.ndarray, share: float) -> np.ndarray:
+    """scikit-learn's trees as tree × node records, with each leaf's value times `share`."""
+    forest = np.zeros((len(estimators), FOREST_SHAPE[1]), NODE)
+    for nodes, estimator in zip(forest, estimators, strict=True):
+        tree = estimator.tree_
+        leaf, used = tree.children_left < 0, nodes[: tree.node_count]
+        used["value"] = np.where(leaf, share * tree.value[:, 0, 0], tree.threshold)
+        used["feature"] = columns[np.where(leaf, 0, tree.feature)]
+        used["left"], used["right"] = tree.children_left.clip(0), tree.children_right.clip(0)
+    return forest
+
+
+@kernel
+def predict_row(forest: Array, features: np.ndarray) -> float:
+    total = 0.0
+    for tree in range(len(forest)):
+        node: Record = forest[tree, 0]
+        while node.left:
+            lower = np.float32(features[node.feature]) <= node.value  # as scikit-learn compares
+            node = forest[tree, node.left if lower else node.right]
+        total += node.value
+    return total
+
+
+@kernel
+def predict_table(forest: Array, table: np.ndarray) -> np.ndarray:
+    predictions = np.empty(len(table))
+    for row in range(len(table)):
+        predictions[row] = predict_row(forest, table[row])
+    return predictions

@@ -1,0 +1,125 @@
+"""One closed step, from its readings to its results and alerts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanwatch.compiled import Array
+from spanwatch.context import Context
+from spanwatch.intake.block import Block
+from spanwatch.intake.limits import Limits
+from spanwatch.models.traffic import Traffic
+from spanwatch.quality.faults import Faults
+from spanwatch.quality.screen import Screen
+from spanwatch.quality.status import DISAGREES, LEARNING, MAINTENANCE, OK, SILENT, SUSPECT
+from spanwatch.structure import Structure
+from spanwatch.update import RESULT, Update, modelled
+
+
+@dataclass
+class Pipeline:
+    limits: Limits
+    screen: Screen
+    faults: Faults
+    structure: Structure
+    traffic: list[Traffic]
+    modelled: Array
+    reported: Array  # each channel's fault, as the alerts have it
+    blank: Array  # results with nothing in them
+
+    @classmethod
+    def new(cls, context: Context) -> Self:
+        site, grid = context.site, context.grid
+        return cls(
+            limits=Limits.new(site),
+            screen=Screen.new(site, grid),
+            faults=Faults(),
+            structure=Structure.new(context),
+            traffic=[Traffic.new(index, grid) for index in site.indices("traffic")],
+            modelled=np.array(modelled(site), np.int64),
+            reported=np.zeros(len(site.channels), np.int64),
+            blank=np.full(len(modelled(site)), np.nan, RESULT),
+        )
+
+    def advance(self, context: Context, step: int, readings: np.ndarray, update: Update) -> None:
+        structure, habits, values = self.structure, self.screen.habits, readings["value"]
+        muted, unlearnt = context.stretches.at(step, context.grid, len(readings))
+
+        self._calculate(context, step, readings)
+        statuses = self.screen.judge(step, readings)
+        self._pass_on_faults(context, statuses)
+        statuses[muted] = MAINTENANCE
+        structure.drivers.advance(step, context.grid, values, statuses, habits)
+        self._report_faults(context, step, values, muted)
+        if habits["jolt"].any():
+            self._report_impact(context, step, muted)
+
+        believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
+        responses = structure.models.channels
+        own = results[: len(responses)]
+        structure.advance(context, step, believed[responses], ~unlearnt[responses], habits, own)
+        for row, traffic in enumerate(self.traffic, len(responses)):
+            index = traffic.channel
+            traffic.advance(context, step, believed[index], not unlearnt[index], results[row])
+
+        unwatched = self.modelled[np.isnan(results["score"])]
+        statuses[unwatched[statuses[unwatched] == OK]] = LEARNING
+        update.add(step, readings, statuses, results)
+
+    def still_holds(self, alert: str) -> bool:
+        """Whether the fault, limit or traffic behind an alert is still there."""
+        faults = [name for f in self.faults.open for name in (f.alert, f.structural_alert)]
+        return alert in [*faults, *self.limits.alerts.values(), *(t.alert for t in self.traffic)]
+
+    def _calculate(self, context: Context, step: int, readings: np.ndarray) -> None:
+        """Formulas whose inputs came in different rows are worked out from the step's values."""
+        site, values = context.site, readings["value"]
+        for name, formula in site.formulas.items():
+            index, channel = site.index[name], site.channels[name]
+            if np.isnan(values[index]) and not readings["rejected"][index]:
+                inputs = {used: values[[site.index[used]]] for used in formula.inputs}
+                value = formula(inputs) * channel.scale + channel.offset
+                readings[index] = (value[0], value[0], value[0], 0)
+                instant, columns = np.array([context.grid.instant(step)]), np.array([index])
+                self.limits.check(Block(instant, columns, value[None], value[None]), context)
+
+    @staticmethod
+    def _pass_on_faults(context: Context, statuses: np.ndarray) -> None:
+        site = context.site
+        for name, formula in site.formulas.items():
+            if any(statuses[site.index[used]] >= SUSPECT for used in formula.inputs):
+                statuses[site.index[name]] = max(statuses[site.index[name]], SUSPECT)
+
+    def _report_faults(
+        self, context: Context, step: int, values: np.ndarray, muted: np.ndarray
+    ) -> None:
+        structure, habits = self.structure, self.screen.habits
+        faults, checks = habits["fault"].copy(), structure.drivers.thermometers.state
+        disagreeing = structure.drivers.channels[: len(checks)][checks["faulty"]]
+        faults[disagreeing[faults[disagreeing] == 0]] = DISAGREES
+        faults[muted] = self.reported[muted]
+        if (faults == self.reported).all():
+            return
+        since = habits["fault_since"].copy()
+        wrong = faults[disagreeing] == DISAGREES
+        since[disagreeing[wrong]] = checks["since"][checks["faulty"]][wrong]
+        for index in np.flatnonzero((faults > SILENT) & (self.reported == 0)):
+            structure.disown(int(index), int(since[index]))
+        structure.welcome_back(np.flatnonzero((faults == 0) & (self.reported != 0)))
+        self.faults.update(context, step, faults, since, np.isfinite(values) & (faults == 0))
+        self.reported = faults
+
+    def _report_impact(self, context: Context, step: int, muted: np.ndarray) -> None:
+        """Screening sets jumps aside as spikes, so several at once must be reported from here."""
+        habits, responses = self.screen.habits, self.structure.models.channels
+        jolted = responses[(habits["jolt"][responses] > 0) & ~muted[responses]]
+        jolted = [
+            int(i) for i in jolted if not context.site.channels[context.site.names[i]].formula
+        ]
+        thermometers = self.structure.drivers.channels[: self.structure.drivers.thermometer_count]
+        electrical = habits["jolt"][thermometers].any()  # no blow moves a thermometer
+        if len(jolted) >= (2 if len(responses) <= 12 else 3) and not electrical:
+            jolted.sort(key=lambda index: habits["largest_swing"][index] / habits["jolt"][index])
+            swings = {index: float(habits["jolt"][index]) for index in jolted}
+            self.structure.episodes.report_impact(swings, context, step)

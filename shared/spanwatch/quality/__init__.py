@@ -1,0 +1,1 @@
+"""Which readings can be believed, and alerts about the sensors that cannot."""

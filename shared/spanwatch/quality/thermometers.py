@@ -1,0 +1,174 @@
+"""Predict each thermometer from the others: to stand in for a lost one and expose a wrong one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanwatch.compiled import Array, Record, kernel, record
+
+LEAST_ERROR = 3.0  # °C; sun and shade can part two healthy thermometers by less
+SPREADS = 5.0
+YOUTH_DAYS = 10.0  # the limit is doubled for a record this short
+NOISE = 0.05  # °C
+MIN_ROWS, MAX_ROWS = 48, 4000
+
+_STATE = record(
+    estimate=float,
+    spread=float,
+    error=float,
+    contradicted=bool,  # in this step
+    strikes=int,
+    since=int,
+    faulty=bool,
+    shift=float,  # a smaller error than is caught here, found when it raised a structural alarm
+    error_before=float,
+)
+
+
+@dataclass
+class Thermometers:
+    """A joint normal model of the site's temperatures in °C."""
+
+    state: Array
+    mean: Array
+    precision: Array  # the inverse covariance; all 0 for a thermometer that is not modelled
+    patience: int  # readings in disagreement that make a fault
+    limit: float = SPREADS
+
+    @classmethod
+    def new(cls, count: int, patience: int) -> Self:
+        return cls(np.zeros(count, _STATE), np.zeros(count), np.zeros((count, count)), patience)
+
+    def fit(self, temperatures: np.ndarray, days: float) -> None:
+        """Learn from rows × thermometers that span `days`, with NaN where one was not believed.
+
+        Each thermometer is regressed on those with fuller records, so that one which has long
+        been out neither costs the others their rows nor is forgotten.
+        """
+        table = temperatures[:: len(temperatures) // MAX_ROWS + 1].astype(float)
+        known = np.isfinite(table)
+        self.precision = np.zeros_like(self.precision)
+        earlier: list[int] = []
+        for index in np.argsort(-known.sum(axis=0), kind="stable").tolist():
+            rows = known[:, index]
+            if rows.sum() < MIN_ROWS + 2 * len(earlier):
+                break
+            x = np.column_stack([table[:, earlier], np.ones(len(table))])
+            ridge = np.diag([NOISE**2 * rows.sum()] * len(earlier) + [0])
+            slopes = np.linalg.solve(x[rows].T @ x[rows] + ridge, x[rows].T @ table[rows, index])
+            fitted, direction = x @ slopes, np.zeros(len(self.mean))
+            table[~rows, index] = fitted[~rows]
+            direction[earlier], direction[index] = -slopes[:-1], 1
+            variance = (table[:, index] - fitted)[rows].var() + NOISE**2
+            self.precision += np.outer(direction, direction) / variance
+            self.mean[index] = table[:, index].mean()
+            earlier.append(index)
+        self.limit = SPREADS * (1 + YOUTH_DAYS / days)
+
+    def compare(self, step: int, temperatures: np.ndarray) -> None:
+        """Estimate every thermometer from the believed others, and count its disagreements."""
+        model = (self.mean, self.precision, self.limit, self.patience)
+        _compare(self.state, *model, temperatures, step)
+
+    def convict(self, temperatures: np.ndarray, steps: np.ndarray, onset: int) -> bool:
+        """Mark a thermometer as faulty if since `onset` it has left the others as never before."""
+        modelled = np.diag(self.precision) > 0
+        rows = np.isfinite(temperatures[:, modelled & ~self.state["faulty"]]).all(axis=1)
+        weights = self.precision / np.where(modelled, np.diag(self.precision), 1)
+        errors = np.nan_to_num(temperatures[rows] - self.mean) @ weights
+        after = int((steps[rows] >= onset).sum())
+        if modelled.sum() < 3 or self.state["faulty"].any() or not 0 < 8 * after <= len(errors):
+            return False
+        means = errors[len(errors) % after :].reshape(-1, after, len(modelled)).mean(axis=1)
+        *usual, shift = np.diff(means, axis=0)
+        limit = np.maximum(6 * np.std(usual, axis=0), 1.5 * np.abs(usual).max(axis=0)) + 0.2
+        # A wrong thermometer makes the others look wrong too, but by fewer spreads.
+        worst = int((abs(shift) * np.sqrt(np.diag(self.precision))).argmax())
+        if abs(shift[worst]) < limit[worst]:
+            return False
+        state = self.state[worst]
+        state["shift"], state["error_before"] = shift[worst], means[-2, worst]
+        state["faulty"], state["strikes"], state["since"] = True, 6 * self.patience, onset
+        return True
+
+
+@kernel
+def _compare(
+    states: Array,
+    mean: Array,
+    precision: Array,
+    limit: float,
+    patience: int,
+    temperatures: np.ndarray,
+    step: int,
+) -> None:
+    count = len(states)
+    swept, left_out, believed = precision.copy(), np.zeros(count, np.bool_), 0
+    for index in range(count):
+        states[index].estimate, states[index].contradicted = np.nan, False
+        if precision[index, index] > 0:
+            believed += 1
+            if np.isnan(temperatures[index]) or states[index].faulty:
+                believed -= _leave_out(swept, left_out, index)
+    while believed:
+        worst, worst_score = -1, limit
+        for index in range(count):
+            if precision[index, index] > 0:
+                score = _estimate(states[index], index, mean, swept, left_out, temperatures)
+                if not left_out[index] and score > worst_score:
+                    worst, worst_score = index, score
+        if worst < 0 or believed < 3:  # of two that disagree, either may be right
+            break
+        believed -= _leave_out(swept, left_out, worst)
+
+    for index in range(count):
+        state = states[index]
+        if np.isnan(temperatures[index]) or np.isnan(state.estimate):
+            continue
+        tolerated = max(LEAST_ERROR, limit * state.spread) / 2
+        state.contradicted = left_out[index] and abs(state.error) > tolerated
+        if state.shift and (state.error - state.error_before) / state.shift > 0.5:
+            state.strikes = min(state.strikes + 1, 6 * patience)
+        elif state.contradicted:
+            if not state.strikes:
+                state.since = step
+            state.strikes = min(state.strikes + 1, patience)
+        else:
+            state.strikes = max(state.strikes - 1, 0)
+        state.faulty = state.strikes >= (1 if state.faulty else patience)
+        state.shift *= state.faulty
+
+
+@kernel
+def _leave_out(swept: np.ndarray, left_out: np.ndarray, pivot: int) -> int:
+    """The sweep operator. It leaves the others' precision, and the pivot's regression on them."""
+    diagonal = swept[pivot, pivot]
+    for row in range(len(swept)):
+        for column in range(len(swept)):
+            if row != pivot and column != pivot:
+                swept[row, column] -= swept[row, pivot] * swept[pivot, column] / diagonal
+    for other in range(len(swept)):
+        swept[pivot, other] = swept[other, pivot] = swept[other, pivot] / diagonal
+    swept[pivot, pivot], left_out[pivot] = -1 / diagonal, True
+    return 1
+
+
+@kernel
+def _estimate(
+    state: Record,
+    index: int,
+    mean: Array,
+    swept: np.ndarray,
+    left_out: np.ndarray,
+    temperatures: np.ndarray,
+) -> float:
+    """Set one thermometer's estimate; return its error in spreads, or 0 if the error is small."""
+    pull = 0.0
+    for other in range(len(mean)):
+        if other != index and not left_out[other] and swept[index, other]:
+            pull += swept[index, other] * (temperatures[other] - mean[other])
+    variance = -swept[index, index] if left_out[index] else 1 / swept[index, index]
+    state.estimate = mean[index] - pull * (1.0 if left_out[index] else variance)
+    state.spread, state.error = np.sqrt(variance), temperatures[index] - state.estimate
+    return abs(state.error) / state.spread if abs(state.error) > LEAST_ERROR else 0.0

@@ -1,0 +1,54 @@
+"""A monitor's whole state as bytes: a NumPy .npz archive of JSON and plain arrays, never pickle."""
+
+import io
+import zlib
+from dataclasses import dataclass
+from functools import cache
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from spanwatch.context import Context
+from spanwatch.errors import InputError
+from spanwatch.intake.calibration import Calibration
+from spanwatch.intake.joiner import Joiner
+from spanwatch.operations import Operations
+from spanwatch.pipeline import Pipeline
+
+VERSION = 1
+
+
+@with_config(ConfigDict(ser_json_inf_nan="constants"))
+@dataclass
+class State:
+    context: Context
+    calibration: Calibration
+    joiner: Joiner
+    pipeline: Pipeline
+    operations: Operations
+
+
+@cache
+def _adapter() -> TypeAdapter[State]:
+    return TypeAdapter(State)
+
+
+def dump(state: State) -> bytes:
+    arrays: dict[str, np.ndarray] = {}
+    text = _adapter().dump_json(state, context=arrays, warnings=False)
+    archive = io.BytesIO()
+    np.savez(
+        archive, allow_pickle=False, version=VERSION, state=np.frombuffer(text, np.uint8), **arrays
+    )
+    return archive.getvalue()
+
+
+def load(data: bytes, name: str) -> State:
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
+            if (version := int(archive["version"])) == VERSION:
+                return _adapter().validate_json(archive["state"].tobytes(), context=archive)
+    except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:
+        raise InputError(f"{name}: not a snapshot, or a damaged one ({error})") from None
+    raise InputError(f"{name}: a version {version} snapshot; this release reads version {VERSION}")

@@ -1,0 +1,233 @@
+"""The structure's side of a monitor: predict each response, watch its residual, learn, refit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanwatch.compiled import Array, single_threaded
+from spanwatch.context import Context
+from spanwatch.detection import alarms
+from spanwatch.detection.change import Change
+from spanwatch.detection.detectors import Detectors
+from spanwatch.detection.episodes import Episodes, Scene
+from spanwatch.detection.pooled import Pooled
+from spanwatch.models import selection, training
+from spanwatch.models.drift import DriftWatch
+from spanwatch.models.drivers import Drivers
+from spanwatch.models.features import complete
+from spanwatch.models.history import History
+from spanwatch.models.pca import Pca
+from spanwatch.models.responses import BY_DRIVERS, VIEWS, WITH_NEIGHBOURS, Responses
+from spanwatch.models.schedule import Schedule
+from spanwatch.site import RESPONSES
+
+SITE_GROWTH = 1.1  # of the history, between refits of the PCA and the thermometers' model
+PCA_ROWS = 4000
+
+
+@dataclass
+class Structure:
+    drivers: Drivers
+    history: History
+    models: Responses
+    schedule: Schedule
+    drift: DriftWatch  # one for each response, and a last for the PCA
+    detectors: Detectors
+    pooled: Pooled
+    episodes: Episodes
+    related: Array  # response × response: joined by a formula, so no evidence for each other
+    pca: Pca | None = None
+    rows_seen: int = 0
+    site_fitted_at: int = 0
+    site_due_at: int = 48
+
+    @classmethod
+    def new(cls, context: Context) -> Self:
+        site, grid = context.site, context.grid
+        channels, drivers = site.indices(*RESPONSES), Drivers.new(site, grid)
+        inputs = np.eye(len(site.channels), dtype=bool)
+        for name, formula in site.formulas.items():
+            inputs[site.index[name]] |= inputs[[site.index[i] for i in formula.inputs]].any(axis=0)
+        shared = inputs[channels].astype(np.float32)
+        return cls(
+            drivers=drivers,
+            history=History.new(len(drivers.channels), len(channels)),
+            models=Responses.new(channels),
+            schedule=Schedule.new(len(channels), grid),
+            drift=DriftWatch.new(len(channels) + 1),
+            detectors=Detectors.new(len(channels), grid, site.bridge.sensitivity),
+            pooled=Pooled(),
+            episodes=Episodes(),
+            related=shared @ shared.T > 0,
+        )
+
+    def scene(self, context: Context, step: int) -> Scene:
+        return Scene(context, step, self.models, self.history.rows)
+
+    def advance(
+        self,
+        context: Context,
+        step: int,
+        values: np.ndarray,
+        learn: np.ndarray,
+        habits: np.ndarray,
+        results: np.ndarray,
+    ) -> None:
+        """One step. `values` are the responses' believed readings; `learn` says which may teach."""
+        grid, values = context.grid, self.models.from_origin(values)
+        self.models.advance(self.drivers, values, results)
+        alarm, present = self.detectors.advance(step, self.models, results), np.isfinite(values)
+        if present.any():
+            self.history.append(step, self.drivers, values, self.models.state["departure"])
+            self.rows_seen += 1
+            self.drift.add(np.append(self.models.state["error"], self._score_pca(values, results)))
+            self._interpret(self.scene(context, step), alarm)
+        if self.episodes.open and step % grid.steps(6, at_least=3) == 0 and self.history.length:
+            for response in self.episodes.review(self.scene(context, step), self.detectors.gains):
+                self.detectors.restart(response)
+                self.schedule.hurry([response])
+        if step % grid.steps(24, at_least=8) == 0:
+            self._heed_drift()
+        if self.rows_seen >= self.site_due_at:
+            self._refit_site(context)
+        for response in self.schedule.due(step, present & learn, self.models.views):
+            self.refit(context, step, response, habits)
+
+    def relearn(self, context: Context, step: int, channels: list[int]) -> None:
+        """Refit these channels, whose stretches an operator has changed, before judging them."""
+        for response in np.flatnonzero(np.isin(self.models.channels, channels)).tolist():
+            self.episodes.set_healthy_level(response, self.scene(context, step))
+            for stale in (response, *self.models.users_of_neighbour(response)):
+                self.detectors.restart(stale)
+                self.schedule.hurry([stale])
+
+    def disown(self, channel: int, since: int) -> None:
+        """Take back what a channel reported between the start of its fault and its discovery."""
+        for response in np.flatnonzero(self.models.channels == channel).tolist():
+            self.history.erase(response, since)
+            self.schedule.hurry([response, *self.models.users_of_neighbour(response)])
+        for driver in np.flatnonzero(self.drivers.channels == channel).tolist():
+            self.history.disown(driver, since)
+            self.schedule.hurry(self.models.users_of_driver(driver))
+
+    def welcome_back(self, channels: np.ndarray) -> None:
+        """Refit soon the models that have done without these drivers."""
+        for driver in np.flatnonzero(np.isin(self.drivers.channels, channels)).tolist():
+            users = self.models.users_of_driver(driver)
+            for response in set(range(len(self.models.channels))).difference(users):
+                self.schedule.drifted(response)
+                if not self.models.linear[response, BY_DRIVERS]["thermometer_count"]:
+                    self.schedule.hurry([response])
+
+    def _score_pca(self, values: np.ndarray, results: np.ndarray) -> float:
+        """Returns Q as a share of its limit, for the drift detector."""
+        if self.pca is None:
+            return np.nan
+        results["pca_t2"], q, results["pca_contribution"] = self.pca.score(values)
+        results["pca_q"], results["pca_explained"] = q, self.pca.explained.sum()
+        return np.sqrt(q / (self.pca.q_limit + 1e-12))
+
+    def _interpret(self, scene: Scene, alarm: bool) -> None:
+        changes: list[Change] = []
+        if alarm:
+            changes = alarms.new_changes(self.detectors, self.episodes, scene)
+        elif scene.step % scene.context.grid.steps(1) == 0:
+            spreads = self.detectors.spreads * ~self.models.alerted
+            shared = self.pooled.test(scene.step, spreads, scene.context.site.bridge.sensitivity)
+            changes = alarms.shared_changes(*shared, self.detectors, scene)
+        if not changes:
+            return
+        temperatures = self.history.temperatures(self.drivers.thermometer_count)
+        if self.drivers.thermometers.convict(temperatures, scene.rows["step"], changes[0].onset):
+            return  # the refit without it will raise the alarm again if the change is real
+        self.episodes.report(changes, scene)
+        for change in changes:
+            self.detectors.restart(change.response)
+        self.schedule.hurry([change.response for change in changes])
+
+    def _heed_drift(self) -> None:
+        for model in self.drift.close_block():
+            if model < len(self.models.channels):
+                self.schedule.drifted(model)
+            else:
+                self.site_due_at = (self.site_due_at + self.site_fitted_at) // 2
+
+    def _refit_site(self, context: Context) -> None:
+        rows = self.history.rows
+        recent = rows[-2 * PCA_ROWS :: len(rows) // PCA_ROWS // 2 + 1]
+        values, departures = recent["values"].copy(), recent["departures"].copy()
+        for response, channel in enumerate(self.models.channels):
+            held = context.stretches.during(
+                channel, recent["step"], context.grid, "unlearnt", "muted"
+            )
+            values[held, response] = departures[held, response] = np.nan
+        with single_threaded():
+            self.pca, self.pooled.pca = Pca.fit(values), Pca.fit(departures)
+            temperatures = self.history.temperatures(self.drivers.thermometer_count)
+            self.drivers.thermometers.fit(
+                temperatures, np.ptp(rows["step"]) * context.grid.hours / 24
+            )
+        self.drift.reset(-1)
+        wait = min((SITE_GROWTH - 1) * self.rows_seen, self.schedule.longest / 4)
+        self.site_fitted_at, self.site_due_at = self.rows_seen, self.rows_seen + max(int(wait), 8)
+
+    def refit(self, context: Context, step: int, response: int, habits: np.ndarray) -> None:
+        """Fit both of a response's views, and set its detectors by their held-out residuals."""
+        rows, models, drivers = self.history.rows, self.models, self.drivers
+        own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
+        allowed = ~self.related[response] & (habits["fault"][models.channels] == 0)
+        allowed &= ~models.alerted | models.alerted[response]
+        healthy = habits["fault"][drivers.channels] == 0
+        healthy[: drivers.thermometer_count] &= ~drivers.thermometers.state["faulty"]
+        resolution = habits["resolution"][models.channels[response]]
+        with single_threaded():
+            used, neighbours = [], []
+            if len(own) >= training.MIN_ROWS:
+                used = selection.choose_drivers(
+                    rows, own, response, drivers.thermometer_count, healthy
+                )
+                neighbours = selection.choose_neighbours(rows, own, response, allowed)
+            for view in VIEWS:
+                inputs = neighbours if view == WITH_NEIGHBOURS else []
+                model = training.linear_model(used, drivers.thermometer_count, inputs)
+                trained = None
+                if inputs or view == BY_DRIVERS:
+                    trained = self._train(context, response, view, model)
+                models.install(response, view, trained, step)
+                past = trained.past if trained else None
+                self.detectors.calibrate(response, view, past, resolution, context.grid)
+        since_last = np.append(rows["step"][own[-1:]], step + 1)
+        if np.ptp(context.stretches.segments(models.channels[response], since_last, context.grid)):
+            self.detectors.restart(response)
+        if models.linear[response, BY_DRIVERS]["fitted"]:
+            models.find_commissioned_level(rows, response)
+        self.episodes.set_healthy_level(response, self.scene(context, step))
+        self.schedule.done(response)
+        self.drift.reset(response)
+
+    def _train(
+        self, context: Context, response: int, view: int, model: np.ndarray
+    ) -> training.Trained | None:
+        rows, models, stretches, grid = (
+            self.history.rows,
+            self.models,
+            context.stretches,
+            context.grid,
+        )
+        steps, channel = np.ascontiguousarray(rows["step"]), models.channels[response]
+        usable = complete(model, rows, response) & ~stretches.during(channel, steps, grid, "muted")
+        learnt = ~stretches.during(channel, steps, grid, "unlearnt")
+        segments = stretches.segments(channel, steps, grid)
+        for other in models.channels[model["neighbours"][: model["neighbour_count"]]]:
+            usable &= ~(learnt & stretches.during(other, steps, grid, "unlearnt", "muted"))
+            segments += stretches.segments(other, steps, grid)
+        forest = (
+            None
+            if self.schedule.forest_is_due(response)
+            else models.forest_for(response, view, model)
+        )
+        chosen = np.flatnonzero(usable)
+        return training.train(
+            model, rows, response, chosen, learnt[chosen], segments[chosen], forest, grid
+        )
