@@ -1,7 +1,7 @@
 """The monitor of one bridge: a pure function of the readings, ticks and commands given to it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -12,30 +12,22 @@ import pandas as pd
 from spanwatch import snapshot
 from spanwatch.alerts import Alert
 from spanwatch.commands import Command
-from spanwatch.context import Context
 from spanwatch.errors import InputError
 from spanwatch.grid import NEVER, to_instant, to_moment
 from spanwatch.intake.block import Block, read_frame
-from spanwatch.intake.calibration import Calibration
-from spanwatch.intake.joiner import Joiner
-from spanwatch.operations import Operations, due
-from spanwatch.pipeline import Pipeline
+from spanwatch.operations import due
 from spanwatch.site import Site
+from spanwatch.site_change import carry_over
 from spanwatch.update import Update
+
+Listener = Callable[[list[Alert]], None]
 
 
 class Monitor:
     """Feed it readings in the order in which they arrived; it returns results and alerts."""
 
     def __init__(self, site: Site) -> None:
-        context = Context.new(site)
-        self._state = snapshot.State(
-            context=context,
-            calibration=Calibration.new(site),
-            joiner=Joiner.new(site, context.grid),
-            pipeline=Pipeline.new(context),
-            operations=Operations(sorted(site.commands, key=due)),
-        )
+        self._state = snapshot.State.new(site)
 
     @property
     def site(self) -> Site:
@@ -50,9 +42,10 @@ class Monitor:
         """The commands that can still be undone, by id, oldest first."""
         return {name: done.command for name, done in self._state.operations.done.items()}
 
-    def process(self, frame: pd.DataFrame) -> Update:
+    def process(self, frame: pd.DataFrame, on_limits: Listener | None = None) -> Update:
         """Take in readings: a DatetimeIndex, and a column for each channel that reported.
 
+        `on_limits` hears of changed limit alerts at once, before any model runs or is refitted.
         Raises InputError, and changes nothing, if the frame cannot be used.
         """
         state, update = self._state, self._new_update()
@@ -60,7 +53,7 @@ class Monitor:
         if len(block):
             for part, believed in state.joiner.admit(block, state.context.grid, update.counts):
                 if believed:
-                    self._take(part, update)
+                    self._take(part, update, on_limits)
                 else:
                     state.pipeline.limits.check(part, state.context, timely=False)
         return self._complete(update)
@@ -90,6 +83,11 @@ class Monitor:
             self._carry_out(command)
         return self._complete(update)
 
+    def with_site(self, site: Site) -> Update:
+        """Adopt an edited site file. Channels whose meaning is unchanged keep what they learnt."""
+        self._state = carry_over(self._state, site)
+        return self._complete(self._new_update())
+
     def snapshot(self) -> bytes:
         return snapshot.dump(self._state)
 
@@ -113,7 +111,7 @@ class Monitor:
     def load(cls, path: str | Path) -> Self:
         return cls.restore(Path(path).read_bytes(), str(path))
 
-    def _take(self, block: Block, update: Update) -> None:
+    def _take(self, block: Block, update: Update, on_limits: Listener | None = None) -> None:
         """Limits first, then the models; a waiting command goes in before the first row past it."""
         state = self._state
         while len(block):
@@ -123,6 +121,9 @@ class Monitor:
                 past = np.flatnonzero(block.instants >= due(state.operations.waiting[0]))
                 stop = int(past[0]) if len(past) else stop
             state.pipeline.limits.check(block[:stop], state.context)
+            changed = [a for a in state.context.book.changed.values() if a.category == "limit"]
+            if on_limits and changed:
+                on_limits(changed)
             self._close(state.joiner.add(block[:stop], state.context.grid, update.counts), update)
             block = block[stop:]
 

@@ -4,6 +4,7 @@ import io
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,8 +14,9 @@ from spanwatch.context import Context
 from spanwatch.errors import InputError
 from spanwatch.intake.calibration import Calibration
 from spanwatch.intake.joiner import Joiner
-from spanwatch.operations import Operations
+from spanwatch.operations import Operations, due
 from spanwatch.pipeline import Pipeline
+from spanwatch.site import Site
 
 VERSION = 1
 
@@ -27,6 +29,17 @@ class State:
     joiner: Joiner
     pipeline: Pipeline
     operations: Operations
+
+    @classmethod
+    def new(cls, site: Site) -> Self:
+        context = Context.new(site)
+        return cls(
+            context=context,
+            calibration=Calibration.new(site),
+            joiner=Joiner.new(site, context.grid),
+            pipeline=Pipeline.new(context),
+            operations=Operations(sorted(site.commands, key=due)),
+        )
 
 
 @cache

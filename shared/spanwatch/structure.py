@@ -187,7 +187,10 @@ class Structure:
                 used = selection.choose_drivers(
                     rows, own, response, drivers.thermometer_count, healthy
                 )
-                neighbours = selection.choose_neighbours(rows, own, response, allowed)
+                present = (
+                    [] if self.schedule.forest_is_due(response) else models.neighbours(response)
+                )
+                neighbours = selection.choose_neighbours(rows, own, response, allowed, present)
             for view in VIEWS:
                 inputs = neighbours if view == WITH_NEIGHBOURS else []
                 model = training.linear_model(used, drivers.thermometer_count, inputs)

@@ -10,7 +10,7 @@ from spanwatch.grid import FOREVER, Grid
 from spanwatch.models.selection import RECENT
 from spanwatch.models.training import MIN_ROWS
 
-FOREST_GROWTH = 1.3  # trees cost more than the rest, so they are regrown less often
+FOREST_GROWTH = 1.4  # trees cost more than the rest, so they are regrown less often
 
 _ENTRY = record(
     seen=int,  # readings that could be learnt from

@@ -29,16 +29,19 @@ def choose_drivers(
 
 
 def choose_neighbours(
-    rows: np.ndarray, own: np.ndarray, channel: int, allowed: np.ndarray
+    rows: np.ndarray, own: np.ndarray, channel: int, allowed: np.ndarray, present: list[int]
 ) -> list[int]:
-    """The responses that share most of what the drivers leave unexplained in this one."""
+    """The responses that share most of what the drivers leave unexplained in this one.
+
+    The `present` ones are kept for as long as they qualify.
+    """
     sample = own[:: len(own) // SAMPLE + 1]
     unexplained = rows["departures"][sample]
     if np.isfinite(unexplained[:, channel]).mean() < 0.25:
         unexplained = np.diff(rows["values"][sample], axis=0)
     working = allowed & np.isfinite(rows["values"][own[-RECENT:]]).any(axis=0)
     ranked = np.argsort(-_likeness(unexplained, unexplained[:, channel]), kind="stable")
-    order = [int(other) for other in ranked if working[other] and other != channel]
+    order = [int(other) for other in dict.fromkeys([*present, *ranked]) if working[other]]
     known = np.isfinite(rows["values"][sample])
     return _keep(known, order, KEPT_SHARE * len(sample), MAX_NEIGHBOURS)
 

@@ -7,7 +7,7 @@ import numpy as np
 from spanwatch.compiled import Array, Record, kernel, record
 
 BAGGED, BOOSTED = 12, 12
-MAX_LEAVES, MAX_ROWS, MIN_ROWS = 32, 2000, 200
+MAX_LEAVES, MAX_ROWS, MIN_ROWS = 32, 1500, 200
 SHRINKAGE = 0.25
 
 # A leaf has left = 0 and keeps its share of the prediction in `value`; a branch, its threshold.
@@ -43,6 +43,7 @@ def fit_forest(table: np.ndarray, columns: np.ndarray, target: np.ndarray) -> np
     weights = nnls(trial - trial.mean(axis=0), y[unseen] - y[unseen].mean())[0]
     for trees, weight in zip(ensembles, weights / max(1, weights.sum()), strict=True):
         trees["value"][trees["left"] == 0] *= weight * scale
+        trees[:] = trees if weight else 0
     return np.concatenate(ensembles)
 
 
