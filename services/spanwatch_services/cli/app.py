@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from spanwatch.errors import InputError
-from spanwatch_services.cli import convert, init
+from spanwatch_services.cli import condition, convert, init, replay
 from spanwatch_services.cli.terminal import say
 
 
@@ -31,6 +31,8 @@ app = typer.Typer(
 )
 app.command()(init.init)
 app.command()(convert.convert)
+app.command()(replay.replay)
+app.add_typer(condition.app, name="condition")
 
 
 def _print_version(wanted: bool) -> None:

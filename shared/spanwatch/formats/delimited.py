@@ -33,7 +33,7 @@ def read_tables(file: File, options: ReadOptions) -> Iterator[Table]:
 
 def tables_in(name: str, text: str) -> Iterator[Table]:
     """A table for each row of headings: files that were joined may differ in their columns."""
-    text = _unwrap_cells(text)
+    text = unwrap_cells(text)
     layout = find_layout(name, text)
     if layout is None:
         return
@@ -131,7 +131,7 @@ def _report_odd_rows(table: Table, odd: dict[int, str], last_line: int) -> None:
         )
 
 
-def _unwrap_cells(text: str) -> str:
+def unwrap_cells(text: str) -> str:
     """Put each row on one line, followed by enough empty ones to keep the line numbers."""
     marked = _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", "\r"), text)
     return re.sub(r"\r.*", lambda m: m[0].replace("\r", " ") + "\n" * m[0].count("\r"), marked)

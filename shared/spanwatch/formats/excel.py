@@ -19,7 +19,7 @@ MAX_SHEET_CELLS = 10_000_000
 
 
 def read_tables(file: File, options: ReadOptions) -> Iterator[Table]:
-    for title, text in _sheets_as_text(file).items():
+    for title, text in sheets_as_text(file).items():
         name = f"{file.name}, sheet {quote(title)}"
         try:
             for table in tables_in(name, text):
@@ -28,7 +28,7 @@ def read_tables(file: File, options: ReadOptions) -> Iterator[Table]:
             yield Table.left_out(name, "it holds no readings")
 
 
-def _sheets_as_text(file: File) -> dict[str, str]:
+def sheets_as_text(file: File) -> dict[str, str]:
     from openpyxl import load_workbook
 
     try:

@@ -13,7 +13,7 @@ from spanwatch.formats.units import known_unit
 HEAD_LINES = 200  # the data must start within these
 MAX_LINE = 1_000_000  # characters
 
-_SEPARATORS = "\t;|,"  # the comma last, since it also marks decimals
+SEPARATORS = "\t;|,"  # the comma last, since it also marks decimals
 _NUMBER = re.compile(r"[+−-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?", re.IGNORECASE)
 _TOA5 = re.compile(r'"?TOA5\b')
 
@@ -74,7 +74,7 @@ def shape(cells: list[str]) -> Shape | None:
 def find_layout(name: str, text: str) -> Layout | None:
     """The layout, or None if the text has headings but no data."""
     lines = head_lines(name, text)
-    separator = max(_SEPARATORS, key=lambda each: _fit(lines, each))
+    separator = max(SEPARATORS, key=lambda each: _fit(lines, each))
     rows = [split_line(line, separator) for line in lines]
     check_shape(name, 0, max(map(len, rows), default=0))
     shapes = [shape(row) for row in rows]

@@ -1,0 +1,142 @@
+"""`spanwatch condition`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spanwatch.errors import InputError
+from spanwatch_services.cli import reading
+from spanwatch_services.cli.terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from spanwatch.condition import Columns, ConditionModel, Policy, Scale
+    from spanwatch.formats import ReadOptions
+
+app = typer.Typer(no_args_is_help=True, help="Forecast condition ratings from past inspections.")
+
+_SCALES = (
+    "nbi, dnit, nbr9452, artesp, tu1406, index:60,70,80,90 (bands of an index) "
+    "or grades:A,B,C,D (best first)."
+)
+
+
+def _column(text: str) -> Any:
+    return typer.Option(help=text, metavar="COLUMN", rich_help_panel="Columns, if not recognised")
+
+
+def _planning(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Risk, cost and inspection dates", **settings)
+
+
+@app.command()
+def forecast(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Inspections: CSV, Excel, NBI or InfoBridge files."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the report and tables.")],
+    scale: Annotated[str, typer.Option(help=_SCALES)] = "nbi",
+    poor: Annotated[str | None, typer.Option(help="The best state that counts as Poor.")] = None,
+    years: Annotated[int, typer.Option(help="How far to forecast.")] = 10,
+    rating: Annotated[list[str] | None, _column("The rating. Repeat it for components.")] = None,
+    bridge: Annotated[str | None, _column("The bridge's id.")] = None,
+    date: Annotated[str | None, _column("The inspection's date or year.")] = None,
+    consequence: Annotated[
+        str | None, _planning("What is at stake, such as traffic.", metavar="COLUMN")
+    ] = None,
+    cost: Annotated[
+        str | None, _planning("Of the work a Poor bridge needs.", metavar="COLUMN|AMOUNT")
+    ] = None,
+    state_cost: Annotated[
+        list[str] | None, _planning("Of a year in a state. Repeatable.", metavar="STATE=AMOUNT")
+    ] = None,
+    discount_rate: Annotated[float, _planning("A year, for costs.")] = 0.03,
+    interval: Annotated[
+        int | None, _planning("The legal interval, if not the scale's.", metavar="MONTHS")
+    ] = None,
+    tolerance: Annotated[float, _planning("Chance of Poor that calls for an inspection.")] = 0.1,
+    as_of: Annotated[
+        datetime | None,
+        _planning("Plan from this day, not the latest inspection.", formats=["%Y-%m-%d"]),
+    ] = None,
+    retired_after: Annotated[
+        float | None, _planning("Leave out bridges not inspected for so long.", metavar="YEARS")
+    ] = None,
+    date_order: reading.DateOrder = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+) -> None:
+    """Forecast each bridge's condition, rank bridges by risk, and say when to inspect them."""
+    from spanwatch.condition import Columns, Policy, parse_scale
+    from spanwatch.formats import ReadOptions
+
+    policy = Policy(
+        years=years,
+        as_of=as_of.date() if as_of else None,
+        consequence=_column_or_amount(consequence),
+        cost=_column_or_amount(cost),
+        state_costs=dict(map(_state_cost, state_cost or [])),
+        discount_rate=discount_rate,
+        interval_months=interval,
+        tolerance=tolerance,
+        retired_after=retired_after,
+    )
+    amounts = tuple(name for name in (policy.consequence, policy.cost) if isinstance(name, str))
+    columns = Columns(bridge, date, tuple(rating or ()), amounts)
+    options = ReadOptions(None, date_order, decimal, encoding)
+    model = _fit(files, columns, options, parse_scale(scale, poor))
+    for note in model.notes:
+        say(f"Note: {note}", "yellow")
+    _write(model, policy, out, [file.name for file in files])
+
+
+def _fit(
+    files: list[Path], columns: "Columns", options: "ReadOptions", scale: "Scale"
+) -> "ConditionModel":
+    from spanwatch.condition import fit, read_inspections
+    from spanwatch.formats.table import listing
+
+    with progress_bar("Reading", len(files)) as show:
+        inspections = read_inspections(files, columns, options, show)
+    if absent := [name for name in columns.keep if name not in inspections.table]:
+        raise InputError(
+            f"no column {listing(absent)} among {listing(list(inspections.table.columns))}"
+        )
+    with progress_bar("Fitting", 1) as show:
+        model = fit(inspections.table, scale, inspections.components, show)
+    model.notes[:0] = inspections.notes
+    return model
+
+
+def _write(model: "ConditionModel", policy: "Policy", out: Path, sources: list[str]) -> None:
+    from spanwatch.condition import network_mix, plan, save
+    from spanwatch.condition.export import write_tables
+    from spanwatch.reports.condition import render_report
+
+    with progress_bar("Writing", 1) as show:
+        ranked, mix = plan(model, policy), network_mix(model, policy)
+        out.mkdir(parents=True, exist_ok=True)
+        write_tables(model, ranked, mix, policy.years, out, show)
+        save(model, out / "model.zip")
+        report = render_report(model, ranked, mix, policy, sources)
+        (out / "report.html").write_text(report, "utf-8")
+    poor, overdue = (ranked["condition"] == "Poor").sum(), ranked["overdue"].sum()
+    say(f"Bridges: {len(ranked):,}. Poor at last inspection: {poor:,}. Overdue: {overdue:,}.")
+    say(f"Report: {out / 'report.html'}", "green")
+
+
+def _column_or_amount(text: str | None) -> str | float | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _state_cost(text: str) -> tuple[str, float]:
+    state, _, rest = text.partition("=")
+    amount = _column_or_amount(rest)
+    if not isinstance(amount, float) or not 0 <= amount < float("inf"):
+        raise InputError(f'--state-cost "{text}": write a state and an amount, such as 4=20000')
+    return state.strip(), amount

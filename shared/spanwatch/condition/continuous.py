@@ -1,0 +1,159 @@
+"""The continuous-time Markov model, fitted by maximum likelihood (the Brazilian study, eq. 2–5).
+
+A bridge falls one level at a time. In the model with repairs it can also rise to any better level.
+Gaps count in whole months, so the likelihood needs one matrix exponential however many pairs
+there are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import expm, expm_frechet
+from scipy.optimize import minimize
+from scipy.stats import chi2
+
+from spanwatch.condition.history import Pairs
+
+MIN_FALLS = 3  # a rate that fewer pairs fell through is not identified
+GROUP_PRIOR_FALLS = 5.0  # a group's rate starts from the whole's, as if it had seen so many falls
+_REPAIR_PRIOR = 0.02  # keeps the rate of a repair that was never seen small, not zero
+_LOG_RATE_BOUNDS = (-14.0, 3.0)
+_TINY = 1e-200
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Yearly rates of falling from each level to the next. Entry 0 is from level 1 to level 0."""
+
+    generator: np.ndarray
+    log_error: np.ndarray  # standard error of each rate's logarithm
+    falls: np.ndarray  # how many pairs fell through each
+    identified: np.ndarray
+
+    @property
+    def rates(self) -> np.ndarray:
+        return np.diagonal(self.generator, -1)
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """95% confidence limits."""
+        factor = np.exp(1.96 * np.minimum(self.log_error, 10))
+        return self.rates / factor, self.rates * factor
+
+
+def deterioration_generator(rates: np.ndarray) -> np.ndarray:
+    """The generator for rates of falling, given from the worst level up."""
+    return with_diagonal(np.diag(rates, -1))
+
+
+def with_diagonal(rates: np.ndarray) -> np.ndarray:
+    """Set the diagonal so that each row sums to 0."""
+    identity = np.eye(rates.shape[-1])
+    rates = rates * (1 - identity)
+    return rates - identity * rates.sum(-1, keepdims=True)
+
+
+def transition(generator: np.ndarray, years: float | np.ndarray) -> np.ndarray:
+    """The matrix of transition probabilities over each span of years."""
+    spans, which = np.unique(years, return_inverse=True)
+    return expm(generator * spans[:, None, None]).clip(0, 1)[which.reshape(np.shape(years))]
+
+
+def whole_months(years: np.ndarray) -> np.ndarray:
+    return np.maximum(np.rint(years * 12), 1).astype(np.int32)
+
+
+def tally(pairs: Pairs, size: int) -> np.ndarray:
+    """How many pairs there are by months apart, level before and level after."""
+    months = whole_months(pairs.years)
+    cells = (months * size + pairs.before) * size + pairs.after
+    length = months.max(initial=0) + 1
+    return np.bincount(cells, minlength=length * size * size).reshape(length, size, size)
+
+
+def fit_rates(counts: np.ndarray, repairs: bool = False, whole: Rates | None = None) -> Rates:
+    """Fit to a `tally`. A group borrows from the `whole`; an unidentified rate, from the rest."""
+    size = counts.shape[1]
+    total = counts.sum(0)
+    falls = np.array([total[level:, :level].sum() for level in range(1, size)])
+    identified = (falls >= MIN_FALLS) & (total.sum(0)[1:] > 0)
+    exposure = np.arange(len(counts)) / 12 @ counts.sum(2)
+    pooled = (falls.sum() + 1) / (exposure[1:].sum() + 10)
+
+    # Gamma priors, each worth `weight` events at the rate `centre`. Falls come first.
+    source, target = np.arange(1, size), np.arange(size - 1)
+    centre = whole.rates if whole else np.full(size - 1, pooled)
+    weight = np.full(size - 1, GROUP_PRIOR_FALLS) if whole else np.where(identified, 0.0, 1.0)
+    if repairs:
+        lower, upper = np.triu_indices(size, 1)
+        source, target = np.append(source, lower), np.append(target, upper)
+        centre = np.append(centre, np.full(len(lower), pooled / 20))
+        weight = np.append(weight, np.full(len(lower), _REPAIR_PRIOR))
+
+    def generator(log_rates: np.ndarray) -> np.ndarray:
+        rates = np.zeros((size, size))
+        rates[source, target] = np.exp(log_rates)
+        return with_diagonal(rates)
+
+    def loss(log_rates: np.ndarray) -> tuple[float, np.ndarray]:
+        rates = np.exp(log_rates)
+        likelihood, slope = _log_likelihood(generator(log_rates), counts)
+        gradient = (slope[source, target] - slope[source, source]) * rates
+        prior = weight @ (log_rates - rates / centre)
+        return -likelihood - prior, -gradient - weight * (1 - rates / centre)
+
+    # Start from moves seen over time spent. Scaling by each rate's likely error speeds the search.
+    moves = total[source, target] + weight + 0.1
+    start = np.log(moves / (exposure[source] + (weight + 0.1) / centre)).clip(*_LOG_RATE_BOUNDS)
+    unit = moves**-0.5
+
+    def scaled_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(scaled * unit)
+        return value, gradient * unit
+
+    bounds = np.outer(1 / unit, _LOG_RATE_BOUNDS)
+    options = {"ftol": 1e-14, "gtol": 1e-5, "maxiter": 200}
+    found = minimize(scaled_loss, start / unit, jac=True, bounds=bounds, options=options)
+    best = found.x * unit
+
+    nudges = 1e-5 * np.eye(len(best))
+    hessian = (np.array([loss(best + nudge)[1] for nudge in nudges]) - loss(best)[1]) / 1e-5
+    variance = np.diag(np.linalg.pinv((hessian + hessian.T) / 2))[: size - 1]
+    return Rates(generator(best), np.sqrt(np.abs(variance)), falls, identified)
+
+
+def chi_square(rates: Rates, counts: np.ndarray) -> tuple[float, int, float]:
+    """Pearson's statistic for moves seen against expected, its degrees of freedom, and p.
+
+    Within a starting level, cells that expect fewer than five pairs are joined to a neighbour.
+    """
+    matrices = _monthly_powers(rates.generator, len(counts))
+    expected = np.einsum("mi,mij->ij", counts.sum(2), matrices)
+    statistic, freedom = 0.0, 0
+    for seen, due in zip(counts.sum(0), expected, strict=True):
+        if len(large := np.flatnonzero(due >= 5)) > 1:
+            starts = np.append(0, large[1:])
+            seen, due = np.add.reduceat(seen, starts), np.add.reduceat(due, starts)
+            statistic += float(((seen - due) ** 2 / due).sum())
+            freedom += len(large) - 2  # less one for the row's total and one for its rate
+    return statistic, freedom, float(chi2.sf(statistic, freedom)) if freedom else np.nan
+
+
+def _monthly_powers(generator: np.ndarray, months: int) -> np.ndarray:
+    powers = np.eye(len(generator))[None]
+    step = expm(generator / 12).clip(0)
+    while len(powers) < months:
+        powers, step = np.concatenate([powers, powers @ step]), step @ step
+    return powers[:months]
+
+
+def _log_likelihood(generator: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log-likelihood, and its derivative by each entry of the generator."""
+    powers = _monthly_powers(generator, max(len(counts), 2))
+    probabilities = np.maximum(powers[: len(counts)], _TINY)
+    by_power = counts / probabilities
+    for months in range(len(counts) - 2, 0, -1):  # each power also feeds all later ones
+        by_power[months] += by_power[months + 1] @ powers[1].T
+    by_month = np.einsum("mki,mkj->ij", powers[: len(counts) - 1], by_power[1:])
+    norm = max(np.abs(by_month).max(), 1)
+    slope = expm_frechet(generator.T / 12, by_month / norm, compute_expm=False) * norm / 12
+    return float((counts * np.log(probabilities)).sum()), slope

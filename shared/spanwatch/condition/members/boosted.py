@@ -1,0 +1,61 @@
+"""Boosted trees that answer one question: will the rating be below this threshold by then?
+
+All thresholds share the trees, so rare states learn from common ones. On a banded index the
+thresholds are jittered in training, which teaches the whole distribution of the change.
+"""
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from spanwatch.condition.members.base import Cases, Lesson
+
+_DRAWN_PAIRS = 150_000
+_NEAR = 2  # thresholds on each side of the present level; further ones follow the baseline
+
+
+class Boosted:
+    def __init__(self, lesson: Lesson) -> None:
+        self.lesson = lesson
+        scale, random = lesson.scale, np.random.default_rng(0)
+        self.thresholds = np.array(scale.edges or np.arange(scale.size - 1) + 0.5, np.float32)
+        self.varying = (lesson.features.nunique() > 1).to_numpy()
+
+        pairs = lesson.draw(min(_DRAWN_PAIRS, 6 * len(lesson.pairs)), random)
+        cases = lesson.cases(pairs)
+        chances = np.abs(self._distance(cases)) ** -1.5
+        asked = (chances / random.exponential(size=chances.shape)).argmax(1)
+        threshold = self.thresholds[asked]
+        if scale.edges:
+            threshold += random.normal(0, np.ptp(lesson.history.value) / 50, len(pairs))
+        rows = np.arange(len(pairs))
+        inputs = self._inputs(cases, rows, threshold, lesson.baseline(cases)[rows, asked])
+
+        self.trees = HistGradientBoostingClassifier(
+            max_iter=100,
+            learning_rate=0.08,
+            max_depth=6,
+            min_samples_leaf=400,
+            l2_regularization=50,
+            max_features=0.3,
+            monotonic_cst=[0] * (inputs.shape[1] - 3) + [1, 1, 1],
+            early_stopping=False,
+            random_state=0,
+        ).fit(inputs, lesson.history.value[pairs.end] < threshold)
+
+    def cumulative(self, cases: Cases) -> np.ndarray:
+        chances = self.lesson.baseline(cases)
+        rows, asked = np.nonzero(np.abs(self._distance(cases)) < _NEAR)
+        inputs = self._inputs(cases, rows, self.thresholds[asked], chances[rows, asked])
+        chances[rows, asked] = self.trees.predict_proba(inputs)[:, 1]
+        return np.sort(chances, axis=1)
+
+    def _distance(self, cases: Cases) -> np.ndarray:
+        """From each case's level to each threshold, in levels."""
+        return np.arange(len(self.thresholds)) + 0.5 - cases.level[:, None]
+
+    def _inputs(
+        self, cases: Cases, rows: np.ndarray, threshold: np.ndarray, baseline: np.ndarray
+    ) -> np.ndarray:
+        features = cases.features.to_numpy()[:, self.varying][rows]
+        margin = threshold - cases.value[rows]
+        return np.column_stack([features, cases.years[rows], margin, threshold, baseline])

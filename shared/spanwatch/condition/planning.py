@@ -1,0 +1,220 @@
+"""What the forecasts mean for an owner: risk, service life, cost and when to inspect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.condition.inventory import OVERALL
+from spanwatch.condition.model import ConditionModel
+from spanwatch.condition.outlook import AS_MAINTAINED, NO_REPAIRS, Scenario, probabilities
+from spanwatch.errors import InputError
+from spanwatch.formats.table import listing, quote
+
+MAX_LIFE_YEARS = 100
+_LIFE_GRID = np.array([*range(11), 12, 15, 20, 25, 30, 35, 40, 50, 60, 80, MAX_LIFE_YEARS], float)
+_SHORTEST_MONTHS = 6
+_NBI_SERIOUS, _NBI_SERIOUS_MONTHS = 3, 12  # 23 CFR 650.311
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The owner's choices. `consequence` and `cost` are a column's name, or one number for all."""
+
+    years: int = 10  # of risk and cost
+    as_of: date | None = None  # "now"; by default the latest inspection
+    consequence: str | float | None = None  # of being Poor; by default the cost, or else 1
+    cost: str | float | None = None  # of the work that a bridge needs on becoming Poor
+    state_costs: Mapping[str, float] = field(default_factory=dict)  # of a year in each state
+    discount_rate: float = 0.03
+    interval_months: int | None = None  # the legal interval; by default the scale's
+    tolerance: float = 0.1  # the chance of an unseen fall to Poor that brings an inspection forward
+    retired_after: float | None = None  # years without inspection that mean "out of service"
+
+    def __post_init__(self) -> None:
+        ranges = {"years": (1, 100), "discount_rate": (0, 1), "interval_months": (1, 120)}
+        for name, (low, high) in (
+            ranges | {"tolerance": (0, 1), "retired_after": (1, 300)}
+        ).items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise InputError(f"{name.replace('_', ' ')} must be from {low} to {high}: {value}")
+
+    def now(self, model: ConditionModel) -> pd.Timestamp:
+        latest = model.bridges["date"].max()
+        if self.as_of and not -1 <= self.as_of.year - latest.year <= 100:
+            raise InputError(f"{self.as_of} is too far from the latest inspection, {latest.date()}")
+        return pd.Timestamp(self.as_of or latest)
+
+
+def plan(
+    model: ConditionModel, policy: Policy | None = None, urgent: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """A row for each bridge in service, the riskiest first.
+
+    `urgent` gives a reason, such as an open structural alert, for each bridge that must be
+    inspected now. These go to the top.
+    """
+    policy = policy or Policy()
+    now = policy.now(model)
+    rows = pd.concat(
+        [_plan_batch(part, policy, now) for part in model.batches()], ignore_index=True
+    )
+    in_service = _in_service(model, policy, now)
+    for name in ("consequence", "cost"):
+        if isinstance(column := getattr(policy, name), str) and rows[name].isna().all():
+            raise InputError(f"column {quote(column)} holds no numbers for the {name}")
+    # An unknown consequence must not hide a bridge at the bottom of the list.
+    rows["risk"] = rows["chance_poor"] * rows["consequence"].fillna(rows["consequence"].median())
+
+    reason = rows["bridge"].map(dict(urgent or {}))
+    rows["urgent"] = reason.notna()
+    rows["reason"] = rows["reason"].mask(rows["urgent"], reason)
+    rows["inspect_by"] = rows["inspect_by"].mask(rows["urgent"] & (rows["inspect_by"] > now), now)
+    rows["overdue"] = rows["legal_date"] < now
+    rows = rows[in_service | rows["urgent"]].sort_values(
+        ["urgent", "risk", "level", "life_median"], ascending=[False, False, True, True]
+    )
+    rows.insert(0, "rank", np.arange(len(rows)) + 1)
+    return rows.drop(columns="level").reset_index(drop=True)
+
+
+def network_mix(model: ConditionModel, policy: Policy | None = None) -> pd.DataFrame:
+    """The expected number of bridges in each state: component, scenario, year, state, bridges."""
+    policy = policy or Policy()
+    now, states = policy.now(model), model.scale.labels
+    years = np.arange(policy.years + 1)
+    totals: dict[tuple[str, str], np.ndarray] = {}
+    for part in model.batches():
+        in_service = _in_service(part, policy, now)
+        for component, outlook in part.outlooks.items():
+            for scenario in get_args(Scenario):
+                chances = _from_now(part, now, policy.years, scenario, component)
+                total = probabilities(chances[in_service[outlook.bridge]]).sum(0, dtype=float)
+                totals[component, scenario] = totals.get((component, scenario), 0) + total
+    index = pd.MultiIndex.from_product([list(now.year + years), list(states)])
+    tables = {key: pd.Series(total.ravel(), index) for key, total in totals.items()}
+    names = ["component", "scenario", "year", "state"]
+    return pd.concat(tables, names=names).rename("bridges").reset_index()
+
+
+def _plan_batch(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> pd.DataFrame:
+    scale, outlook = model.scale, model.outlooks[OVERALL]
+    poor = _from_now(model, now, policy.years, NO_REPAIRS)[..., scale.poor]
+    maintained = _from_now(model, now, policy.years, AS_MAINTAINED)
+    life_curve = model.cumulative(_LIFE_GRID, NO_REPAIRS)[..., scale.poor]
+    elapsed = _years_since(model, now)
+    life = {
+        name: (_first_reaching(life_curve, _LIFE_GRID, share) - elapsed).clip(0)
+        for name, share in {"life_low": 0.1, "life_median": 0.5, "life_high": 0.9}.items()
+    }
+    cost = _amounts(model, policy.cost, np.nan)
+    consequence = policy.cost if policy.consequence is None else policy.consequence
+    return pd.DataFrame(
+        {
+            "bridge": model.bridges["bridge"],
+            "inspected": model.bridges["date"],
+            "state": scale.labels[outlook.level],
+            "condition": scale.conditions[outlook.level],
+            "level": outlook.level,
+            "pace": outlook.pace,
+            "chance_poor": poor[:, -1].astype(float),
+            "chance_poor_as_maintained": maintained[:, -1, scale.poor].astype(float),
+            **life,
+            "consequence": _amounts(model, consequence, 1.0),
+            "cost": cost,
+            "expected_cost": _expected_cost(model, policy, cost, poor, maintained),
+            **_inspection_dates(model, policy),
+        }
+    )
+
+
+def _expected_cost(
+    model: ConditionModel, policy: Policy, cost: np.ndarray, poor: np.ndarray, mix: np.ndarray
+) -> np.ndarray:
+    """The work on first becoming Poor, plus each coming year's cost of its state, discounted."""
+    discount = (1 + policy.discount_rate) ** -np.arange(policy.years + 1.0)
+    work = cost * (np.diff(poor, prepend=0) @ discount)
+    if not policy.state_costs:
+        return work
+    if unknown := [state for state in policy.state_costs if state not in model.scale.states]:
+        raise InputError(f"costs: the scale {model.scale.name} has no state {listing(unknown)}")
+    yearly = np.array([policy.state_costs.get(state, 0.0) for state in model.scale.states])
+    return probabilities(mix[:, 1:]) @ yearly @ discount[1:] + (0 if policy.cost is None else work)
+
+
+def _inspection_dates(model: ConditionModel, policy: Policy) -> dict[str, np.ndarray]:
+    """The legal date, or sooner if a fall to Poor (or further, once there) is likely by then."""
+    scale, level = model.scale, model.outlooks[OVERALL].level
+    longest = policy.interval_months or scale.interval_months
+    legal = np.full(len(level), longest)
+    if scale.name == "nbi":
+        legal[level <= _NBI_SERIOUS] = min(longest, _NBI_SERIOUS_MONTHS)
+
+    years = np.arange(longest // 12 + 2.0)
+    watched = np.minimum(level - 1, scale.poor).clip(0)
+    fallen = model.cumulative(years, NO_REPAIRS)[np.arange(len(level)), :, watched]
+    by_risk = np.floor(12 * _first_reaching(fallen, years, policy.tolerance)).clip(_SHORTEST_MONTHS)
+    months = np.minimum(legal, by_risk).astype(int)
+    causes = ["in the worst state", "may fall further", "may become Poor"]
+    reason = np.select([level == 0, level <= scale.poor, level > scale.poor], causes, "")
+    return {
+        "inspect_by": _months_after(model.bridges["date"], months),
+        "legal_date": _months_after(model.bridges["date"], legal),
+        "reason": np.where(months < legal, reason, "legal interval"),
+    }
+
+
+def _from_now(
+    model: ConditionModel,
+    now: pd.Timestamp,
+    years: int,
+    scenario: Scenario,
+    component: str = OVERALL,
+) -> np.ndarray:
+    """Cumulative chances in this calendar year and each of the next, whenever last inspected."""
+    inspected = model.bridges["date"].dt.year.to_numpy()[model.outlooks[component].bridge]
+    ahead = (now.year - inspected[:, None] + np.arange(years + 1)).clip(0)
+    chances = model.cumulative(np.arange(ahead.max(initial=0) + 1), scenario, component)
+    return chances[np.arange(len(ahead))[:, None], ahead]
+
+
+def _first_reaching(curves: np.ndarray, years: np.ndarray, share: float) -> np.ndarray:
+    """When each rising curve first reaches the share; infinite if it does not."""
+    reached = curves >= share
+    after = reached.argmax(1)
+    before, rows = (after - 1).clip(0), np.arange(len(curves))
+    low, high = curves[rows, before], curves[rows, after]
+    part = (share - low) / np.maximum(high - low, 1e-9)
+    return np.where(reached.any(1), years[before] + part * (years[after] - years[before]), np.inf)
+
+
+def _years_since(model: ConditionModel, now: pd.Timestamp) -> np.ndarray:
+    return ((now - model.bridges["date"]).dt.days.to_numpy() / 365.25).clip(0)
+
+
+def _in_service(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> np.ndarray:
+    return _years_since(model, now) <= (policy.retired_after or np.inf)
+
+
+def _months_after(dates: pd.Series, months: np.ndarray) -> np.ndarray:
+    later = dates.to_numpy().copy()
+    for number in np.unique(months):
+        later[months == number] = dates[months == number] + pd.DateOffset(months=int(number))
+    return later
+
+
+def _amounts(model: ConditionModel, source: str | float | None, default: float) -> np.ndarray:
+    if not isinstance(source, str):
+        amounts = np.full(len(model.bridges), default if source is None else source, float)
+    elif source in model.bridges:
+        numbers = pd.to_numeric(model.bridges[source].astype(object), errors="coerce")
+        amounts = numbers.to_numpy(float, na_value=np.nan)
+    else:
+        raise InputError(f"no column {quote(source)} among {listing(list(model.bridges.columns))}")
+    if (wrong := (amounts < 0) | np.isinf(amounts)).any():
+        bridge = quote(model.bridges["bridge"].iloc[wrong.argmax()])
+        raise InputError(f"bridge {bridge}: {quote(source)} must be a finite amount of 0 or more")
+    return amounts

@@ -1,0 +1,68 @@
+"""Find the tables of inspections in a file: each starts at the row that names the bridge column."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from spanwatch.condition.reading import nbi
+from spanwatch.condition.reading.headings import Columns, find_named
+from spanwatch.errors import InputError
+from spanwatch.formats import File, ReadOptions, excel, parquet
+from spanwatch.formats.delimited import read_body, unwrap_cells
+from spanwatch.formats.files import unpack
+from spanwatch.formats.layout import SEPARATORS, Layout, NoTableError, head_lines, split_line
+from spanwatch.formats.table import Table, listing, quote
+
+
+def find_tables(file: File, columns: Columns, options: ReadOptions) -> Iterator[Table]:
+    bridge = columns.bridge or "bridge"
+    for content in unpack(file):
+        if content.data.startswith(b"PAR1"):
+            yield from parquet.read_tables(content, options)
+        elif content.data.startswith(b"PK\x03\x04"):
+            yield from _sheets(content, bridge)
+        else:
+            yield _delimited(content.name, content.text(options.encoding), bridge)
+
+
+def _sheets(file: File, bridge: str) -> list[Table]:
+    tables, errors = [], []
+    for title, text in excel.sheets_as_text(file).items():
+        name = f"{file.name}, sheet {quote(title)}"
+        try:
+            tables.append(replace(_delimited(name, text, bridge), line_word="row", decimal="point"))
+        except NoTableError as error:
+            errors.append(error)
+            tables.append(Table.left_out(name, "it holds no inspections"))
+    if errors and len(errors) == len(tables):
+        raise errors[0]
+    return tables
+
+
+def _delimited(name: str, text: str, bridge: str) -> Table:
+    layout = _find_layout(name, text := unwrap_cells(text), bridge)
+    if nbi.DATE_HEADING in layout.names and layout.separator == ",":
+        text = nbi.as_plain_csv(text, layout.names)
+        layout = replace(layout, width=len(layout.names))
+    if not any(head_lines(name, text)[layout.skip :]):
+        raise InputError(f"{name}: it has headings but no inspections")
+    return read_body(name, text, layout)
+
+
+def _find_layout(name: str, text: str, bridge: str) -> Layout:
+    lines = head_lines(name, text)
+    rows = [
+        (split_line(line, mark), mark, n) for n, line in enumerate(lines) for mark in SEPARATORS
+    ]
+    rows.sort(key=lambda row: -sum(map(bool, row[0])))  # a title has fewer cells than the headings
+    headed = [row for row in rows if sum(map(bool, row[0])) > 1 and find_named(bridge, row[0])]
+    if not headed:
+        seen = f" among {listing(rows[0][0])}" if rows else "; the file is empty"
+        wanted = "of bridge ids" if bridge == "bridge" else quote(bridge)
+        raise NoTableError(f"{name}: found no column {wanted}{seen}. Name it with --bridge")
+    # Rows of data may hold a word such as "Bridge" too, so take the first that is nearly full.
+    full = [row for row in headed if 2 * sum(map(bool, row[0])) > sum(map(bool, headed[0][0]))]
+    names, separator, line = min(full, key=lambda row: row[2])
+    below = Counter(len(cells) for cells, mark, n in rows if mark == separator and n > line)
+    width = max((each for each in below if each > 1), key=below.__getitem__, default=len(names))
+    return Layout(separator, names, [], line + 1, width)

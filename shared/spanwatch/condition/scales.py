@@ -1,0 +1,138 @@
+"""Rating scales. A *state* is what the inspector writes; its *level* counts from 0, the worst."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.errors import InputError
+from spanwatch.formats.table import listing, quote
+
+MAX_STATES = 12
+CONDITIONS = ("Poor", "Fair", "Good")
+UNRATED = {"", "N", "NA", "N/A", "NAN", "NONE", "NULL", "-", "–", "#N/A", "NOT APPLICABLE"}
+
+# Table 1 of the Brazilian study. DNIT-010 and NBR 9452 share their five grades.
+_ARTESP_AS_DNIT = {"C0": 1, "C1": 2, "C2": 3, "B2": 3, "B3": 3, "B4": 4, "A4": 4, "A5": 5}
+_FIVE = ("1", "2", "3", "4", "5")
+
+
+@dataclass(frozen=True)
+class Scale:
+    name: str
+    states: tuple[str, ...]  # worst first
+    poor: int  # the best level that is Poor
+    good: int  # the worst level that is Good
+    interval_months: int = 24  # between routine inspections
+    edges: tuple[float, ...] = ()  # where the bands of an index meet
+
+    @property
+    def size(self) -> int:
+        return len(self.states)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The states as tables give them: integers, if they all are."""
+        numbered = all(state.isdecimal() for state in self.states)
+        return np.array([int(state) for state in self.states] if numbered else self.states)
+
+    @property
+    def conditions(self) -> np.ndarray:
+        """Poor, Fair or Good, for each level."""
+        return np.array(CONDITIONS)[np.digitize(range(self.size), [self.poor + 1, self.good])]
+
+    def read(self, ratings: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Each rating as a level or an index (NaN if unrated), and which are not on the scale."""
+        codes, distinct = pd.factorize(ratings)
+        texts = [str(rating).strip().upper() for rating in distinct]
+        values = np.array([*map(self._value, texts), np.nan], np.float32)
+        unrated = np.array([*(text in UNRATED for text in texts), True])
+        return values[codes], (np.isnan(values) & ~unrated)[codes]
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        edges = np.array(self.edges, np.float32)
+        return (np.digitize(values, edges) if self.edges else values).astype(np.int8)
+
+    def bands(self, probabilities: np.ndarray) -> np.ndarray:
+        """The last axis summed to Poor, Fair and Good."""
+        parts = np.split(probabilities, [self.poor + 1, self.good], axis=-1)
+        return np.stack([part.sum(-1) for part in parts], axis=-1)
+
+    def _value(self, text: str) -> float:
+        if self.name in ("dnit", "nbr9452"):
+            text = str(_ARTESP_AS_DNIT.get(text, text))
+        try:
+            number = float(text.replace(",", "."))
+        except ValueError:
+            number = np.nan
+        if self.edges:
+            return number if 0 <= number < 1e9 else np.nan
+        states = [state.upper() for state in self.states]
+        found = [states.index(each) for each in (text, f"{number:g}") if each in states]
+        return found[0] if found else np.nan
+
+
+_STANDARD = {
+    "nbi": Scale("nbi", tuple("0123456789"), poor=4, good=7),
+    "dnit": Scale("dnit", _FIVE, poor=1, good=3),
+    "nbr9452": Scale("nbr9452", _FIVE, poor=1, good=3, interval_months=12),
+    "artesp": Scale("artesp", tuple(_ARTESP_AS_DNIT), poor=1, good=5, interval_months=12),
+    "tu1406": Scale("tu1406", _FIVE[::-1], poor=1, good=3),
+}
+
+
+def parse_scale(text: str, poor: str | None = None) -> Scale:
+    """A standard's name, `index:60,70,80,90`, or `grades:A,B,C,D` with the best first.
+
+    `poor` names the best state that counts as Poor.
+
+    >>> parse_scale("grades:A,B,C,D", poor="C").poor
+    1
+    """
+    scale = _STANDARD.get(text.lower().replace(" ", "").replace("-", "")) or _own_scale(text)
+    if poor is None:
+        return scale
+    if poor not in scale.states[:-1]:
+        allowed = listing(list(scale.states[:-1]))
+        raise InputError(f"Poor cannot start at {quote(poor)}; choose one of {allowed}")
+    level = scale.states.index(poor)
+    return replace(scale, poor=level, good=min(max(scale.good, level + 2), scale.size - 1))
+
+
+def _own_scale(text: str) -> Scale:
+    kind, _, rest = text.partition(":")
+    parts = [part.strip() for part in rest.split(",")]
+    edges: tuple[float, ...] = ()
+    if kind == "index":
+        edges = tuple(map(float, pd.to_numeric(pd.Series(parts), errors="coerce")))
+        if not np.isfinite(edges).all() or any(low >= high for low, high in pairwise(edges)):
+            raise InputError(f"scale {quote(text)}: give rising numbers, as in index:60,70,80,90")
+        states = tuple(str(state + 1) for state in range(len(edges) + 1))
+    elif kind == "grades":
+        states = tuple(reversed(parts))
+        if not all(parts) or len({part.upper() for part in parts}) < max(len(parts), 2):
+            raise InputError(f"scale {quote(text)}: give different grades, as in grades:A,B,C,D")
+    else:
+        raise InputError(
+            f"unknown scale {quote(text)}: use {', '.join(_STANDARD)}, "
+            "index:60,70,80,90 or grades:A,B,C,D (best first)"
+        )
+    if len(states) > MAX_STATES:
+        raise InputError(f"scale {quote(text)}: a scale may have at most {MAX_STATES} states")
+    return Scale(text, states, poor=0, good=min(2, len(states) - 1), edges=edges)
+
+
+def to_dnit(ratings: pd.Series, scale: str) -> pd.Series:
+    """ARTESP classes, NBR 9452 grades or TU1406 indices as DNIT grades, where 5 is best.
+
+    >>> to_dnit(pd.Series(["A5", "B2", "C0"]), "artesp").tolist()
+    [5, 3, 1]
+    """
+    source = parse_scale(scale)
+    if source.name not in ("artesp", "nbr9452", "tu1406", "dnit"):
+        raise InputError(f"there is no published conversion from {quote(scale)} to DNIT grades")
+    levels, wrong = (_STANDARD["dnit"] if source.name == "artesp" else source).read(ratings)
+    if wrong.any():
+        raise InputError(f"{quote(ratings[wrong].iloc[0])} is not on the scale {source.name}")
+    return pd.Series(levels + 1, ratings.index).astype("Int64")

@@ -1,0 +1,83 @@
+"""A fitted model as one ZIP file of JSON, NumPy arrays and Parquet tables. Nothing is pickled."""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from spanwatch.condition.model import ConditionModel
+from spanwatch.condition.outlook import Outlook
+from spanwatch.condition.scales import Scale
+from spanwatch.errors import InputError
+
+FORMAT_VERSION = 1
+MAX_BYTES = 4_000_000_000
+_TABLES = ("bridges", "past", "left_out")
+_DAMAGED = (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError, pa.ArrowException)
+
+
+def save(model: ConditionModel, path: str | Path) -> None:
+    """The file appears whole or not at all."""
+    manifest = {
+        "version": FORMAT_VERSION,
+        "scale": asdict(model.scale),
+        "components": list(model.outlooks),
+        "findings": list(model.findings),
+        "notes": model.notes,
+    }
+    tables = {name: getattr(model, name) for name in _TABLES}
+    tables |= {f"findings/{name}": table for name, table in model.findings.items()}
+    draft = Path(f"{path}.part")
+    with zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr("model.json", json.dumps(manifest))
+        for name, table in tables.items():
+            archive.writestr(f"{name}.parquet", _storable(table).to_parquet())
+        for number, outlook in enumerate(model.outlooks.values()):
+            for field in fields(outlook):
+                with archive.open(f"{number}/{field.name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, getattr(outlook, field.name), allow_pickle=False)
+    draft.replace(path)
+
+
+def load(path: str | Path) -> ConditionModel:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise ValueError(f"it holds more than {MAX_BYTES:,} bytes")
+            return _read(archive)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except _DAMAGED as error:
+        raise InputError(f"{path}: cannot read it as a condition model: {error}") from None
+
+
+def _read(archive: zipfile.ZipFile) -> ConditionModel:
+    manifest = json.loads(archive.read("model.json"))
+    if manifest["version"] != FORMAT_VERSION:
+        raise ValueError(f"it has format {manifest['version']}, not {FORMAT_VERSION}; fit it again")
+
+    def table(name: str) -> pd.DataFrame:
+        return pd.read_parquet(io.BytesIO(archive.read(f"{name}.parquet")))
+
+    def outlook(number: int) -> Outlook:
+        members = (archive.open(f"{number}/{field.name}.npy") for field in fields(Outlook))
+        return Outlook(*(np.load(member, allow_pickle=False) for member in members))
+
+    scale = manifest["scale"]
+    return ConditionModel(
+        scale=Scale(**scale | {name: tuple(scale[name]) for name in ("states", "edges")}),
+        outlooks={name: outlook(number) for number, name in enumerate(manifest["components"])},
+        findings={name: table(f"findings/{name}") for name in manifest["findings"]},
+        notes=manifest["notes"],
+        **{name: table(name) for name in _TABLES},
+    )
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Parquet has no type for a column that mixes numbers and text, such as 7 and "N"."""
+    return table.astype({name: "string" for name in table if table[name].dtype == object})
