@@ -1,0 +1,64 @@
+"""What a report needs to know of a run, gathered update by update in bounded memory."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.alerts import Alert
+from spanwatch.reports.thinning import Thinner
+from spanwatch.site import Site
+from spanwatch.update import Update, modelled
+
+PLOTTED = ("value", "expected", "lower", "upper", "residual", "movement", "score")
+PCA = ("pca_t2", "pca_q", "pca_explained", "pca_contribution")
+STATED = ("smallest_step", "smallest_drift", "thermal_coefficient")
+# How a step's status counts towards availability. Every other status is a fault.
+AVAILABILITY = {
+    "sound": ("ok",),
+    "learning": ("learning",),
+    "maintenance": ("maintenance",),
+    "missing": ("missing", "silent"),
+}
+_PASSING = ("missing", "spike")  # one step of these says nothing of a channel's state
+
+
+class Overview:
+    """Alerts in their latest state, thinned series, and how each channel stood at the end."""
+
+    def __init__(self, site: Site) -> None:
+        interval = site.bridge.interval
+        bins = int(np.clip(120_000 // max(len(modelled(site)), 1), 200, 4000))
+        self.site = site
+        self.start: pd.Timestamp | None = None
+        self.end: pd.Timestamp | None = None  # of the last step
+        self.counts: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.results = Thinner((*PLOTTED, *PCA), interval, bins)
+        self.availability = Thinner((*AVAILABILITY, "faulty"), interval, 400)
+        self.statuses: dict[str, str] = {}  # the latest that says something
+        self.stated = pd.DataFrame(np.nan, site.names, list(STATED))  # the latest values
+        self._alerts: dict[str, Alert] = {}
+
+    @property
+    def alerts(self) -> list[Alert]:
+        """In the order in which they were raised."""
+        return sorted(self._alerts.values(), key=lambda alert: (alert.raised, alert.id))
+
+    def add(self, update: Update) -> None:
+        self._alerts |= {alert.id: alert for alert in update.alerts}
+        self.counts += update.counts
+        self.notes += update.notes
+        readings, results = update.readings, update.results
+        if readings.empty:
+            return
+        self.start = self.start or readings["time"].iloc[0]
+        self.end = readings["time"].iloc[-1] + self.site.bridge.interval
+        self.results.add(results)
+        self.stated.update(results.groupby("channel")[list(STATED)].last().astype(float))
+
+        status = readings["status"]
+        groups = pd.DataFrame({name: status.isin(own) for name, own in AVAILABILITY.items()})
+        self.availability.add(readings.join(groups).assign(faulty=~groups.any(axis="columns")))
+        telling = readings[~status.isin(_PASSING)].drop_duplicates("channel", keep="last")
+        self.statuses.update(zip(telling["channel"], telling["status"], strict=True))

@@ -1,0 +1,129 @@
+"""How each channel, and the bridge as a whole, stands at the end of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from spanwatch.alerts import Alert
+from spanwatch.reports.overview import Overview
+from spanwatch.wording import listed
+
+Tone = Literal["bad", "warning", "neutral", "good"]
+
+
+class State(NamedTuple):
+    words: str
+    tone: Tone
+
+
+CHANGED = State("Structural change", "bad")
+OVER_LIMIT = State("Beyond a limit", "bad")
+FAULTY = State("Sensor fault", "warning")
+NO_DATA = State("No data", "warning")
+IN_DOUBT = State("Readings in doubt", "warning")
+ODD_TRAFFIC = State("Unusual traffic", "warning")
+IN_MAINTENANCE = State("In maintenance", "neutral")
+LEARNING = State("Still learning", "neutral")
+AS_EXPECTED = State("As expected", "good")
+REPORTING = State("Reporting", "good")  # a channel that has no model
+
+_BY_ALERT = {"structural": CHANGED, "limit": OVER_LIMIT, "traffic": ODD_TRAFFIC}
+_BY_STATUS = {
+    "ok": AS_EXPECTED,
+    "learning": LEARNING,
+    "maintenance": IN_MAINTENANCE,
+    "suspect": IN_DOUBT,
+    "silent": NO_DATA,
+    "missing": NO_DATA,
+}
+UNWATCHED = (FAULTY, NO_DATA, IN_DOUBT, IN_MAINTENANCE, LEARNING)
+WORST_FIRST = (CHANGED, OVER_LIMIT, *UNWATCHED, ODD_TRAFFIC, AS_EXPECTED, REPORTING)
+CATEGORIES = ("structural", "limit", "sensor", "traffic")  # the most pressing first
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    tone: Tone
+    details: list[str]
+    states: dict[str, State]  # by channel
+    watched: int  # modelled channels in which a change would be found now
+    modelled: int
+
+
+def judge(overview: Overview) -> Verdict:
+    """The verdict is good only if no alert is open and every channel is sound and watched."""
+    channels = overview.site.channels
+    sensors = {
+        name: _BY_STATUS.get(overview.statuses.get(name, "missing"), FAULTY) for name in channels
+    }
+    modelled = [name for name, channel in channels.items() if channel.is_modelled]
+    watched = [name for name in modelled if sensors[name] == AS_EXPECTED]
+    states = {
+        name: REPORTING if state == AS_EXPECTED and name not in modelled else state
+        for name, state in sensors.items()
+    }
+    still_open = [alert for alert in by_urgency(overview.alerts) if not alert.cleared]
+    for alert in reversed(still_open):
+        if alert.category in _BY_ALERT:
+            states |= dict.fromkeys(alert.channels, _BY_ALERT[alert.category])
+
+    pressing = [alert for alert in still_open if alert.category in ("structural", "limit")]
+    details = [alert.summary for alert in pressing[:3]]
+    if len(pressing) > 3:
+        details.append(f"Open besides these: {counted(len(pressing) - 3, 'more such alert')}.")
+    for state in UNWATCHED:
+        if names := [name for name in channels if sensors[name] == state]:
+            details.append(f"{state.words}, so not watched: {listed(names, 5)}.")
+    if past := [a for a in overview.alerts if a.category == "structural" and a.cleared]:
+        details.append(f"{counted(len(past), 'structural alert')} came and cleared earlier.")
+    headline, tone = _headline(still_open, list(sensors.values()), len(watched), len(modelled))
+    return Verdict(headline, tone, details, states, len(watched), len(modelled))
+
+
+def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
+    """Open before cleared; then by category, severity and the newest first."""
+    return sorted(
+        alerts,
+        key=lambda alert: (
+            alert.cleared is not None,
+            CATEGORIES.index(alert.category),
+            alert.severity != "critical" and alert.cleared is None,
+            -alert.raised.timestamp(),
+        ),
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "alert"), counted(1200, "alert")
+    ('1 alert', '1,200 alerts')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _headline(
+    still_open: list[Alert], sensors: list[State], watched: int, modelled: int
+) -> tuple[str, Tone]:
+    def named_by(category: str) -> list[str]:
+        names = (name for a in still_open if a.category == category for name in a.channels)
+        return list(dict.fromkeys(names))
+
+    if changed := named_by("structural"):
+        return f"Structural change at {listed(changed)}", "bad"
+    if beyond := named_by("limit"):
+        return f"Beyond a limit at {listed(beyond)}", "bad"
+    if not modelled:
+        return "No verdict: no channel measures the structure or its traffic", "neutral"
+    if not watched and LEARNING in sensors:
+        return "No verdict yet: the monitor is still learning", "neutral"
+    if not watched:
+        return "No verdict: no channel is being watched", "warning"
+    if watched < modelled:
+        unwatched = f"{modelled - watched} of {modelled} channels"
+        return f"No alert on the structure, but {unwatched} not watched", "warning"
+    if named_by("traffic"):
+        return "Traffic is unusual", "warning"
+    if still_open or any(state in UNWATCHED for state in sensors):
+        return "Behaving as expected, but sensors need attention", "warning"
+    return "Behaving as expected at the end of the record", "good"
