@@ -83,7 +83,7 @@ def fit_rates(counts: np.ndarray, repairs: bool = False, whole: Rates | None = N
     source, target = np.arange(1, size), np.arange(size - 1)
     centre = whole.rates if whole else np.full(size - 1, pooled)
     weight = np.full(size - 1, GROUP_PRIOR_FALLS) if whole else np.where(identified, 0.0, 1.0)
-    if repairs:
+    if repairs and np.triu(total, 1).any():
         lower, upper = np.triu_indices(size, 1)
         source, target = np.append(source, lower), np.append(target, upper)
         centre = np.append(centre, np.full(len(lower), pooled / 20))

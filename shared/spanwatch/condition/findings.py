@@ -98,7 +98,7 @@ def study_tables(history: History, describe: Describer, rates: Rates, scale: Sca
         curves["neural network"] = (found[..., None] == np.arange(scale.size)).mean(1)
         bridge = history.bridge[steps.start]
         tables["study_comparison"] = cross_validate(features, steps, bridge, scale.size)
-    levels = [pd.Index(list(curves)), pd.Index(years), pd.Index(scale.labels)]
+    levels: list[pd.Index] = [pd.Index(list(curves)), pd.Index(years), pd.Index(scale.labels)]
     index = pd.MultiIndex.from_product(levels, names=["model", "years", "state"])
     chances = pd.DataFrame({"probability": np.ravel(list(curves.values()))}, index)
     return tables | {"curves": chances.reset_index()}

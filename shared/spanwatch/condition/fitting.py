@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.compiled import single_threaded
 from spanwatch.condition import findings
 from spanwatch.condition.blend import Blend, run_backtest
 from spanwatch.condition.continuous import Rates, fit_rates, tally, transition
@@ -51,9 +52,10 @@ def fit(
     notes = _input_notes(inventory, overall, covariates)
     for done, (component, ratings) in enumerate(inventory.ratings.items(), 1):
         if not np.isnan(ratings[latest]).all():
-            outlooks[component], found = _fit_component(
-                inventory, covariates, component, latest, notes
-            )
+            with single_threaded():
+                outlooks[component], found = _fit_component(
+                    inventory, covariates, component, latest, notes
+                )
             for name, table in found.items():
                 table.insert(0, "component", component)
                 tables.setdefault(name, []).append(table)
@@ -151,7 +153,9 @@ def _input_notes(inventory: Inventory, overall: History, covariates: Covariates)
     reasons = inventory.left_out["reason"].value_counts()
     notes = [f"Left out {count(rows, 'row')}: {why}." for why, rows in reasons.items() if rows]
     if replaced := int(overall.is_new.sum()) - len(overall.latest()):
-        notes.append(f"Found {count(replaced, 'replacement')}, each counted as a repair.")
+        notes.append(f"Found {count(replaced, 'replacement')}; replacing counts as repairing.")
+    if np.ptp(overall.time % 1) < 0.01 and np.ptp(overall.time) > 0:
+        notes.append("Dates give only the year, so a rating carried over counts as an inspection.")
     if covariates.unused:
         notes.append(f"Not used as covariates: {listing(covariates.unused)}.")
     return notes

@@ -100,7 +100,7 @@ class ConditionModel:
         self, component: str, axes: dict[str, np.ndarray], chances: np.ndarray
     ) -> pd.DataFrame:
         names = self.bridges["bridge"].iloc[self.outlooks[component].bridge]
-        levels = [pd.Index(each) for each in (names, *axes.values())]
+        levels = [pd.Index(names), *(pd.Index(values) for values in axes.values())]
         table = pd.MultiIndex.from_product(levels, names=["bridge", *axes]).to_frame(index=False)
         chances = chances.astype(float)
         table["probability"] = (chances / chances.sum(-1, keepdims=True)).ravel()

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from spanwatch.condition.members.base import Cases, Lesson
+from spanwatch.condition.members.flat_trees import FlatTrees
 
 _DRAWN_PAIRS = 150_000
 _NEAR = 2  # thresholds on each side of the present level; further ones follow the baseline
@@ -30,7 +31,7 @@ class Boosted:
         rows = np.arange(len(pairs))
         inputs = self._inputs(cases, rows, threshold, lesson.baseline(cases)[rows, asked])
 
-        self.trees = HistGradientBoostingClassifier(
+        classifier = HistGradientBoostingClassifier(
             max_iter=100,
             learning_rate=0.08,
             max_depth=6,
@@ -41,12 +42,13 @@ class Boosted:
             early_stopping=False,
             random_state=0,
         ).fit(inputs, lesson.history.value[pairs.end] < threshold)
+        self.trees = FlatTrees(classifier)
 
     def cumulative(self, cases: Cases) -> np.ndarray:
         chances = self.lesson.baseline(cases)
         rows, asked = np.nonzero(np.abs(self._distance(cases)) < _NEAR)
         inputs = self._inputs(cases, rows, self.thresholds[asked], chances[rows, asked])
-        chances[rows, asked] = self.trees.predict_proba(inputs)[:, 1]
+        chances[rows, asked] = self.trees.probability(inputs)
         return np.sort(chances, axis=1)
 
     def _distance(self, cases: Cases) -> np.ndarray:
@@ -58,4 +60,6 @@ class Boosted:
     ) -> np.ndarray:
         features = cases.features.to_numpy()[:, self.varying][rows]
         margin = threshold - cases.value[rows]
-        return np.column_stack([features, cases.years[rows], margin, threshold, baseline])
+        return np.column_stack(
+            [features, cases.years[rows].astype("f4"), margin, threshold, baseline]
+        )
