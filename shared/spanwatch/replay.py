@@ -1,6 +1,7 @@
 """Run a monitor over a whole record, as if its readings were arriving live."""
 
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -8,40 +9,45 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spanwatch.errors import InputError
+from spanwatch.intake.joiner import MAX_GAP_STEPS
 from spanwatch.monitor import Monitor
 from spanwatch.reports.overview import Overview
 from spanwatch.site import Site
 from spanwatch.update import Update
 
 RESULTS, ALERTS, REPORT = "results.parquet", "alerts.jsonl", "report.html"
-_CELLS_PER_SLICE, _STEPS_PER_SLICE = 200_000, 5000
+_CELLS_PER_PIECE, _STEPS_PER_PIECE, _LONGEST_PIECE = 200_000, 5000, timedelta(days=1000)
 
 Progress = Callable[[float], object]  # called with the share that is done
 
 
-def slices(site: Site, readings: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """The readings in pieces small enough that neither they nor their results take much memory."""
-    rows = _CELLS_PER_SLICE // len(site.channels)
-    span = min(rows, _STEPS_PER_SLICE) * site.bridge.interval
+def feed(
+    monitor: Monitor, readings: pd.DataFrame, progress: Progress = lambda share: None
+) -> Iterator[Update]:
+    """Give the monitor the readings in pieces, so that no update takes much memory."""
+    interval, index = monitor.site.bridge.interval, readings.index
+    rows = _CELLS_PER_PIECE // len(monitor.site.channels)
+    span = min(min(rows, _STEPS_PER_PIECE) * interval, _LONGEST_PIECE)
+    # Times in any other form or order are for the monitor to sort out, or to refuse.
+    times = index if isinstance(index, pd.DatetimeIndex) and index.is_monotonic_increasing else None
     start = 0
     while start < len(readings):
-        piece = readings.iloc[start : start + rows]
-        if isinstance(piece.index, pd.DatetimeIndex):  # the monitor explains any other index
-            beyond = piece.index - piece.index[0] >= min(span, pd.Timedelta.max)
-            piece = piece.iloc[: beyond.argmax()] if beyond.any() else piece
-        yield piece
-        start += len(piece)
+        stop = min(start + rows, len(readings))
+        if times is not None:
+            stop = min(stop, int(times.searchsorted(times[start] + span)))
+            if start and stop > start + 1 and times.tz:  # a lone row may come from a wrong clock
+                yield from _cross_gap(monitor, times[start - 1], times[start], span)
+        yield monitor.process(readings.iloc[start:stop])
+        progress(stop / len(readings))
+        start = stop
 
 
 def updates(
     site: Site, readings: pd.DataFrame, progress: Progress = lambda share: None
 ) -> Iterator[Update]:
     """A new monitor's updates, from the first reading to the end of the record."""
-    monitor, done = Monitor(site), 0
-    for piece in slices(site, readings):
-        yield monitor.process(piece)
-        done += len(piece)
-        progress(done / len(readings))
+    monitor = Monitor(site)
+    yield from feed(monitor, readings, progress)
     yield monitor.finish()
 
 
@@ -63,6 +69,15 @@ def replay(
     lines = "".join(f"{alert.model_dump_json()}\n" for alert in overview.alerts)
     (folder / ALERTS).write_bytes(lines.encode())
     return overview
+
+
+def _cross_gap(
+    monitor: Monitor, last: pd.Timestamp, following: pd.Timestamp, span: timedelta
+) -> Iterator[Update]:
+    """Tick through a long outage, as a live clock would: its steps have results too."""
+    if (following - last) // monitor.site.bridge.interval <= MAX_GAP_STEPS:
+        for now in pd.date_range(last + span, following, freq=span, inclusive="left"):
+            yield monitor.tick(now)
 
 
 def _arrow(results: pd.DataFrame) -> pa.Table:

@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from spanwatch.errors import InputError
-from spanwatch_services.cli import condition, convert, init, replay
+from spanwatch_services.cli import condition, convert, demo, init, replay, sensitivity
 from spanwatch_services.cli.terminal import say
 
 
@@ -32,6 +32,8 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(convert.convert)
 app.command()(replay.replay)
+app.command()(sensitivity.sensitivity)
+app.command()(demo.demo)
 app.add_typer(condition.app, name="condition")
 
 

@@ -85,7 +85,8 @@ def write_replay(record: Record, folder: Path) -> "Overview":
 
 def show_outcome(overview: "Overview") -> None:
     """The verdict, and the most pressing alerts."""
-    from spanwatch.reports.verdict import by_urgency, counted, judge
+    from spanwatch.reports.phrases import counted
+    from spanwatch.reports.verdict import by_urgency, judge
     from spanwatch.wording import amount, listed
 
     verdict, alerts = judge(overview), by_urgency(overview.alerts)

@@ -10,7 +10,7 @@ from spanwatch.reports.thinning import Thinner
 from spanwatch.site import Site
 from spanwatch.update import Update, modelled
 
-PLOTTED = ("value", "expected", "lower", "upper", "residual", "movement", "score")
+PLOTTED = ("value", "expected", "lower", "upper", "residual", "movement", "score", "set_aside")
 PCA = ("pca_t2", "pca_q", "pca_explained", "pca_contribution")
 STATED = ("smallest_step", "smallest_drift", "thermal_coefficient")
 # How a step's status counts towards availability. Every other status is a fault.
@@ -54,7 +54,7 @@ class Overview:
             return
         self.start = self.start or readings["time"].iloc[0]
         self.end = readings["time"].iloc[-1] + self.site.bridge.interval
-        self.results.add(results)
+        self.results.add(_plotted(results))
         self.stated.update(results.groupby("channel")[list(STATED)].last().astype(float))
 
         status = readings["status"]
@@ -62,3 +62,20 @@ class Overview:
         self.availability.add(readings.join(groups).assign(faulty=~groups.any(axis="columns")))
         telling = readings[~status.isin(_PASSING)].drop_duplicates("channel", keep="last")
         self.statuses.update(zip(telling["channel"], telling["status"], strict=True))
+
+
+def thin_results(results: pd.DataFrame, site: Site, most_bins: int = 1000) -> Thinner:
+    """Any stretch of a monitor's results, ready for the figure builders."""
+    thinner = Thinner((*PLOTTED, *PCA), site.bridge.interval, most_bins)
+    thinner.add(_plotted(results))
+    return thinner
+
+
+def _plotted(results: pd.DataFrame) -> pd.DataFrame:
+    """Readings that screening kept from the models move from `value` to `set_aside`."""
+    believed, value = results["status"].isin(("ok", "learning")), results["value"]
+    return results.assign(
+        value=value.where(believed),
+        residual=results["residual"].where(believed),
+        set_aside=value.mask(believed),
+    )

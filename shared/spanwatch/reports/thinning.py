@@ -45,6 +45,8 @@ class Thinner:
         self._parts.append(pd.concat(parts, axis="columns").astype(float))
 
     def channel(self, name: str) -> Thinned:
+        if self._origin is None:
+            raise KeyError(name)
         if len(self._parts) > 1:
             self._merge(1)
         bins = self._parts[0].loc[name].reindex(range(self._count))

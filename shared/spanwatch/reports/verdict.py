@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from spanwatch.alerts import Alert
 from spanwatch.reports.overview import Overview
+from spanwatch.reports.phrases import counted
 from spanwatch.wording import listed
 
 Tone = Literal["bad", "warning", "neutral", "good"]
@@ -47,8 +48,7 @@ class Verdict:
     tone: Tone
     details: list[str]
     states: dict[str, State]  # by channel
-    watched: int  # modelled channels in which a change would be found now
-    modelled: int
+    watched: list[str]  # modelled channels in which a change would be found now
 
 
 def judge(overview: Overview) -> Verdict:
@@ -71,14 +71,16 @@ def judge(overview: Overview) -> Verdict:
     pressing = [alert for alert in still_open if alert.category in ("structural", "limit")]
     details = [alert.summary for alert in pressing[:3]]
     if len(pressing) > 3:
-        details.append(f"Open besides these: {counted(len(pressing) - 3, 'more such alert')}.")
+        details.append(f"Also open: {counted(len(pressing) - 3, 'structural or limit alert')}.")
     for state in UNWATCHED:
         if names := [name for name in channels if sensors[name] == state]:
             details.append(f"{state.words}, so not watched: {listed(names, 5)}.")
+    if modelled and not any(channel.is_response for channel in channels.values()):
+        details.append("Only traffic is modelled: this says nothing of the structure.")
     if past := [a for a in overview.alerts if a.category == "structural" and a.cleared]:
         details.append(f"{counted(len(past), 'structural alert')} came and cleared earlier.")
     headline, tone = _headline(still_open, list(sensors.values()), len(watched), len(modelled))
-    return Verdict(headline, tone, details, states, len(watched), len(modelled))
+    return Verdict(headline, tone, details, states, watched)
 
 
 def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
@@ -92,14 +94,6 @@ def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
             -alert.raised.timestamp(),
         ),
     )
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "alert"), counted(1200, "alert")
-    ('1 alert', '1,200 alerts')
-    """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _headline(

@@ -1,0 +1,57 @@
+"""`spanwatch sensitivity`."""
+
+from typing import Annotated
+
+import typer
+
+from spanwatch_services.cli import reading
+from spanwatch_services.cli.replay import Out, read_record, show_outputs, show_table
+from spanwatch_services.cli.terminal import progress_bar, say
+
+
+def sensitivity(
+    files: reading.Files,
+    out: Out,
+    site: reading.SiteFile = None,
+    channel: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A channel to test. Repeatable.", show_default="up to three"
+        ),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(min=1, max=1000, help="Moments at which each change is added.")
+    ] = 4,
+    size: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="MULTIPLE",
+            help="A size to try, as a multiple of the stated figure. Repeatable.",
+            show_default="0.25, 0.5, 1, 2 and 4",
+        ),
+    ] = None,
+    timezone: reading.Timezone = None,
+    date_order: reading.DateOrder = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+) -> None:
+    """Add steps and drifts to a record, to test the smallest change the monitor says it finds."""
+    from spanwatch.formats import ReadOptions
+    from spanwatch.reports.output import all_or_nothing
+    from spanwatch.reports.sensitivity import REPORT, findings, headline, write_outputs
+    from spanwatch.sensitivity import MULTIPLES, verify
+
+    options = ReadOptions(timezone, date_order, decimal, encoding)
+    with all_or_nothing(out, keep=files) as folder:
+        record = read_record(files, site, options, folder)
+        with progress_bar("Testing", 1) as show:
+            tested = verify(
+                record.site, record.readings, channel or (), trials, size or MULTIPLES, show
+            )
+        write_outputs(tested, folder, record.sources, record.notes)
+    for note in tested.notes:
+        say(f"Note: {note}", "yellow")
+    say(headline(tested), "bold")
+    table = findings(tested)
+    show_table(list(table.columns), table.to_numpy().tolist())
+    show_outputs(out / REPORT, drafted=site is None)

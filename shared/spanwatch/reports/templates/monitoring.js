@@ -1,0 +1,26 @@
+// A table keeps the rows that are in the chosen group and hold every word typed.
+for (const card of document.querySelectorAll("[data-filtered]")) {
+  card.addEventListener("input", () => {
+    const words = (card.querySelector("input")?.value ?? "").toLowerCase().split(/\s+/);
+    const group = card.querySelector("select")?.value;
+    const rows = [...card.querySelectorAll("tbody tr")];
+    for (const row of rows) {
+      const text = row.textContent.toLowerCase();
+      row.hidden = Boolean(group && row.dataset.group !== group) || !words.every((word) => text.includes(word));
+    }
+    card.querySelector("[data-none]").hidden = rows.some((row) => !row.hidden);
+  });
+}
+
+// Most of a large site's channels wait in templates, and take turns under the table.
+function showLinkedChannel() {
+  const waiting = document.getElementById(`waiting-${location.hash.slice(1)}`);
+  if (!waiting) return;
+  const chosen = document.getElementById("chosen");
+  chosen.querySelectorAll(".js-plotly-plot").forEach((element) => Plotly.purge(element));
+  chosen.replaceChildren(waiting.content.cloneNode(true));
+  drawOnce(chosen.querySelector(".plot"));
+  chosen.scrollIntoView();
+}
+addEventListener("hashchange", showLinkedChannel);
+showLinkedChannel();
