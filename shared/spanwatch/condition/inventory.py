@@ -85,7 +85,7 @@ def to_years(dates: np.ndarray) -> np.ndarray:
 
 
 def to_dates(years: np.ndarray) -> np.ndarray:
-    return np.round((years - 1970) * 365.25).astype("datetime64[D]")
+    return np.round((years - 1970) * 365.25).astype("datetime64[D]").astype("datetime64[us]")
 
 
 def _read_ratings(table: pd.DataFrame, column: str, scale: Scale, placed: np.ndarray) -> np.ndarray:

@@ -27,8 +27,10 @@ def render_report(
     found = {name: table[table["component"] == OVERALL] for name, table in model.findings.items()}
     counts = _condition_counts(mix, scale)
     listed = ranked.head(MAX_LISTED_BRIDGES)
-    names = model.bridges.set_index("bridge").get("name", pd.Series()).dropna()
-    listed = listed.assign(name=listed["bridge"].map(names.astype(str)).fillna(""))
+    names = model.bridges.set_index("bridge").get("name", pd.Series()).dropna().to_dict()
+    listed = listed.assign(
+        name=listed["bridge"].astype(object).map(lambda bridge: names.get(bridge, ""))
+    )
     rates = found["rates"][found["rates"]["by"] == WHOLE]
     figures = {
         scenario: plots.condition_mix(pd.DataFrame(counts.xs((OVERALL, scenario))))

@@ -1,0 +1,58 @@
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from spanwatch.condition import Policy, network_mix, plan
+from spanwatch.condition.simulate import simulate_inspections
+from spanwatch.reports.condition import render_report
+from spanwatch_services.cli.app import app
+
+MARKUP = "=</script><img src=x>"
+
+
+def forecast(file, *options):
+    arguments = ["condition", "forecast", str(file), "--out", str(file.parent / "out"), *options]
+    return CliRunner().invoke(app, arguments)
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    table = simulate_inspections(12, 8, components=["deck", "culvert"])
+    table = table.astype({"bridge": str, "material": str}).replace(["B000000", "steel"], MARKUP)
+    table.loc[3, "date"] = None
+    file = tmp_path_factory.mktemp("condition") / "inspections.csv"
+    table.to_csv(file, index=False)
+    result = forecast(file, "--cost", "1000", "--consequence", "daily_traffic")
+    assert result.exit_code == 0, result.output
+    return file.parent / "out"
+
+
+def test_the_command_writes_the_promised_tables(out):
+    table = pd.read_csv(out / "forecast.csv")
+    assert list(table.columns) == ["bridge", "years", "state", "probability"]
+    assert table["probability"].sum() == pytest.approx(12 * 10, abs=1e-3)
+    assert pd.read_csv(out / "transitions.csv")["probability"].sum() == pytest.approx(120, abs=1e-3)
+    assert pd.read_csv(out / "left-out.csv")[["line", "reason"]].values.tolist() == [[5, "no date"]]
+    assert set(pd.read_csv(out / "components.csv")["component"]) == {"deck", "culvert"}
+
+
+def test_users_text_is_neither_formula_nor_markup(out):
+    assert f"'{MARKUP}" in pd.read_csv(out / "bridges.csv")["bridge"].tolist()
+    assert not any('"=' in file.read_text() for file in out.rglob("*.csv"))
+    page = (out / "report.html").read_text("utf-8")
+    assert "<img src=x>" not in page
+    assert "=&lt;/script&gt;&lt;img src=x&gt;" in page
+
+
+def test_the_report_shows_the_backtest_and_needs_no_network(model):
+    page = render_report(model, plan(model), network_mix(model), Policy(), ["simulated"])
+    for heading in ("Backtest", "Calibration", "Count matrix", "Mean state", "Time in each state"):
+        assert f"<h3>{heading}</h3>" in page
+    assert "<script src" not in page
+
+
+def test_a_wrong_rating_ends_with_its_file_and_line(tmp_path):
+    (file := tmp_path / "a.csv").write_text("bridge,year,rating\na,2018,7\na,2020,71\n")
+    result = forecast(file)
+    assert result.exit_code == 1
+    assert 'a.csv, line 3, column "rating": "71" is not on the scale nbi' in result.output

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spanwatch import InputError
+from spanwatch.condition import fit, parse_scale, to_dnit
+from spanwatch.condition.inventory import take_inventory
+
+
+def inventory_of(*rows):
+    columns = ["bridge", "date", "rating", "year_built"]
+    table = pd.DataFrame(rows, columns=columns[: len(rows[0])])
+    return take_inventory(table, parse_scale("nbi"), ["rating"])
+
+
+@pytest.mark.parametrize(
+    ("scale", "ratings", "states", "conditions"),
+    [
+        ("nbi", ["4", 5.0, " 7 "], [4, 5, 7], "Poor Fair Good"),
+        ("dnit", [2, "B2", 4], [2, 3, 4], "Poor Fair Good"),
+        ("NBR 9452", [1, 3, 5], [1, 3, 5], "Poor Fair Good"),
+        ("artesp", ["c1", "B3", "A5"], ["C1", "B3", "A5"], "Poor Fair Good"),
+        ("tu1406", [4, 3, 1], [4, 3, 1], "Poor Fair Good"),
+        ("index:60,70,80,90", [59.9, "60,0", 90], [1, 2, 5], "Poor Fair Good"),
+        ("grades:I,II,III,IV", ["iv", "III", "I"], ["IV", "III", "I"], "Poor Fair Good"),
+    ],
+)
+def test_each_scale_knows_its_states(scale, ratings, states, conditions):
+    scale = parse_scale(scale)
+    levels = scale.levels(scale.read(pd.Series(ratings))[0])
+    assert scale.labels[levels].tolist() == states
+    assert scale.conditions[levels].tolist() == conditions.split()
+
+
+def test_other_standards_convert_to_dnit():
+    classes = pd.Series(["A5", "B4", "A4", "B3", "B2", "C2", "C1", "C0"])
+    assert to_dnit(classes, "artesp").tolist() == [5, 4, 4, 3, 3, 3, 2, 1]
+    assert to_dnit(pd.Series([1, 5]), "tu1406").tolist() == [5, 1]
+
+
+@pytest.mark.parametrize("scale", ["fhwa", "index:", "index:70,60", "grades:A", "grades:A,a"])
+def test_a_wrong_scale_is_refused(scale):
+    with pytest.raises(InputError, match="scale"):
+        parse_scale(scale)
+
+
+def test_every_row_left_out_has_its_reason():
+    inventory = inventory_of(
+        ("a", "2010-05-01", 7, 1990),
+        ("a", "2010-05-01", 6, 1990),
+        ("a", "2012-05-01", "N", 1990),
+        ("a", None, 6, 1990),
+        (" ", "2012-05-01", 6, 1990),
+        ("b", "2012-05-01", 6, 2015),
+    )
+    assert inventory.left_out["reason"].to_dict() == {
+        0: "repeated or corrected by another row",
+        2: "not rated",
+        3: "no date",
+        4: "no bridge id",
+        5: "dated before the structure was built",
+    }
+    assert inventory.history().level.tolist() == [6]
+
+
+def test_a_replacement_is_a_repair_and_never_deterioration():
+    history = inventory_of(
+        ("a", 2008, 8, 1950), ("a", 2010, 8, 1951), ("a", 2012, 7, 2011), ("a", 2014, 7, 2011)
+    ).history()
+    assert history.is_new.tolist() == [True, False, True, False]
+    assert history.steps().after.tolist() == [8, 7, 7]
+    assert history.unrepaired_steps().start.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("a", 2010, 12), 'row 0, column "rating": "12" is not on the scale nbi'),
+        (("a", "03/04/2010", 7), 'row 0, column "date": "03/04/2010" is not a date'),
+        (("a", 2010, "N"), r"no row can be used \(not rated\)"),
+        (("a", 2010, 7), "no bridge was inspected twice"),
+    ],
+)
+def test_unusable_inspections_are_refused_with_the_cause(row, message):
+    with pytest.raises(InputError, match=message):
+        fit(pd.DataFrame([row], columns=["bridge", "date", "rating"]))
+
+
+ROWS = st.tuples(st.sampled_from("abc"), st.integers(2000, 2008), st.sampled_from([3, 7, "N"]))
+
+
+@given(st.lists(ROWS, max_size=20))
+def test_rows_are_used_or_accounted_for_and_backtests_see_no_future(rows):
+    inventory = inventory_of(("a", 1999, 8), *rows)
+    history = inventory.history()
+    assert sorted([*history.row, *inventory.left_out.index]) == list(range(len(rows) + 1))
+    past, test = history.split(2004.9, 10)
+    assert past.time.max() < 2005
+    assert (history.time[test.end] > 2005).all()
+    assert np.isin(test.start, past.latest()).all()

@@ -1,0 +1,111 @@
+import io
+from datetime import datetime
+
+import pytest
+from openpyxl import Workbook
+
+from spanwatch import InputError
+from spanwatch.condition import Columns, read_inspections
+from spanwatch.formats import File
+
+NBI = (
+    "STATE_CODE_001,STRUCTURE_NUMBER_008,FEATURES_DESC_006A,FACILITY_CARRIED_007,LOCATION_009,"
+    "DECK_COND_058,DATE_OF_INSPECT_090\n"
+)
+
+
+def read(*texts, **columns):
+    files = [File(f"{number}.csv", text.encode()) for number, text in enumerate(texts)]
+    return read_inspections(files, Columns(**columns))
+
+
+def rows(inspections):
+    table = inspections.table[["bridge", "date", *inspections.components]]
+    return [" ".join(row) for row in table.astype(str).fillna("-").to_numpy()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bridge,date,rating\n007,2020-07-01,6\n",
+        "Bridge inspections\n\nBridge ID;Inspection date;Condition\n007;01.07.2020;6\n;;\n",
+        "structure_number\tyear\tgrade\tkind\n007\t2020\t6\tBridge\n",
+        "id,date,rating\n007,July 2020,6\nid,date,rating\n",
+        "bridge,2019,2020\n007,,6\n",
+    ],
+)
+def test_common_layouts_give_the_same_inspection(text):
+    assert rows(read(text)) == ["007 2020-07-01 6"]
+
+
+def test_nbi_text_may_hold_commas_and_apostrophes():
+    lines = [
+        "01, 00A1 ,'CREEK, EAST','O'NEAL RD','400'E OF 12\" PIPE',7,191",
+        "01,00A2,'A','B','100', 2 MI, EAST',N,1208",
+        "02,00A1,'A','B','C',5,",
+    ]
+    inspections = read(NBI + "\n".join(lines))
+    assert rows(inspections) == ["01-00A1 1991-01-01 7", "01-00A2 2008-12-01 N", "02-00A1 - 5"]
+    assert inspections.table["name"].iloc[0] == "O'NEAL RD"
+
+
+def test_snbi_columns_are_recognised():
+    text = "B.ID.01,B.L.01,B.C.01,B.C.04,B.IE.02,B.W.01\nX1,9,7,N,20250314,1960\n"
+    inspections = read(text)
+    assert inspections.components == ["deck", "culvert"]
+    assert rows(inspections) == ["09-X1 2025-03-14 7 N"]
+    assert inspections.table["year_built"].tolist() == [1960]
+
+
+def test_a_wide_tables_hindsight_is_no_covariate():
+    inspections = read("id,Current BCI,Last rehab,length,2018,2020\na,90,2019,12.5,60,90\n")
+    assert list(inspections.table) == ["bridge", "length", "date", "rating"]
+
+
+def test_files_with_different_columns_join_and_keep_their_places():
+    table = read("id,year,rating,kind\nb,2018,7,arch\n", "\nid,year,rating\na,2020,6\n").table
+    assert table.index.tolist() == [("0.csv", 2), ("1.csv", 3)]
+    assert table["bridge"].tolist() == ["b", "a"]
+    assert table["kind"].isna().tolist() == [False, True]
+
+
+def test_named_columns_are_used():
+    inspections = read("obj,on,x,y\na,2020,1,2\n", bridge="obj", date="on", ratings=("x", "y"))
+    assert rows(inspections) == ["a 2020-07-01 1 2"]
+
+
+def test_a_workbook_is_read_and_its_other_sheets_are_noted():
+    workbook, content = Workbook(), io.BytesIO()
+    workbook.active.append(["Read me"])
+    sheet = workbook.create_sheet("Ratings")
+    sheet.append(["Bridge", "Date", "Deck"])
+    sheet.append(["a", datetime(2020, 3, 4), 7])
+    workbook.save(content)
+    inspections = read_inspections(File("a.xlsx", content.getvalue()))
+    assert rows(inspections) == ["a 2020-03-04 7"]
+    assert inspections.notes == ['a.xlsx, sheet "Sheet": left out, as it holds no inspections.']
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "0.csv: found no column of bridge ids; the file is empty"),
+        ("bridge,date,rating\n", "0.csv: it has headings but no inspections"),
+        ("bridge,date,mark\na,2020,1\n", 'no column "rating" among .* see --rating'),
+        ("bridge,date,rating\na,03/04/2020,1\n", 'line 2, column "date": .* --date-order'),
+        ("bridge,date,rating,rating\na,2020,1,2\n", 'more than one column is named "rating"'),
+    ],
+)
+def test_an_unclear_file_is_refused_with_its_place(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"), [("nbi-*.txt", 1500), ("CT22.txt", 4353), ("infobridge.csv", 917)]
+)
+def test_every_row_of_real_federal_files_is_read(shared, pattern, count):
+    inspections = read_inspections(sorted((shared / "formats/inspections").glob(pattern)))
+    assert len(inspections.table) == count
+    assert set(inspections.table["deck"].dropna()) <= set("0123456789N")
+    assert inspections.notes == []
