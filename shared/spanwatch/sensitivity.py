@@ -22,12 +22,13 @@ from spanwatch.grid import Grid, nanoseconds
 from spanwatch.intake.calibration import Calibration
 from spanwatch.monitor import Monitor
 from spanwatch.replay import Progress, feed, updates
-from spanwatch.site import Site
+from spanwatch.site import RESPONSES, Site
 from spanwatch.wording import listed
 
 SHAPES = ("step", "drift")
 MULTIPLES = (0.25, 0.5, 1.0, 2.0, 4.0)  # of the stated figure
-CHANNELS, TRIALS = 3, 4
+TRIALS = 4
+_LARGE_SITE = 30  # responses. Every trial runs them all, so by default fewer are tested
 _LOOKS = 14  # a trial looks for its alert this often, so as to stop early
 _DAY = timedelta(days=1)
 
@@ -141,7 +142,8 @@ def _choose_channels(site: Site, readings: pd.DataFrame, wanted: Sequence[str]) 
             raise InputError(f'channel "{name}": {cause}. Try {listed(testable, 5)}')
     kinds = pd.Series({name: site.channels[name].kind for name in testable})
     in_turn = kinds.groupby(kinds).cumcount().sort_values(kind="stable")
-    return list(dict.fromkeys(wanted)) or list(in_turn.index[:CHANNELS])
+    count = 1 if len(site.indices(*RESPONSES)) > _LARGE_SITE else 3
+    return list(dict.fromkeys(wanted)) or list(in_turn.index[:count])
 
 
 def _quiet_moments(

@@ -82,8 +82,10 @@ def render_report(
 
 
 def _channel_views(overview: Overview, verdict: Verdict, usable: pd.Series) -> list[_ChannelView]:
-    views, alerts = [], overview.alerts
-    for name, channel in overview.site.channels.items():
+    views, alerts = [], by_urgency(overview.alerts)
+    alerted = [name for alert in alerts if not alert.cleared for name in alert.channels]
+    for name in dict.fromkeys([*alerted, *overview.site.names]):
+        channel = overview.site.channels[name]
         if not channel.is_modelled:
             continue
         own = [alert for alert in alerts if name in alert.channels]

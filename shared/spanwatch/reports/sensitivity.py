@@ -57,22 +57,17 @@ def findings(tested: Verification) -> pd.DataFrame:
     """In words, a row for each channel and shape: the stated figure, and what was measured."""
     rows = []
     for (channel, shape), sizes in tested.summary().groupby(["channel", "shape"], sort=False):
-        reliable = sizes[(sizes["probability"] == 1)[::-1].cummin()[::-1]]  # as is every larger one
-        unit, least = sizes["unit"].iloc[0], reliable.iloc[0] if len(reliable) else None
-        rows.append(
-            {
-                "Channel": channel,
-                "Change": shape,
-                "Stated": figure_in(sizes["stated"].iloc[0], unit),
-                "Always found from": "no size tried"
-                if least is None
-                else f"{figure_in(least['size'], unit)} ({least['multiple']:g}×)",
-                "Delay there": "–"
-                if least is None
-                else duration(timedelta(hours=least["delay_hours"])),
-            }
-        )
-    return pd.DataFrame(rows)
+        unit, missed = sizes["unit"].iloc[0], sizes.loc[sizes["probability"] < 1, "multiple"]
+        reliable = sizes[sizes["multiple"] > max(missed, default=0)]
+        always, delay = f"above {sizes['multiple'].max():g}×, if at all", "–"
+        if len(reliable):
+            least = reliable.iloc[0]
+            always = f"{figure_in(least['size'], unit)} ({least['multiple']:g}×)"
+            delay = duration(timedelta(hours=least["delay_hours"]))
+        rows.append([channel, shape, figure_in(sizes["stated"].iloc[0], unit), always, delay])
+    return pd.DataFrame(
+        rows, columns=["Channel", "Change", "Stated", "Always found from", "Delay there"]
+    )
 
 
 def detection_figure(summary: pd.DataFrame, trials: pd.DataFrame) -> Figure:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 _DAY = timedelta(days=1)
+_MOST_PARTS = 100
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Thinner:
         bins = table[self.columns].groupby([table["channel"], elapsed // self.width], sort=False)
         parts = {"low": bins.min(), "high": bins.max(), "sum": bins.sum(), "count": bins.count()}
         self._parts.append(pd.concat(parts, axis="columns").astype(float))
+        if len(self._parts) > _MOST_PARTS:
+            self._merge(1)
 
     def channel(self, name: str) -> Thinned:
         if self._origin is None:

@@ -1,12 +1,12 @@
-// A table keeps the rows that are in the chosen group and hold every word typed.
+// A table keeps the rows that are in the chosen group and hold the text typed.
 for (const card of document.querySelectorAll("[data-filtered]")) {
   card.addEventListener("input", () => {
-    const words = (card.querySelector("input")?.value ?? "").toLowerCase().split(/\s+/);
+    const typed = (card.querySelector("input")?.value ?? "").trim().toLowerCase();
     const group = card.querySelector("select")?.value;
     const rows = [...card.querySelectorAll("tbody tr")];
     for (const row of rows) {
       const text = row.textContent.toLowerCase();
-      row.hidden = Boolean(group && row.dataset.group !== group) || !words.every((word) => text.includes(word));
+      row.hidden = Boolean(group && row.dataset.group !== group) || !text.includes(typed);
     }
     card.querySelector("[data-none]").hidden = rows.some((row) => !row.hidden);
   });
