@@ -18,7 +18,7 @@ def inventory_of(*rows):
 @pytest.mark.parametrize(
     ("scale", "ratings", "states", "conditions"),
     [
-        ("nbi", ["4", 5.0, " 7 "], [4, 5, 7], "Poor Fair Good"),
+        ("nbi", ["4", 5.0, " ７ "], [4, 5, 7], "Poor Fair Good"),
         ("dnit", [2, "B2", 4], [2, 3, 4], "Poor Fair Good"),
         ("NBR 9452", [1, 3, 5], [1, 3, 5], "Poor Fair Good"),
         ("artesp", ["c1", "B3", "A5"], ["C1", "B3", "A5"], "Poor Fair Good"),

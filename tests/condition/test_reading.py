@@ -69,6 +69,11 @@ def test_files_with_different_columns_join_and_keep_their_places():
     assert table["kind"].isna().tolist() == [False, True]
 
 
+def test_one_decimal_mark_holds_for_the_whole_table():
+    table = read("id;year;rating;length;traffic\na;2020;7;12,5;1.975\n").table
+    assert table[["length", "traffic"]].values.tolist() == [[12.5, 1975]]
+
+
 def test_named_columns_are_used():
     inspections = read("obj,on,x,y\na,2020,1,2\n", bridge="obj", date="on", ratings=("x", "y"))
     assert rows(inspections) == ["a 2020-07-01 1 2"]

@@ -156,6 +156,8 @@ def _input_notes(inventory: Inventory, overall: History, covariates: Covariates)
         notes.append(f"Found {count(replaced, 'replacement')}; replacing counts as repairing.")
     if np.ptp(overall.time % 1) < 0.01 and np.ptp(overall.time) > 0:
         notes.append("Dates give only the year, so a rating carried over counts as an inspection.")
+    if "year_built" in inventory.table and (ageless := np.isnan(inventory.built).sum()):
+        notes.append(f"No usable year of construction in {count(ageless, 'row')}.")
     if covariates.unused:
         notes.append(f"Not used as covariates: {listing(covariates.unused)}.")
     return notes

@@ -1,5 +1,6 @@
 """Rating scales. A *state* is what the inspector writes; its *level* counts from 0, the worst."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,10 +9,11 @@ import pandas as pd
 
 from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
+from spanwatch.formats.units import fold
 
 MAX_STATES = 12
 CONDITIONS = ("Poor", "Fair", "Good")
-UNRATED = {"", "N", "NA", "N/A", "NAN", "NONE", "NULL", "-", "–", "#N/A", "NOT APPLICABLE"}
+_UNRATED = re.compile(r"|n|n/?a|nan|none|null|notapplicable|[-–]+|#[a-z/0]+[!?]?")
 
 # Table 1 of the Brazilian study. DNIT-010 and NBR 9452 share their five grades.
 _ARTESP_AS_DNIT = {"C0": 1, "C1": 2, "C2": 3, "B2": 3, "B3": 3, "B4": 4, "A4": 4, "A5": 5}
@@ -45,9 +47,9 @@ class Scale:
     def read(self, ratings: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Each rating as a level or an index (NaN if unrated), and which are not on the scale."""
         codes, distinct = pd.factorize(ratings)
-        texts = [str(rating).strip().upper() for rating in distinct]
+        texts = [fold(str(rating)) for rating in distinct]
         values = np.array([*map(self._value, texts), np.nan], np.float32)
-        unrated = np.array([*(text in UNRATED for text in texts), True])
+        unrated = np.array([*(bool(_UNRATED.fullmatch(text)) for text in texts), True])
         return values[codes], (np.isnan(values) & ~unrated)[codes]
 
     def levels(self, values: np.ndarray) -> np.ndarray:
@@ -61,14 +63,14 @@ class Scale:
 
     def _value(self, text: str) -> float:
         if self.name in ("dnit", "nbr9452"):
-            text = str(_ARTESP_AS_DNIT.get(text, text))
+            text = str(_ARTESP_AS_DNIT.get(text.upper(), text))
         try:
             number = float(text.replace(",", "."))
         except ValueError:
             number = np.nan
         if self.edges:
             return number if 0 <= number < 1e9 else np.nan
-        states = [state.upper() for state in self.states]
+        states = [fold(state) for state in self.states]
         found = [states.index(each) for each in (text, f"{number:g}") if each in states]
         return found[0] if found else np.nan
 
@@ -111,7 +113,7 @@ def _own_scale(text: str) -> Scale:
         states = tuple(str(state + 1) for state in range(len(edges) + 1))
     elif kind == "grades":
         states = tuple(reversed(parts))
-        if not all(parts) or len({part.upper() for part in parts}) < max(len(parts), 2):
+        if not all(parts) or len(set(map(fold, parts))) < max(len(parts), 2):
             raise InputError(f"scale {quote(text)}: give different grades, as in grades:A,B,C,D")
     else:
         raise InputError(

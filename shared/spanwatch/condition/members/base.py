@@ -13,7 +13,7 @@ from spanwatch.condition.history import History, Pairs
 from spanwatch.condition.scales import Scale
 
 REACH_YEARS = 10  # the furthest that the models forecast directly
-HALF_LIFE_YEARS = 5  # of a pair's weight: inspection and repair practice drift
+_MIN_HALF_LIFE_YEARS = 3
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,11 @@ class Lesson:
     def features(self) -> pd.DataFrame:
         return self.describe(self.history)
 
-    def recency(self, pairs: Pairs, half_life: float = HALF_LIFE_YEARS) -> np.ndarray:
-        age = self.history.time.max() - self.history.time[pairs.start]
-        weights = 0.5 ** (age / half_life)
+    def recency(self, pairs: Pairs, haste: float = 1) -> np.ndarray:
+        """Practice drifts, so a pair's weight halves with each quarter of the history."""
+        time = self.history.time
+        half_life = max(_MIN_HALF_LIFE_YEARS, np.ptp(time) / 4) / haste
+        weights = 0.5 ** ((time.max() - time[pairs.end]) / half_life)
         return weights / weights.mean()
 
     def draw(self, count: int, random: np.random.Generator) -> Pairs:

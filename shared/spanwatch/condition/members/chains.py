@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.condition.count_matrix import matrix_powers
-from spanwatch.condition.members.base import HALF_LIFE_YEARS, REACH_YEARS, Cases, Lesson
+from spanwatch.condition.members.base import REACH_YEARS, Cases, Lesson
 
 
 class ContinuousTime:
@@ -32,7 +32,7 @@ class IndexChain:
         steps, value = lesson.history.steps(), lesson.history.value
         usual = np.quantile(steps.years, 0.5, method="lower")
         steps = steps[np.abs(steps.years - usual) < 0.6 * usual]
-        weights = lesson.recency(steps, HALF_LIFE_YEARS / 2)  # single steps are plentiful
+        weights = lesson.recency(steps, haste=2)  # single steps are plentiful
         self.step_years = np.average(steps.years, weights=weights)
 
         edges = np.array(lesson.scale.edges, np.float32)

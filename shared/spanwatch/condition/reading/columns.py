@@ -13,6 +13,7 @@ from spanwatch.condition.reading.headings import Columns, find_named, find_role,
 from spanwatch.errors import InputError
 from spanwatch.formats import ReadOptions
 from spanwatch.formats.numbers import decimal_mark, read_numbers
+from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.table import Cells, Column, Table, listing, matches, quote
 from spanwatch.formats.times import read_times
 
@@ -40,6 +41,9 @@ def read_table(table: Table, named: Columns, options: ReadOptions) -> pd.DataFra
     is_heading = pc.equal(bridge.text(), bridge.name).to_numpy(zero_copy_only=False)
     table.keep(np.any([column.filled() for column in table.columns], axis=0) & ~is_heading)
     found: dict[str, object] = {"bridge": _bridge_ids(bridge, take("territory"))}
+    is_nbi = nbi.DATE_HEADING in headings
+    mark = options.decimal or table.decimal
+    mark = mark or ("point" if is_nbi else decimal_mark(table, list(rest.values())))
 
     years = [rest.pop(name) for name in headings if is_year(name) and not named.date]
     if years:
@@ -54,10 +58,10 @@ def read_table(table: Table, named: Columns, options: ReadOptions) -> pd.DataFra
             found["rating"] = _categories(need("rating", "--rating").text())
         found |= {name: _categories(need(name, "--rating").text()) for name in rated}
     if built := take("year_built"):
-        found["year_built"] = _covariate(table, built, options)
+        found["year_built"] = _covariate(table, built, mark)
     if title := take("name"):
         found["name"] = _categories(pc.utf8_trim(title.text(), "' "))
-    others = _covariates(table, rest, named, options, is_nbi=nbi.DATE_HEADING in headings)
+    others = _covariates(table, rest, named, mark, is_nbi)
 
     index = pd.MultiIndex.from_product([[table.file], table.lines], names=["file", "line"])
     frame = pd.DataFrame(found | {n: v for n, v in others.items() if n not in found}, index)
@@ -118,14 +122,14 @@ def _lengthen(frame: pd.DataFrame, years: list[Column]) -> pd.DataFrame:
 
 
 def _covariates(
-    table: Table, rest: dict[str, Column], named: Columns, options: ReadOptions, is_nbi: bool
+    table: Table, rest: dict[str, Column], named: Columns, mark: DecimalMark, is_nbi: bool
 ) -> dict[str, object]:
     wanted = {name: rest[heading] for name in named.keep if (heading := find_named(name, [*rest]))}
     if is_nbi:
         wanted |= {name: rest[item] for item, name in nbi.QUANTITIES.items() if item in rest}
     else:
         wanted |= {name: column for name, column in rest.items() if column not in wanted.values()}
-    found = {name: _covariate(table, column, options) for name, column in wanted.items()}
+    found = {name: _covariate(table, column, mark) for name, column in wanted.items()}
     for item, name in nbi.CODES.items():
         if is_nbi and item in rest:
             codes = _categories(pc.utf8_lpad(rest[item].text(), 2, "0"))
@@ -133,9 +137,8 @@ def _covariates(
     return found
 
 
-def _covariate(table: Table, column: Column, options: ReadOptions) -> object:
+def _covariate(table: Table, column: Column, mark: DecimalMark) -> object:
     """Numbers where they all are, otherwise text."""
-    mark = options.decimal or table.decimal or decimal_mark(table, [column])
     quiet = replace(table, notes=[])
     with suppress(InputError):
         numbers = read_numbers(quiet, column, mark, required=False)
