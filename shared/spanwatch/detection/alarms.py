@@ -62,13 +62,13 @@ def _is_echo(response: int, changes: list[Change], scene: Scene) -> bool:
 
 def _measure(response: int, view: int, scale: int, detectors: Detectors, scene: Scene) -> Change:
     state, signal = detectors.scales[response, view, scale], detectors.signals[response, view]
-    span, steps = int(SLOWER * state["half_life"]), scene.rows["step"]
+    span, steps = int(SLOWER * max(state["half_life"], 1)), scene.rows["step"]
     # Look back over three spans, but not past the last restart.
     readings = np.flatnonzero(np.isfinite(scene.rows["values"][:, response]))
     readings = readings[-max(detectors.filters[response, view]["count"], 2) :]
     start = min(steps.searchsorted(scene.step - 3 * span), readings[-24:][0])
     rows = scene.rows[max(start, readings[0]) :]
-    contrast = state["fast"] - state["slow"] - state["usual_contrast"]
+    contrast = state["fast"] - state["slow"]
     shape, onset, size = find_shape(*scene.models.residuals(rows, response, view), contrast)
     size = float(size if size * contrast > 0 else contrast)
     return Change(

@@ -56,13 +56,19 @@ class Change:
             return np.nan
         return float(np.median(residuals)) - self.healthy_level(models, rows, view, grid)
 
-    def follow(self, size: float, step: int, grid: Grid) -> bool:
-        """Take the latest size. True once it has stayed back for about as long as it was away."""
+    def follow(self, size: float, wander: float, step: int, grid: Grid) -> bool:
+        """Take the latest size. True once it has stayed back for about as long as it was away.
+
+        A change smaller than the channel's usual `wander` could seem to go by chance, so it must
+        stay back for the longest hold.
+        """
         if not abs(size) < RETURNED * abs(self.peak):  # also when nothing could be measured
             self.away_until = step
             self.size = self.size if np.isnan(size) else size
             self.peak = max(self.peak, self.size, key=abs)
-        away = min(self.away_until - self.onset, grid.steps(LONGEST_HOLD_HOURS, at_least=90))
+        away = grid.steps(LONGEST_HOLD_HOURS, at_least=120)
+        if abs(self.peak) > wander or self.shape == "thermal_coefficient":
+            away = min(self.away_until - self.onset, away)
         return step - self.away_until >= max(away, grid.steps(48, at_least=12))
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from spanwatch.compiled import Array, Record, kernel, record
 from spanwatch.models.training import Past
 
-SCALES = 18  # the fast average's half-life is 1, 2, 4... steps
+SCALES = 20
+HALF_LIVES = 2.0 ** np.arange(-2, SCALES - 2)  # of the fast average, in steps
 SLOWER = 4  # the slow average's half-life, its span, is this many times longer
-SPANS_NEEDED = 8  # of history before a scale is used
+SPANS_NEEDED = 7  # of history before a scale is used
 MEDIAN_OF = 5
 SPREADS, RECORD_MARGIN = 5.5, 1.5
 FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
@@ -20,6 +21,7 @@ FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a brid
 FILTER = record(
     count=int,
     last_step=int,
+    cadence=float,
     scales=int,  # how many are running
     residuals=(np.float64, MEDIAN_OF),
     changes=(np.float64, MEDIAN_OF),
@@ -43,78 +45,86 @@ SCALE = record(
     novelty=float,  # degrees beyond the weather seen until lately
     doubt=float,  # from gaps
     usual_motion=float,
-    usual_roughness=float,
-    usual_contrast=float,  # a known creep
+    usual_roughness=float,  # squared
     temperature_spread=float,
     spread=float,
-    record=float,
-    spans=float,
     threshold=float,  # before widening; inf until there is enough history
 )
 _TRACE = ("contrast", "motion", "roughness", "novelty", "doubt")
 
 
-def calibrate(past: Past, least: float, caution: float) -> tuple[Record, np.ndarray]:
-    """A detector that has run through the past, with thresholds from the part that was learnt."""
+def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[Record, Array]:
+    """A detector that has run through the past, with thresholds from the part that was learnt.
+
+    Thresholds allow for the site's number of `channels`, are multiplied by `caution`, and are
+    never below `least`.
+    """
     steps, widths, learnt, cadence = past.steps, past.widths, past.learnt, past.cadence
     # Steps of real experience: gaps count only as far as they are the channel's habit.
     lived = np.minimum(np.diff(steps, prepend=steps[0]), 4 * cadence * widths) * learnt
     state, scales = np.zeros(1, FILTER), np.zeros(SCALES, SCALE)
-    scales["half_life"] = 2.0 ** np.arange(SCALES)
-    scales["fast_decay"], scales["threshold"] = 0.5 ** (1 / scales["half_life"]), np.inf
-    scales["temperature_spread"] = max(past.temperatures.std(), 1.0)
-    state["scales"] = np.sum(SLOWER * SPANS_NEEDED * scales["half_life"] <= lived.sum())
+    scales["half_life"], scales["fast_decay"] = HALF_LIVES, 0.5 ** (1 / HALF_LIVES)
+    scales["temperature_spread"], scales["threshold"] = max(past.temperatures.std(), 1.0), np.inf
+    state["scales"] = np.sum(lived.sum() >= SLOWER * (SPANS_NEEDED + 3) * HALF_LIVES)
+    state["cadence"] = cadence
     series = (past.segments, past.held_out, past.predicted, past.temperatures, learnt)
     trace = _replay(state, scales, steps, widths, *series)
 
+    spreads: list[float] = []
     for scale, history in zip(scales, trace, strict=False):
-        span = SLOWER * scale["half_life"]
+        span = SLOWER * max(scale["half_life"], cadence)
         # Leave out the latest spans, which may hold the very change that is being looked for.
         settled = (steps >= steps[0] + span) & (steps <= steps[-1] - 2 * span)
-        dense = widths <= max(1, scale["half_life"] / cadence / 2)
-        usable = np.flatnonzero(learnt & settled & dense)
-        if len(usable) >= 10:
-            sample = usable[:: max(1, min(int(span / cadence) // 8, len(usable) // 200))]
-            _set_threshold(scale, history[sample].T, lived[usable].sum() / max(span, 4 * cadence))
-    scales["threshold"] = np.maximum(caution * scales["threshold"], least)
+        usable = np.flatnonzero(learnt & settled & (8 * cadence * (widths - 1) <= span))
+        if (spans := lived[usable].sum() / span) < SPANS_NEEDED:
+            continue
+        sample = usable[:: max(1, min(int(span / cadence) // 8, len(usable) // 200))]
+        spread, largest = _sizes(scale, history, sample)
+        if len(spreads) >= 4 and spreads[-2]:  # few spans understate it: lean on the faster scales
+            expected, trust = spreads[-1] * np.clip(spreads[-1] / spreads[-2], 0.9, 1.5), 30 / spans
+            spread = max(spread, (spread * expected**trust) ** (1 / (1 + trust)))
+        spreads.append(spread)
+        threshold = max(SPREADS * spread, RECORD_MARGIN * largest) * _chances(spans, channels)
+        scale["spread"], scale["threshold"] = (
+            max(spread, least / SPREADS),
+            max(caution * threshold, least),
+        )
     return state[0], scales
 
 
-def _set_threshold(scale: Record, history: np.ndarray, spans: float) -> None:
-    contrast, motion, roughness, novelty, doubt = history.astype(float)
-    scale["usual_motion"] = motion.mean() + 1e-300
-    scale["usual_roughness"] = np.sqrt((roughness**2).mean()) + 1e-300
-    variance = _variance(
-        motion / scale["usual_motion"],
-        roughness / scale["usual_roughness"],
-        novelty / scale["temperature_spread"],
-        doubt,
-    )
-    size = abs(contrast - scale["usual_contrast"]) / np.sqrt(variance)
-    scale["spread"] = 1.25 * size.mean()
-    scale["record"], scale["spans"] = size.max(), spans
-    # More spans are more chances of a false alarm; few spans make the spread uncertain.
-    chances = (min(max(spans, 2), 1000) / 80) ** 0.1 * (1 + 1 / max(spans, 1))
-    threshold = chances * max(SPREADS * scale["spread"], RECORD_MARGIN * size.max())
-    scale["threshold"] = threshold
+def _chances(spans: float, channels: int) -> float:
+    """More spans and channels are more chances of a false alarm; few spans leave much unknown."""
+    crowd = max(channels / 4, 1) ** (0.03 + 0.5 / spans)
+    return (min(spans, 1000) / 80) ** 0.17 * (1 + 1 / spans) * crowd
 
 
 @kernel
-def _variance(motion: Record, roughness: Record, novelty: Record, doubt: Record) -> Record:
-    """Relative to calm, familiar conditions."""
-    return (1 + motion + roughness**2) * (1 + 4 * novelty**2) * (1 + doubt)
+def _sizes(scale: Record, history: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
+    """Set what is usual for a scale; return the spread and the largest of its widened contrasts."""
+    scale.usual_motion = scale.usual_roughness = 1e-300
+    for row in sample:
+        scale.usual_motion += history[row, 1] / len(sample)
+        scale.usual_roughness += history[row, 2] ** 2 / len(sample)
+    total = largest = 0.0
+    for row in sample:
+        past = history[row]
+        size = abs(past[0]) / _widening(scale, past[1], past[2], past[3], past[4])
+        total, largest = total + size, max(largest, size)
+    return 1.25 * total / len(sample), largest  # 1.25 makes a mean size a standard deviation
+
+
+@kernel
+def _widening(
+    scale: Record, motion: float, roughness: float, novelty: float, doubt: float
+) -> float:
+    unrest = 0.7 * motion / scale.usual_motion + 2 * roughness**2 / scale.usual_roughness
+    return np.sqrt((1 + unrest) * (1 + 2 * (novelty / scale.temperature_spread) ** 2) * (1 + doubt))
 
 
 @kernel
 def widening(scale: Record) -> float:
-    motion, roughness = scale.motion / scale.usual_motion, scale.roughness / scale.usual_roughness
-    novelty = scale.novelty / scale.temperature_spread
-    return np.sqrt(_variance(motion, roughness, novelty, scale.doubt))
-
-
-@kernel
-def contrast(scale: Record) -> float:
-    return scale.fast - scale.slow - scale.usual_contrast
+    """How much wider the threshold is now than in calm, familiar conditions."""
+    return _widening(scale, scale.motion, scale.roughness, scale.novelty, scale.doubt)
 
 
 @kernel
@@ -155,12 +165,15 @@ def advance(
         fast = scale.fast_decay if elapsed == 1 else scale.fast_decay**elapsed
         middle = np.sqrt(fast)
         slow = np.sqrt(middle)
+        missed = max(gap - max(elapsed, 4 * state.cadence), 0.0)
         if not scale.middle_weight:
             scale.temperature = scale.coldest = scale.warmest = temperature
         scale.fast_weight = scale.fast_weight * fast + width
         scale.middle_weight = scale.middle_weight * middle + width
         scale.slow_weight = scale.slow_weight * slow + width
-        scale.doubt = scale.doubt * slow + (gap - elapsed) / (SLOWER * scale.half_life)
+        scale.doubt = scale.doubt * slow + missed / (
+            2 * SLOWER * max(scale.half_life, state.cadence)
+        )
 
         rate = width / scale.fast_weight
         scale.fast += rate * (state.smooth - scale.fast)

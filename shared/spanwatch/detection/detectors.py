@@ -7,13 +7,13 @@ import numpy as np
 
 from spanwatch.compiled import Array, kernel, record
 from spanwatch.detection import contrasts, thermal_gain
-from spanwatch.detection.contrasts import SCALES, SLOWER
+from spanwatch.detection.contrasts import HALF_LIVES, SCALES, SLOWER
 from spanwatch.grid import Grid
 from spanwatch.models.responses import BY_DRIVERS, VIEWS, Responses
 from spanwatch.models.training import Past
 
 MIN_READINGS, MIN_HOURS = 48, 7 * 24  # learnt before a channel is watched
-YOUTH = 1.5
+YOUTH, YOUNG_READINGS = 2.5, 300
 UNDER_ALERT = 1.5  # a model that may not learn grows stale, so a further alarm takes more
 
 # The scale that is nearest to its threshold. A score of 1 is an alarm.
@@ -37,15 +37,13 @@ class Detectors:
 
     @classmethod
     def new(cls, count: int, grid: Grid, sensitivity: float) -> Self:
-        shape, fast = (count, len(VIEWS)), 2.0 ** np.arange(SCALES) / np.log(2)
+        shape, fast = (count, len(VIEWS)), HALF_LIVES / np.log(2)
         slow, peak = SLOWER * fast, fast * np.log(SLOWER) / (1 - 1 / SLOWER)
-        at, end = np.minimum(peak, horizon(grid)), horizon(grid)
+        at, end = np.clip(peak, 1, horizon(grid)), horizon(grid)
         to_step = np.exp(-at / slow) - np.exp(-at / fast)
         to_drift = (fast * np.expm1(-end / fast) - slow * np.expm1(-end / slow)) * grid.hours / 24
         gains = np.zeros(count, thermal_gain.GAIN)
         gains["threshold"], gains["window"] = np.inf, 1
-        # More channels are more chances of a false alarm.
-        strictness = (1 + 0.06 * np.log(max(count / 4, 1))) / sensitivity
         return cls(
             filters=np.zeros(shape, contrasts.FILTER),
             scales=np.zeros((*shape, SCALES), contrasts.SCALE),
@@ -53,7 +51,7 @@ class Detectors:
             gains=gains,
             spreads=np.zeros((SCALES, count)),
             responses_to=np.column_stack([to_step, to_drift]),
-            strictness=float(strictness),
+            strictness=1 / sensitivity,
         )
 
     def calibrate(
@@ -65,11 +63,13 @@ class Detectors:
             self.gains[response]["threshold"], self.gains[response]["beyond"] = np.inf, 0
         if past is None or past.learnt.sum() < MIN_READINGS:
             return
-        readings = past.widths[past.learnt].sum()
-        age = min(np.ptp(past.steps[past.learnt]) * grid.hours / MIN_HOURS, readings / MIN_READINGS)
+        age = np.ptp(past.steps[past.learnt]) * grid.hours / MIN_HOURS
         if age >= 1:
             # A young record has not shown its worst, and one count of a coarse sensor is no change.
-            detector = contrasts.calibrate(past, resolution / 2, caution=1 + YOUTH / age**2)
+            age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
+            detector = contrasts.calibrate(
+                past, len(self.gains), 1 + YOUTH / age**2, resolution / 2
+            )
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
                 self.gains[response] = thermal_gain.calibrate(past, grid)
@@ -120,7 +120,7 @@ def _advance(
                 scale = scales[place]
                 if scale.threshold == np.inf:
                     continue
-                widening, contrast = contrasts.widening(scale), contrasts.contrast(scale)
+                widening, contrast = contrasts.widening(scale), scale.fast - scale.slow
                 threshold = (
                     scale.threshold * widening * strictness * (1 if healthy else UNDER_ALERT)
                 )

@@ -1,6 +1,6 @@
 """Structural alerts: one for each event, open until its channels return or an operator says so."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from spanwatch.context import Context
 from spanwatch.detection import explain
 from spanwatch.detection.change import Change
 from spanwatch.grid import FOREVER
+from spanwatch.models.arima import HORIZONS
 from spanwatch.models.responses import BY_DRIVERS, VIEWS, Responses
 from spanwatch.stretches import Stretch
 from spanwatch.wording import amount, listed, located, when
@@ -129,7 +130,13 @@ class Episodes:
                 size = size if scene.step - scene.rows["step"][-1] < length else np.nan
                 view = scene.models.views[change.response, BY_DRIVERS]
                 change.in_new_weather |= bool(view["novelty"] > 1)
-                back.append(change.follow(size, scene.step, grid))
+                widths = scene.models.arima[change.response]["half_widths"]
+                wander = widths[:, min((scene.step - change.onset).bit_length(), HORIZONS - 1)]
+                if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
+                    alone = replace(change, view=BY_DRIVERS)
+                    alone_size = alone.present_size(scene.models, scene.rows, length, grid)
+                    size = alone_size if abs(alone_size) > wander[BY_DRIVERS] > abs(size) else size
+                back.append(change.follow(size, wander[change.view], scene.step, grid))
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
                 released += self._clear(episode, scene)
             elif back and abs(episode.changes[0].size / episode.reported_size - 1) > 0.25:

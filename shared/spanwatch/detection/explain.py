@@ -23,7 +23,7 @@ def describe(changes: list[Change], context: Context, models: Responses) -> dict
     """An alert's fields for one event, whose most affected channel comes first."""
     site, first = context.site, changes[0]
     names = [site.names[models.channels[change.response]] for change in changes]
-    channel, onset = site.channels[names[0]], context.grid.start(min(c.onset for c in changes))
+    channel, onset = site.channels[names[0]], context.grid.start(first.onset)
     place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
     size, unit = _size(first, channel.unit, models)
     direction = "up" if size > 0 else "down"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spanwatch.compiled import Array, record
-from spanwatch.detection.contrasts import SCALES, SLOWER
+from spanwatch.detection.contrasts import HALF_LIVES, SCALES, SLOWER
 from spanwatch.models.pca import Pca
 
 LEAST_CHANNELS = 3
@@ -18,7 +18,7 @@ PERIODS_NEEDED = 6
 
 # The highest sums: long ago, and in the last two periods, which may hold the change itself.
 _HIGHS = record(settled=float, previous=float, current=float, periods=int, period=int)
-_PERIODS = 2 * SLOWER * 2 ** np.arange(SCALES)
+_PERIODS = (2 * SLOWER * HALF_LIVES.clip(8)).astype(int)
 
 
 @dataclass

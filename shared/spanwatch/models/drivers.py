@@ -13,10 +13,12 @@ from spanwatch.quality.thermometers import Thermometers
 from spanwatch.site import DRIVERS, Site
 
 # A driver's memory: its value, six exponential averages each four times slower than the last,
-# and the frost (degrees below 0 °C) averaged at the third's pace.
-NOW, SMOOTHED, FROST, MEMORY_SIZE = 0, 6, 7, 8
-# The calendar: four daily harmonics, the weekend with its own daily cycle, a trend, four annual.
-DAILY, WEEKEND, TREND, ANNUAL, CALENDAR_SIZE = 0, 8, 11, 12, 20
+# the frost (degrees below 0 °C) averaged at the third's pace, and its value as felt through
+# friction: a follower that moves only when it is more than some degrees behind.
+NOW, SMOOTHED, STICKY, FROST, MEMORY_SIZE = 0, 6, 7, 9, 10
+SLACK = (1.0, 3.0)
+# The calendar: four daily harmonics, Saturday and Sunday with their own cycles, a trend, four annual.
+DAILY, WEEKEND, TREND, ANNUAL, CALENDAR_SIZE = 0, 8, 14, 15, 23
 HOURS_A_YEAR = 8766.0
 
 _STATE = record(scale=float, offset=float, last_step=int, count=int, variance=float, doubt=float)
@@ -123,6 +125,8 @@ def _remember(
         past[NOW] = value
         for slot in range(SMOOTHED):
             past[slot + 1] += rates[slot] * (value - past[slot + 1])
+        for slot, slack in enumerate(SLACK):
+            past[STICKY + slot] = min(max(past[STICKY + slot], value - slack), value + slack)
         past[FROST] += rates[2] * (min(value, 0.0) - past[FROST])
 
 
@@ -133,7 +137,8 @@ def _fill_calendar(calendar: Array, hours: float) -> None:
             angle = 2 * np.pi * (order + 1) * (hours % period) / period
             calendar[start + 2 * order] = np.sin(angle)
             calendar[start + 2 * order + 1] = np.cos(angle)
-    weekend = 1.0 if 2 <= hours // 24 % 7 <= 3 else 0.0  # 1970 began on a Thursday
-    calendar[WEEKEND] = weekend
-    calendar[WEEKEND + 1], calendar[WEEKEND + 2] = weekend * calendar[0], weekend * calendar[1]
+    for day in range(2):
+        today, first = hours // 24 % 7 == 2 + day, WEEKEND + 3 * day  # 1970 began on a Thursday
+        calendar[first] = today
+        calendar[first + 1], calendar[first + 2] = today * calendar[0], today * calendar[1]
     calendar[TREND] = hours / HOURS_A_YEAR - 55

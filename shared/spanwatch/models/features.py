@@ -12,21 +12,25 @@ from spanwatch.models.drivers import (
     HOURS_A_YEAR,
     NOW,
     SMOOTHED,
+    STICKY,
     TREND,
     WEEKEND,
     half_lives,
 )
 
-MAX_DRIVERS, MAX_NEIGHBOURS = 16, 4
+MAX_DRIVERS, MAX_NEIGHBOURS = 16, 6
 KNEES = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)  # °C at which the thermal slope may change
 
 # After the calendar: the thermometers' mean, now and at the three slowest paces; frost; the mean
-# above each knee; the neighbours; then five for each driver (three lags, its level, its frost).
+# above each knee; friction; warming, at two paces; the neighbours; then
+# five for each driver (three lags, its level, its frost).
 TEMPERATURE = CALENDAR_SIZE
 SLOW = TEMPERATURE + 1
 FROZEN = SLOW + 3
 WARM = FROZEN + 4
-NEIGHBOURS = WARM + len(KNEES)
+FRICTION = WARM + len(KNEES)
+WARMING = FRICTION + 2
+NEIGHBOURS = WARMING + 2
 EACH = NEIGHBOURS + MAX_NEIGHBOURS
 LAGS, LEVEL, PER_DRIVER = 3, 3, 5
 FEATURE_COUNT = EACH + PER_DRIVER * MAX_DRIVERS
@@ -67,9 +71,15 @@ def fill_features(
             out[first + LEVEL + 1] = min(memory[driver, NOW], 0.0)
             out[TEMPERATURE] += share * memory[driver, NOW]
             out[FROZEN + 3] += share * memory[driver, FROST]
+            for slot in range(2):
+                out[FRICTION + slot] += share * (
+                    memory[driver, NOW] - memory[driver, STICKY + slot]
+                )
             for pace in range(3):
                 out[SLOW + pace] += share * memory[driver, SMOOTHED - 2 + pace]
                 out[FROZEN + pace] += share * memory[driver, 2 + pace]
+    for pace in range(2):  # the sun warms a deck unevenly, while the night cools it evenly
+        out[WARMING + pace] = max(out[TEMPERATURE] - out[FROZEN + pace], 0.0)
     for pace in range(3):
         out[FROZEN + pace] = min(out[FROZEN + pace], 0.0)
     for knee in range(len(KNEES)):
@@ -124,6 +134,7 @@ def prior_scales(model: Record, table: np.ndarray, hours: float, grid: Grid) -> 
     paces = np.where(8 * half_lives(grid) <= hours, 0.0, np.inf)
     spread = scales[TEMPERATURE]
     scales[TEMPERATURE:NEIGHBOURS] = spread
+    scales[FRICTION:NEIGHBOURS] /= 2
     scales[TEMPERATURE] = np.inf  # the sum of other features; it is there for the trees
     scales[SLOW:FROZEN] += paces[3:]
     scales[FROZEN:WARM] += paces[[1, 2, 3, 2]]
@@ -133,8 +144,8 @@ def prior_scales(model: Record, table: np.ndarray, hours: float, grid: Grid) -> 
         own[:LAGS] /= 2
     scales[TREND] = 0.1
     if grid.hours >= 12:
-        scales[:WEEKEND] = scales[WEEKEND + 1 : TREND] = np.inf
-    if grid.hours > 24 or hours < 21 * 24:
+        scales[:WEEKEND] = np.inf
+    if grid.hours > 24 or hours < 14 * 24:
         scales[WEEKEND:TREND] = np.inf
     if hours < 1.5 * HOURS_A_YEAR:  # until then a trend cannot be told from the seasons
         scales[TREND : ANNUAL + 8] = np.inf

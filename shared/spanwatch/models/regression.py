@@ -1,7 +1,7 @@
 """Robust sparse regression for series whose noise is strongly autocorrelated.
 
 It is fitted to changes, not levels: the mean of a window less the mean of the window before, for
-windows of 2, 4, 8... steps. Each length is weighted by its own noise, which approximates
+windows of 4, 8, 16... steps. Each length is weighted by its own noise, which approximates
 generalised least squares for any noise spectrum, and keeps creep out of the thermal coefficients.
 Relevance determination (MacKay, "Bayesian interpolation", 1992) then shrinks each coefficient.
 """
@@ -13,9 +13,9 @@ from scipy.linalg import lapack
 
 from spanwatch.compiled import kernel
 
-FOLDS = 6
+FOLDS = 12
 WINDOWS_A_LENGTH = 1000
-INDEPENDENCE = 0.07  # what one change is worth as an independent observation
+INDEPENDENCE = 0.1  # what one change is worth as an independent observation
 
 
 class Fit(NamedTuple):
@@ -42,11 +42,13 @@ def fit_changes(
 
     bounds = np.arange(FOLDS + 1) * len(y) // FOLDS
     folds = middle.searchsorted(bounds)
+    # Favour slow changes, which a long forecast rests on, and recent ones.
+    emphasis = 2.0 ** (length / 4 + 1.5 * (middle / len(y) - 0.5))
     errors, identity = b, np.eye(len(columns))
     for turn in range(3):
         noise = np.bincount(length, abs(errors) * weight) / (np.bincount(length, weight) + 1e-300)
         noise = 1.25 * np.maximum(noise, 1e-6 * abs(b).mean())[length]
-        weights = weight / (noise**2 + (errors**2 / 2 if turn else 0))  # Student's t
+        weights = weight * emphasis / (noise**2 + (errors**2 / 5 if turn else 0))  # Student's t
         weighted = changes * np.sqrt(weights)[:, None]
         parts = np.array([part.T @ part for part in np.split(weighted, folds[1:-1])])
         gram, moment = parts.sum(axis=0)[:-1, :-1], parts.sum(axis=0)[:-1, -1]
@@ -88,7 +90,7 @@ def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
     """Pairs of windows, each within one segment: start, middle, stop, length number and weight."""
     cadence = max(1, int(np.median(np.diff(steps[-256:]))))
     windows: list[tuple[np.ndarray, ...]] = []
-    length = 2 * cadence
+    length = 4 * cadence
     while length <= (steps[-1] - steps[0]) / 2:
         middles = np.arange(steps[-1] + 1 - length, steps[0] + length - 1, -(length // 2))[::-1]
         rows = steps.searchsorted(middles)

@@ -84,7 +84,7 @@ def train(
         slow = uniform_filter1d(residuals[learnt], len(lesson) // 8 + 1, mode="nearest")
         forest = trees.fit_forest(lesson, tree_columns(scales), residuals[learnt] - slow)
     cadence = max(1.0, float(np.median(np.diff(steps[-256:]))))
-    level_rate = 1 - 0.5 ** (1 / max(24, grid.steps(12) / cadence))
+    level_rate = 1 - 0.5 ** (1 / max(12, grid.steps(6) / cadence))
     recent = np.flatnonzero(learnt)[-2 * arima.FIT_ROWS :]
     left = held_out[recent] - trees.predict_table(forest, table[recent])
     forecaster = np.array([arima.fit_arima(left, steps[recent], level_rate)])

@@ -9,6 +9,7 @@ from spanwatch.compiled import Array, Record, kernel, record
 BAGGED, BOOSTED = 12, 12
 MAX_LEAVES, MAX_ROWS, MIN_ROWS = 32, 1500, 200
 SHRINKAGE = 0.25
+TRUST = 0.6  # unseen days lie between seen ones, so they flatter the trees
 
 # A leaf has left = 0 and keeps its share of the prediction in `value`; a branch, its threshold.
 NODE = record(value=np.float64, feature=np.int16, left=np.int8, right=np.int8)
@@ -41,7 +42,7 @@ def fit_forest(table: np.ndarray, columns: np.ndarray, target: np.ndarray) -> np
     ]
     trial = np.column_stack([predict_table(trees, table[rows[unseen]]) for trees in ensembles])
     weights = nnls(trial - trial.mean(axis=0), y[unseen] - y[unseen].mean())[0]
-    for trees, weight in zip(ensembles, weights / max(1, weights.sum()), strict=True):
+    for trees, weight in zip(ensembles, TRUST * weights / max(1, weights.sum()), strict=True):
         trees["value"][trees["left"] == 0] *= weight * scale
         trees[:] = trees if weight else 0
     return np.concatenate(ensembles)
