@@ -6,7 +6,17 @@ import typer
 from typer.core import TyperGroup
 
 from spanwatch.errors import InputError
-from spanwatch_services.cli import condition, convert, demo, init, replay, sensitivity
+from spanwatch_services.cli import (
+    condition,
+    convert,
+    data,
+    demo,
+    init,
+    replay,
+    send,
+    sensitivity,
+    serve,
+)
 from spanwatch_services.cli.terminal import say
 
 
@@ -34,6 +44,13 @@ app.command()(convert.convert)
 app.command()(replay.replay)
 app.command()(sensitivity.sensitivity)
 app.command()(demo.demo)
+app.command()(serve.serve)
+app.command()(send.send)
+app.command()(send.rebuild)
+app.command("test-message")(serve.send_test_message)
+app.command()(data.backup)
+app.command()(data.export)
+app.add_typer(data.access, name="access")
 app.add_typer(condition.app, name="condition")
 
 

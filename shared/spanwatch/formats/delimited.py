@@ -137,6 +137,17 @@ def unwrap_cells(text: str) -> str:
     return re.sub(r"\r.*", lambda m: m[0].replace("\r", " ") + "\n" * m[0].count("\r"), marked)
 
 
+def last_headings(name: str, text: str) -> str | None:
+    """The lines above the last table's data, under which appended rows are to be read."""
+    layout = find_layout(name, text)
+    if layout is None:
+        return None
+    for start in reversed(list(_repeated_headings(text, layout))):
+        found = find_layout(name, text[start:])
+        return text[start : start + _line_start(text[start:], found.skip) if found else None]
+    return text[: _line_start(text, layout.skip)]
+
+
 def _repeated_headings(text: str, layout: Layout) -> Iterator[int]:
     """Where each later line that names the time column starts."""
     heading = next(filter(is_time_name, layout.names), None) or max(layout.names, key=len)

@@ -1,0 +1,120 @@
+"""`spanwatch send` and `spanwatch rebuild`, which talk to a running service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spanwatch.errors import InputError
+from spanwatch_services.cli import reading
+from spanwatch_services.cli.terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spanwatch_services.gateway.client import Client
+
+REQUEST_VALUES = 200_000
+ALERTS_LISTED = 20
+LOCAL = "http://127.0.0.1:8000"
+Url = Annotated[str, typer.Option(envvar="SPANWATCH_URL", help="Where the service is.")]
+Token = Annotated[str | None, typer.Option(envvar="SPANWATCH_TOKEN", help="If it needs one.")]
+CaFile = Annotated[Path | None, typer.Option(help="Certificate to trust, if it is your own.")]
+Bridge = Annotated[str | None, typer.Option(help="The bridge's id, if the service has several.")]
+
+
+def send(
+    files: reading.Files,
+    bridge: Bridge = None,
+    site: Annotated[Path | None, typer.Option(help="A site file, in place of --bridge.")] = None,
+    url: Url = LOCAL,
+    token: Token = None,
+    ca_file: CaFile = None,
+    timezone: reading.Timezone = None,
+    date_order: reading.DateOrder = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+) -> None:
+    """Load files of readings into a running service. Alerts that are over page no one."""
+    from spanwatch.formats import ReadOptions
+    from spanwatch.formats.plain_csv import csv_chunks
+    from spanwatch.site import Site
+    from spanwatch.site_file import load_site
+    from spanwatch_services.gateway.client import Client
+
+    client = Client(url, token, ca_file)
+    bridge = bridge or (load_site(site).bridge.id if site else _only_bridge(client))
+    served = Site.model_validate(client.bridge("GET", bridge, "site"))
+    options = ReadOptions(timezone, date_order, decimal, encoding)
+    frame = reading.read_files(files, served, options).frame
+    before = client.bridge("GET", bridge, "progress")["counts"]
+
+    accepted, offset, size = 0, 0, REQUEST_VALUES // (frame.shape[1] + 1)
+    with progress_bar("Sending", len(frame)) as show:
+        for start in range(0, len(frame), size):
+            body = b"".join(chunk for _, chunk in csv_chunks(frame.iloc[start : start + size]))
+            headers = {"Content-Type": "text/csv"}
+            receipt = client.bridge("POST", bridge, "readings", content=body, headers=headers)
+            accepted, offset = accepted + receipt["accepted"], max(offset, receipt["offset"])
+            for reason in receipt["rejected"]:
+                say(f"Note: {reason}", "yellow")
+            show(start + size)
+    say(f"{accepted:,} values of {bridge} are stored.", "green")
+    after = _wait(client, bridge, offset)["counts"]
+    if late := after.get("late", 0) - before.get("late", 0):
+        advice = f"If they are new, `spanwatch rebuild --bridge {bridge}` learns from them."
+        say(f"{late:,} are older than what the bridge had already judged. {advice}", "yellow")
+    _list_alerts(client, bridge, frame.index[0])
+
+
+def rebuild(
+    bridge: Bridge = None,
+    note: Annotated[str, typer.Option(help="Why, for the bridge's history.")] = "",
+    url: Url = LOCAL,
+    token: Token = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Make a running bridge learn again from all its stored readings."""
+    import getpass
+
+    from spanwatch_services.gateway.client import Client
+
+    client = Client(url, token, ca_file)
+    bridge = bridge or _only_bridge(client)
+    queued = client.bridge("POST", bridge, "rebuild", json={"by": getpass.getuser(), "note": note})
+    _wait(client, bridge, queued["offset"])
+    history = client.bridge("GET", bridge, "history", params={"offset": queued["offset"]})
+    if errors := [event["error"] for event in history if event["error"]]:
+        raise InputError(f"{bridge} stays as it was, as the rebuild failed: {errors[0]}")
+    say(f"{bridge} has learnt again from its stored readings.", "green")
+    _list_alerts(client, bridge)
+
+
+def _only_bridge(client: "Client") -> str:
+    bridges = client.call("GET", "caller")["bridges"]
+    if len(bridges) != 1:
+        raise InputError(f"choose a bridge with --bridge: {', '.join(bridges[:20])}")
+    return str(bridges[0])
+
+
+def _wait(client: "Client", bridge: str, offset: int) -> Any:
+    with progress_bar("Learning (this goes on if you press Ctrl+C)", 1) as show:
+        return client.wait_for(bridge, offset, show)
+
+
+def _list_alerts(client: "Client", bridge: str, since: "pd.Timestamp | None" = None) -> None:
+    from spanwatch.alerts import Alert
+    from spanwatch.reports.verdict import by_urgency
+
+    if client.call("GET", "caller")["role"] == "send":
+        say("This token may not read alerts; the console lists them.")
+        return
+    query = {"bridge": bridge} | ({"start": since.isoformat()} if since else {})
+    alerts = [Alert.model_validate(each) for each in client.call("GET", "alerts", params=query)]
+    still_open = sum(not alert.cleared for alert in alerts)
+    say(f"Alerts: {still_open} open, and {len(alerts) - still_open} that came and went.")
+    for alert in by_urgency(alerts)[:ALERTS_LISTED]:
+        state = "over" if alert.cleared else "OPEN"
+        say(f"  {state}, {alert.category}: {alert.summary}", "" if alert.cleared else "yellow")
+    if len(alerts) > ALERTS_LISTED:
+        say(f"  The console has {len(alerts) - ALERTS_LISTED:,} more.")

@@ -1,0 +1,1 @@
+"""The web pages, and the API that does all that they do."""

@@ -1,0 +1,218 @@
+"""The JSON API. `docs/api.md` describes it, and `/openapi.json` defines it."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Query, Response
+from pydantic import BaseModel
+
+from spanwatch.alerts import Alert, Category
+from spanwatch.commands import Command
+from spanwatch.reports.page import script_json
+from spanwatch.settings import Moment, Settings
+from spanwatch_services.console import plots, standing
+from spanwatch_services.console.context import Context, check_channel, signature
+from spanwatch_services.console.standing import ChannelTotals, Standing
+from spanwatch_services.notify.destinations import send_test
+from spanwatch_services.runtime.messages import Rebuild
+from spanwatch_services.runtime.outputs import Event
+from spanwatch_services.web.access import Role
+from spanwatch_services.web.guard import Anyone, Operator, Reader, no_bridge
+
+router = APIRouter(prefix="/api/v1")
+Instant = Annotated[Moment | None, Query(description="ISO 8601; UTC unless it has an offset")]
+
+
+class Identity(BaseModel):
+    name: str | None
+    role: Role
+    bridges: list[str]
+
+
+class Progress(BaseModel):
+    offset: int  # of the last entry of the log that has been judged
+    backlog: int
+    counts: dict[str, int]
+
+
+class Reason(Settings):
+    by: str = ""
+    note: str = ""
+
+
+class Reject(BaseModel):
+    time: datetime
+    source: str
+    reason: str
+    content: str
+
+
+class Notification(BaseModel):
+    route: str
+    kind: str
+    queued: datetime
+    sent: datetime | None
+    attempts: int  # that failed
+
+
+@router.get("/caller", tags=["service"])
+def caller(console: Context, caller: Anyone) -> Identity:
+    """Who you are, and the bridges that you can reach."""
+    bridges = list(filter(caller.covers, console.gateway.sites))
+    return Identity(name=caller.name, role=caller.role, bridges=bridges)
+
+
+@router.get("/bridges", tags=["bridges"], response_model_exclude={"__all__": {"channels"}})
+def bridges(console: Context, _: Reader) -> list[Standing]:
+    """The fleet, worst first, without the channels."""
+    return standing.fleet(console)
+
+
+@router.get("/bridges/{bridge}", tags=["bridges"])
+def bridge(bridge: str, console: Context, _: Reader) -> Standing:
+    return standing.standing(console, console.state(bridge))
+
+
+@router.get("/bridges/{bridge}/progress", tags=["bridges"])
+def progress(bridge: str, console: Context, caller: Anyone) -> Progress:
+    """How far the detector has come, to compare with a receipt's offset."""
+    caller.check_bridge(bridge)
+    state = console.state(bridge)
+    return Progress(
+        offset=state.offset, backlog=console.backlog(bridge), counts=state.status.counts
+    )
+
+
+@router.get("/bridges/{bridge}/results", tags=["bridges"])
+def results(
+    bridge: str,
+    channel: str,
+    console: Context,
+    _: Reader,
+    start: Instant = None,
+    end: Instant = None,
+    form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
+) -> Response:
+    """A row for each closed step of one channel."""
+    check_channel(console.state(bridge), channel)
+    table = console.store.results(bridge, channel, start, end)
+    if form == "csv":
+        text = table.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
+        saved = {"Content-Disposition": 'attachment; filename="results.csv"'}
+        return Response(text, media_type="text/csv", headers=saved)
+    text = table.to_json(orient="records", date_format="iso", double_precision=15)
+    return Response(text, media_type="application/json")
+
+
+@router.get("/bridges/{bridge}/figure", tags=["bridges"])
+def figure(
+    bridge: str,
+    channel: str,
+    console: Context,
+    _: Reader,
+    start: Instant = None,
+    end: Instant = None,
+) -> Response:
+    """The channel's plot as plotly's JSON, thinned but with its extremes; null if it is empty."""
+    state = console.state(bridge)
+    check_channel(state, channel)
+    drawn = plots.time_figure(console.store, state.site, channel, start, end)
+    return Response(str(script_json(drawn)), media_type="application/json")
+
+
+@router.get("/bridges/{bridge}/summary", tags=["bridges"])
+def summary(
+    bridge: str, console: Context, _: Reader, first: date | None = None, last: date | None = None
+) -> list[ChannelTotals]:
+    """Each channel's availability and range over whole UTC days; by default the last 30."""
+    state = console.state(bridge)
+    return standing.totals(console, state.site, *standing.period(state, first, last))
+
+
+@router.get("/bridges/{bridge}/rejects", tags=["bridges"])
+def rejects(
+    bridge: str, console: Context, _: Reader, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> list[Reject]:
+    """What intake set aside, newest first."""
+    found = console.store.rejects(console.state(bridge).id, limit)
+    return [Reject(time=time, **each.model_dump()) for time, each in found]
+
+
+@router.get("/bridges/{bridge}/history", tags=["bridges"])
+def history(
+    bridge: str,
+    console: Context,
+    _: Reader,
+    offset: Annotated[int | None, Query(ge=1, lt=2**60)] = None,
+) -> list[Event]:
+    """Commands, site edits and rebuilds, newest first; with `offset`, what one entry caused."""
+    return console.store.events(console.state(bridge).id, offset)
+
+
+@router.post("/bridges/{bridge}/commands", tags=["commands"])
+def command(
+    bridge: str,
+    command: Annotated[Command, Body()],
+    console: Context,
+    caller: Operator,
+    response: Response,
+) -> Event | None:
+    """200 once done, 409 if it cannot be, 202 if it is stored but the detector is still busy."""
+    outcome = console.carry_out(bridge, command, caller)
+    response.status_code = 200 if outcome else 202
+    return outcome
+
+
+@router.post("/bridges/{bridge}/rebuild", tags=["commands"], status_code=202)
+def rebuild(bridge: str, reason: Reason, console: Context, caller: Operator) -> dict[str, int]:
+    """Learn again from the stored readings. It is done when `progress` reaches the offset."""
+    if bridge not in console.gateway.sites:
+        raise no_bridge(bridge)
+    by = signature(caller, reason.by, reason.note)
+    message = Rebuild(site=console.gateway.sites[bridge], by=by, note=reason.note)
+    return {"offset": console.gateway.append(bridge, [message])}
+
+
+@router.get("/alerts", tags=["alerts"])
+def alerts(
+    console: Context,
+    _: Reader,
+    bridge: str | None = None,
+    state: Literal["all", "open", "cleared"] = "all",
+    category: Category | None = None,
+    start: Instant = None,
+    end: Instant = None,
+) -> list[Alert]:
+    """Alerts in their latest state that were open at some time in the period, oldest first."""
+    if bridge is not None:
+        console.state(bridge)
+    found = console.store.alerts(bridge, state == "open", start, end)
+    return [
+        a for a in found if category in (None, a.category) and (a.cleared or state != "cleared")
+    ]
+
+
+@router.get("/alerts/{alert}", tags=["alerts"])
+def alert(alert: str, console: Context, _: Reader) -> Alert:
+    return console.alert(alert)
+
+
+@router.get("/alerts/{alert}/notifications", tags=["alerts"])
+def notifications(alert: str, console: Context, _: Reader) -> list[Notification]:
+    """Who was told of it, and when."""
+    return [
+        Notification(
+            route=notice.route,
+            kind=notice.kind,
+            queued=datetime.fromtimestamp(notice.queued, UTC),
+            sent=datetime.fromtimestamp(notice.sent, UTC) if notice.sent else None,
+            attempts=notice.attempts,
+        )
+        for notice in console.store.outbox.about(console.alert(alert).id)
+    ]
+
+
+@router.post("/test-message", tags=["service"])
+def send_test_message(console: Context, _: Operator) -> dict[str, bool]:
+    """Whether a test message reached each address in the routes."""
+    return {each.label: send_test(each, console.url) for each in console.destinations}

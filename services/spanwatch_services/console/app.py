@@ -1,0 +1,41 @@
+"""The console's web application."""
+
+from http import HTTPStatus
+from importlib.metadata import version
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+
+from spanwatch_services.console import api, forms, monitoring, pages, rendering
+from spanwatch_services.console.context import Console
+from spanwatch_services.web.errors import FORESEEN, error_response, explain
+from spanwatch_services.web.guard import Guard
+
+
+def create_app(console: Console, guard: Guard) -> FastAPI:
+    # FastAPI's own documentation pages load from the internet, so only their source is served.
+    app = FastAPI(title="spanwatch", version=version("spanwatch"), docs_url=None, redoc_url=None)
+    app.state.console, app.state.guard = console, guard
+    app.middleware("http")(guard.screen)
+    for kind in FORESEEN:
+        app.add_exception_handler(kind, _answer_error)
+    for part in (api, monitoring, pages, forms, rendering):
+        app.include_router(part.router)
+    return app
+
+
+def _answer_error(request: Request, error: Exception) -> Response:
+    """JSON for programs, and a page for people."""
+    status, message = explain(error)
+    path = request.scope["path"]
+    if path.startswith(("/api/", "/metrics", "/healthz")):
+        return error_response(status, message)
+    if status == 401:
+        target = "?".join(filter(None, [request.url.path, request.url.query]))
+        back = target if request.method == "GET" else "/"
+        return RedirectResponse(f"/login?{urlencode({'back': back})}", 303)
+    caller = request.app.state.guard.identify(request)
+    title = "That could not be done" if status in (409, 422) else HTTPStatus(status).phrase
+    words = {"title": title, "message": f"{message[:1].upper()}{message[1:]}.", "back": "/"}
+    return rendering.render(request, "message.html", caller, status, **words)

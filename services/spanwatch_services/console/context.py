@@ -1,0 +1,117 @@
+"""What the console is given to work with, and the few things that it does."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Protocol
+
+from fastapi import Depends, HTTPException, Request
+
+from spanwatch.alerts import Alert
+from spanwatch.commands import Command
+from spanwatch.errors import InputError
+from spanwatch.formats.table import quote
+from spanwatch_services.detector.metrics import Sample
+from spanwatch_services.gateway.gateway import Gateway
+from spanwatch_services.notify.destinations import Destination
+from spanwatch_services.runtime.config import Config
+from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.messages import Order
+from spanwatch_services.runtime.outputs import BridgeState, Event
+from spanwatch_services.store import Store
+from spanwatch_services.web.guard import Caller, no_bridge
+
+OUTCOME_SECONDS = 10
+MAX_NAME, MAX_NOTE = 80, 2000
+YEARS = range(1900, 2200)
+
+
+class Monitored(Protocol):
+    """The running service, as far as the console reports on it."""
+
+    def problems(self) -> dict[str, str]: ...
+
+    def is_healthy(self) -> bool: ...
+
+    def samples(self) -> Iterator[Sample]: ...
+
+
+@dataclass(frozen=True)
+class Console:
+    store: Store
+    gateway: Gateway
+    backlog: Callable[[str], int]
+    monitored: Monitored
+    destinations: list[Destination]
+    config: Config
+    url: str
+
+    def states(self) -> list[BridgeState]:
+        """Of the bridges being served. One that is just starting has none yet."""
+        return [state for bridge in self.gateway.sites if (state := self.store.state(bridge))]
+
+    def state(self, bridge: str) -> BridgeState:
+        if state := self.store.state(bridge):
+            return state
+        if bridge in self.gateway.sites:
+            raise Unavailable(f"{bridge} is starting")
+        raise no_bridge(bridge)
+
+    def alert(self, name: str) -> Alert:
+        if alert := self.store.alert(name):
+            return alert
+        raise HTTPException(404, f"there is no alert {quote(name)}")
+
+    def is_catching_up(self, state: BridgeState) -> bool:
+        return state.is_catching_up(self.backlog(state.id), self.config.settle, time.time())
+
+    def carry_out(self, bridge: str, command: Command, caller: Caller) -> Event | None:
+        """What came of it, or None if it is durable but the detector is still busy."""
+        if bridge not in self.gateway.sites:
+            raise no_bridge(bridge)
+        given = command.by if "by" in command.model_fields_set else ""
+        by = signature(caller, given, command.note)
+        if command.at is not None:
+            raise InputError("at: a command takes effect now; leave this out")
+        if len(command.id or "") > MAX_NAME:
+            raise InputError(f"id: it may have at most {MAX_NAME} characters")
+        for key, value in command:
+            if isinstance(value, datetime) and value.year not in YEARS:
+                raise InputError(f"{key}: the year must be from {YEARS[0]} to {YEARS[-1]}")
+        signed = command.model_copy(update={"by": by, "id": command.id or new_id()})
+        offset = self.gateway.append(bridge, [Order(command=signed)])
+        deadline = time.monotonic() + OUTCOME_SECONDS
+        while not (events := self.store.events(bridge, offset)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        outcome = next((event for event in events if event.command == signed.id), None)
+        if outcome and outcome.error:
+            raise HTTPException(409, outcome.error)
+        return outcome
+
+
+def signature(caller: Caller, given: str, note: str) -> str:
+    """The name for the history: the caller's own, wherever there are credentials."""
+    name = caller.name or given.strip()
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        raise InputError(f"by: give your name, in at most {MAX_NAME} characters")
+    if len(note) > MAX_NOTE:
+        raise InputError(f"note: it may have at most {MAX_NOTE:,} characters")
+    return name
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def check_channel(state: BridgeState, channel: str) -> None:
+    if channel not in state.site.channels:
+        raise HTTPException(404, f"{state.id} has no channel {quote(channel)}")
+
+
+async def _console(request: Request) -> Console:
+    return request.app.state.console
+
+
+Context = Annotated[Console, Depends(_console)]

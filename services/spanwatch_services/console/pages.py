@@ -1,0 +1,177 @@
+"""The pages that show things."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from spanwatch.reports.figures import timeline_figure
+from spanwatch.reports.verdict import by_urgency
+from spanwatch_services.console import api, plots
+from spanwatch_services.console.context import Context, check_channel
+from spanwatch_services.console.rendering import render
+from spanwatch_services.console.standing import fleet, period, standing, totals
+from spanwatch_services.web.guard import Reader
+
+router = APIRouter(include_in_schema=False)
+PAGE_ROWS = 100
+REPORT_PLOTS = 4
+SPANS = {"day": 1, "week": 7, "month": 30, "year": 365, "all": None}
+Span = Literal["day", "week", "month", "year", "all"]
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+
+
+@router.get("/")
+def fleet_page(request: Request, console: Context, caller: Reader) -> Response:
+    return render(request, "fleet.html", caller, title="Fleet", bridges=fleet(console))
+
+
+@router.get("/alerts")
+def alerts_page(
+    request: Request, console: Context, caller: Reader, page: PageNumber = 1
+) -> Response:
+    alerts = by_urgency(console.store.alerts())
+    names = {state.id: state.name for state in console.states()}
+    return render(
+        request,
+        "alerts.html",
+        caller,
+        title="Alerts",
+        names=names,
+        alerts=alerts,
+        page=page,
+        rows=PAGE_ROWS,
+    )
+
+
+@router.get("/alerts/{name}")
+def alert_page(name: str, request: Request, console: Context, caller: Reader) -> Response:
+    alert = console.alert(name)
+    state, channel = console.state(alert.bridge), alert.channels[0]
+    scatter = None
+    if alert.category == "structural" and channel in state.site.channels:
+        around = (
+            alert.onset - timedelta(days=60),
+            alert.cleared or alert.raised + timedelta(days=60),
+        )
+        scatter = plots.temperature_figure(console.store, state.site, channel, around, alert.onset)
+    return render(
+        request,
+        "alert.html",
+        caller,
+        title=f"{alert.category.capitalize()} alert: {alert.type.replace('_', ' ')}",
+        bridge=state,
+        alert=alert,
+        figure=plots.alert_figure(console.store, state.site, alert),
+        scatter=scatter,
+        events=[event for event in console.store.events(alert.bridge) if name in event.alerts],
+        notifications=api.notifications(name, console, caller),
+    )
+
+
+@router.get("/bridges/{bridge}")
+def bridge_page(bridge: str, request: Request, console: Context, caller: Reader) -> Response:
+    state = console.state(bridge)
+    now = standing(console, state)
+    return render(request, "bridge.html", caller, title=state.name, bridge=state, standing=now)
+
+
+@router.get("/bridges/{bridge}/channel")
+def channel_page(
+    bridge: str,
+    name: str,
+    request: Request,
+    console: Context,
+    caller: Reader,
+    span: Span = "month",
+    against: str | None = None,
+) -> Response:
+    state, store = console.state(bridge), console.store
+    for channel in (name, against or name):
+        check_channel(state, channel)
+    end = (state.last_step or datetime.now(UTC)) + state.site.bridge.interval
+    start = end - timedelta(days=days) if (days := SPANS[span]) else None
+    scatter = None
+    if state.site.channels[name].is_response:
+        lately = end - timedelta(days=min((days or 365) / 4, 30))
+        scatter = plots.temperature_figure(store, state.site, name, (start, end), lately, against)
+    return render(
+        request,
+        "channel.html",
+        caller,
+        title=name,
+        bridge=state,
+        channel=next(each for each in standing(console, state).channels if each.name == name),
+        figure=plots.time_figure(store, state.site, name, start, end),
+        scatter=scatter,
+        thermometers=plots.thermometers(state.site),
+        alerts=by_urgency([alert for alert in store.alerts(bridge) if name in alert.channels]),
+        spans=SPANS,
+        span=span,
+        start=start,
+        against=against,
+    )
+
+
+@router.get("/bridges/{bridge}/sensors")
+def sensors_page(bridge: str, request: Request, console: Context, caller: Reader) -> Response:
+    state = console.state(bridge)
+    start, end = period(state, None, None)
+    return render(
+        request,
+        "sensors.html",
+        caller,
+        title="Sensor health",
+        bridge=state,
+        standing=standing(console, state),
+        totals={each.name: each for each in totals(console, state.site, start, end)},
+        rejects=console.store.rejects(bridge, limit=25),
+    )
+
+
+@router.get("/bridges/{bridge}/history")
+def history_page(
+    bridge: str, request: Request, console: Context, caller: Reader, page: PageNumber = 1
+) -> Response:
+    state = console.state(bridge)
+    return render(
+        request,
+        "history.html",
+        caller,
+        title="History",
+        bridge=state,
+        events=console.store.events(bridge),
+        alerts=by_urgency(console.store.alerts(bridge)),
+        page=page,
+        rows=PAGE_ROWS,
+    )
+
+
+@router.get("/bridges/{bridge}/report")
+def report_page(
+    bridge: str,
+    request: Request,
+    console: Context,
+    caller: Reader,
+    first: date | None = None,
+    last: date | None = None,
+) -> Response:
+    state, store = console.state(bridge), console.store
+    start, end = period(state, first, last)
+    alerts = by_urgency(store.alerts(bridge, start=start, end=end))
+    pressing = [alert for alert in alerts if alert.category in ("structural", "limit")]
+    until = min(end, (state.last_step or end) + state.site.bridge.interval)
+    return render(
+        request,
+        "report.html",
+        caller,
+        title=state.name,
+        bridge=state,
+        first=start.date(),
+        last=(end - timedelta(days=1)).date(),
+        alerts=alerts,
+        timeline=timeline_figure(alerts, start, max(until, start + timedelta(days=1))),
+        close_ups=[(a, plots.alert_figure(store, state.site, a)) for a in pressing[:REPORT_PLOTS]],
+        totals=totals(console, state.site, start, end),
+        events=[event for event in store.events(bridge) if start <= event.time < end],
+    )

@@ -1,0 +1,103 @@
+"""Pages in the shell of the reports, and the static files that they load."""
+
+import base64
+import gzip
+import hashlib
+import re
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+
+from spanwatch.reports import page as shell
+from spanwatch.reports.phrases import counted, duration, figure_in
+from spanwatch.wording import amount, listed, when
+from spanwatch_services.console.context import Console, new_id
+from spanwatch_services.web.guard import HEADERS, Caller
+
+router = APIRouter(include_in_schema=False)
+Asset = Literal["plotly.js", "console.js"]
+
+
+def render(
+    request: Request, template: str, caller: Caller | None, status: int = 200, **values: Any
+) -> HTMLResponse:
+    console: Console = request.app.state.console
+    may_read = caller is not None and caller.role != "send"
+    common = {
+        "may_read": may_read,
+        "operator": caller and caller.name,
+        "here": request.scope["path"],
+        "problems": console.monitored.problems() if may_read else {},
+        "has_routes": bool(console.destinations),
+        "now": datetime.now(UTC),
+        "bridge": None,
+    }
+    text = _environment().get_template(template).render(common | _HELPERS | values)
+    return HTMLResponse(text, status, {"Content-Security-Policy": _policy()})
+
+
+def bridge_url(bridge: str, part: str = "", **query: object) -> str:
+    path = "/".join(filter(None, ["/bridges", quote(bridge, safe=""), part]))
+    given = {key: value for key, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+@router.get("/static/{name}")
+def static(name: Asset, request: Request) -> Response:
+    """A link carries the file's checksum, so browsers may keep it for good."""
+    plain, packed, _ = _asset(name)
+    headers = {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(packed, 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")
+    return Response(plain, 200, headers, "text/javascript")
+
+
+@cache
+def _asset(name: Asset) -> tuple[bytes, bytes, str]:
+    source = files("plotly") / "package_data" / "plotly.min.js"
+    data = (source if name == "plotly.js" else files(__package__) / "static" / name).read_bytes()
+    link = f"/static/{name}?v={hashlib.sha256(data).hexdigest()[:12]}"
+    return data, gzip.compress(data, compresslevel=3), link
+
+
+def _ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    span = datetime.now(UTC) - moment
+    if span > timedelta(days=60):
+        return f"{moment:%Y-%m-%d}"
+    minutes = timedelta(minutes=span // timedelta(minutes=1))
+    return f"{duration(minutes)} ago" if minutes > timedelta(0) else "just now"
+
+
+_HELPERS = {
+    "plotly_script": str,  # the shell would put all of plotly into every page
+    "asset": lambda name: _asset(name)[2],
+    "bridge_url": bridge_url,
+    "ago": _ago,
+    "one_day": timedelta(days=1),
+    "reading": lambda value, unit="": "–" if value is None else amount(value, unit, 5),
+    **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed, when)},
+}
+
+
+@cache
+def _environment() -> Environment:
+    loaders = [PackageLoader("spanwatch_services.console"), PackageLoader("spanwatch.reports")]
+    return shell._environment().overlay(loader=ChoiceLoader(loaders))
+
+
+@cache
+def _policy() -> str:
+    """Allows the shell's own inline script, by its checksum, and no other."""
+    bare = _environment().get_template("base.html").render(_HELPERS, title="")
+    scripts = re.findall("<script>(.*?)</script>", bare, re.DOTALL)
+    digests = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
+    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
+    return f"{HEADERS['Content-Security-Policy']}; script-src 'self' {allowed}"

@@ -1,0 +1,1 @@
+"""From the log, through each bridge's Monitor, to results and alerts."""

@@ -1,0 +1,56 @@
+"""Teach a new monitor all that a log holds, in the order of data time."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.commands import Command
+from spanwatch.errors import InputError
+from spanwatch.formats.strays import find_strays
+from spanwatch.grid import HOUR
+from spanwatch.monitor import Monitor
+from spanwatch.update import Update
+from spanwatch_services.runtime.log import Log, entries
+from spanwatch_services.runtime.messages import Order, Readings, instants_of, is_current
+from spanwatch_services.runtime.raw import readings_in_order
+
+
+def relearn(monitor: Monitor, log: Log, before: int) -> Iterator[Update]:
+    """Operators' commands are repeated where they fell, if they still apply."""
+    commands, stray_hours = _survey(monitor, log, before)
+    for frame in readings_in_order(log, monitor.site.bridge.id, before):
+        frame = frame[~np.isin(instants_of(frame) // HOUR, stray_hours)]
+        while commands and len(frame) and commands[0][0] < frame.index[-1]:
+            moment, command = commands.pop(0)
+            yield monitor.process(frame[frame.index <= moment])
+            yield from _repeat(monitor, moment, command)
+            frame = frame[frame.index > moment]
+        yield monitor.process(frame)
+    for moment, command in commands:
+        yield from _repeat(monitor, moment, command)
+
+
+def _survey(
+    monitor: Monitor, log: Log, before: int
+) -> tuple[list[tuple[datetime, Command]], np.ndarray]:
+    """Each command with the data time at which it came, and the hours from broken clocks."""
+    commands, hours, newest, live = [], set(), 0, False
+    for entry in entries(log, monitor.site.bridge.id, before):
+        if isinstance(entry.message, Readings):
+            hours.update(np.unique(entry.message.instants // HOUR).tolist())
+            newest = max(newest, int(entry.message.instants[-1]))
+            live = live or is_current(newest / 1e9, entry.received, monitor.site)
+        elif isinstance(entry.message, Order):
+            instant = max(newest, round(entry.received * 1e6) * 1000) if live else newest
+            commands.append((pd.Timestamp(instant, tz=UTC), entry.message.command))
+    ordered = np.array(sorted(hours), np.int64)
+    return list(commands), ordered[find_strays(ordered.astype("M8[h]").astype("M8[us]"))]
+
+
+def _repeat(monitor: Monitor, moment: datetime, command: Command) -> Iterator[Update]:
+    with suppress(InputError):  # such as an alert that the fuller history does not raise
+        yield monitor.tick(moment)
+        yield monitor.command(command)

@@ -1,0 +1,103 @@
+"""Keep one bridge's detector fed from the log, saved, and running after a failure."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from spanwatch_services.detector.detector import Detector, first_snapshot
+from spanwatch_services.detector.snapshots import Snapshots
+from spanwatch_services.runtime.log import Entry, Log, Unavailable
+from spanwatch_services.runtime.messages import Rebuild
+from spanwatch_services.runtime.outputs import Publish
+
+ATTEMPTS = 2  # at an entry, before it is left out
+REDONE_SECONDS = 2  # of work that a crash may cost, unless snapshots are slow
+UNSAVED_SECONDS = 3600
+STALLED_SECONDS = 600
+TROUBLED_SECONDS = 3600  # for which an entry that was left out counts against health
+
+
+class Worker:
+    def __init__(
+        self,
+        bridge: str,
+        log: Log,
+        snapshots: Snapshots,
+        publish: Publish,
+        published: Callable[[], float] = lambda: float("inf"),
+    ) -> None:
+        """`published` gives the last offset whose output is held; no later snapshot is used."""
+        self.bridge, self.snapshots = bridge, snapshots
+        self.work_seconds = 0.0  # in the models, refits included
+        self._log, self._publish, self._published = log, publish, published
+        self._detector: Detector | None = None
+        self._failures: Counter[int] = Counter()  # by offset
+        self._causes: dict[int, str] = {}
+        self._current: tuple[Entry, float] | None = None  # and when work on it began
+        self._skipped_at = -float("inf")
+        self._saved_offset, self._saved_work, self._save_seconds = 0, 0.0, 0.0
+        self._saved_at = time.monotonic()
+
+    def work(self, wait: float = 0.5) -> None:
+        """Handle what has arrived. After an exception, the next call starts from a snapshot."""
+        detector = self._detector = self._detector or self._recover()
+        for entry in self._log.read(self.bridge, detector.offset, limit=4, wait=wait):
+            self._handle(detector, entry)
+            self._log.mark_done(self.bridge, entry.offset)
+            unsaved = self.work_seconds - self._saved_work
+            overdue = unsaved > max(REDONE_SECONDS, 10 * self._save_seconds)
+            if overdue or self._was_skipped(entry) or not self._saved_offset:
+                self.save()
+        if time.monotonic() - self._saved_at > UNSAVED_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        if self._detector and self._detector.offset > self._saved_offset:
+            began = time.monotonic()
+            self.snapshots.save(self._detector.snapshot())
+            self._saved_offset, self._saved_work = self._detector.offset, self.work_seconds
+            self._saved_at = time.monotonic()
+            self._save_seconds = self._saved_at - began
+
+    @property
+    def busy_seconds(self) -> float:
+        """How long the entry in hand has taken so far."""
+        return time.monotonic() - current[1] if (current := self._current) else 0
+
+    @property
+    def problem(self) -> str:
+        current = self._current
+        rebuilding = current and isinstance(current[0].message, Rebuild)
+        if self.busy_seconds > STALLED_SECONDS and not rebuilding:
+            return f"it has spent {self.busy_seconds:.0f} s on one message"
+        if time.monotonic() - self._skipped_at < TROUBLED_SECONDS:
+            return "it failed on a message and left it out; see the bridge's history"
+        return ""
+
+    def _recover(self) -> Detector:
+        snapshot = self.snapshots.newest(self._published())
+        snapshot = snapshot or first_snapshot(self._log, self.bridge)
+        self._saved_offset = snapshot.offset
+        self._log.mark_done(self.bridge, snapshot.offset)
+        return Detector(snapshot, self._log, self._publish)
+
+    def _handle(self, detector: Detector, entry: Entry) -> None:
+        self._current = entry, time.monotonic()
+        try:
+            if self._was_skipped(entry):
+                detector.skip(entry, self._causes[entry.offset])
+                self._skipped_at = time.monotonic()
+            else:
+                detector.handle(entry)
+        except Exception as error:
+            self._detector = None
+            if not isinstance(error, Unavailable):  # a full disk is not the entry's fault
+                self._failures[entry.offset] += 1
+                self._causes[entry.offset] = f"{type(error).__name__}: {error}"
+            raise
+        finally:
+            self.work_seconds += self.busy_seconds
+            self._current = None
+
+    def _was_skipped(self, entry: Entry) -> bool:
+        return self._failures[entry.offset] >= ATTEMPTS

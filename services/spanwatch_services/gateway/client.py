@@ -1,0 +1,69 @@
+"""A client of the HTTP API that rides out restarts and overload. Repeating a call is harmless."""
+
+import ssl
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from spanwatch.errors import InputError
+
+PATIENCE_SECONDS = 120
+
+
+class Client:
+    def __init__(self, url: str, token: str | None = None, ca_file: Path | None = None) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InputError("--url must start with http:// or https://")
+        if token and not (token.isascii() and token.isprintable() and token == token.strip()):
+            raise InputError("the token holds characters that no token has")
+        self._http = httpx.Client(
+            base_url=url.rstrip("/") + "/api/v1/",
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            verify=ssl.create_default_context(cafile=ca_file) if ca_file else True,
+            timeout=60,
+        )
+        self._reached = False
+
+    def bridge(self, method: str, bridge: str, part: str, **options: Any) -> Any:
+        return self.call(method, f"bridges/{quote(bridge, safe='')}/{part}", **options)
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                response = self._http.request(method, path, **options)
+            except httpx.TransportError as error:
+                host = self._http.base_url.netloc.decode()
+                problem = f"cannot reach spanwatch at {host}: {error}"
+                if not self._reached:
+                    raise InputError(f"{problem}. Is `spanwatch serve` running there?") from None
+            else:
+                self._reached = True
+                if response.is_success:
+                    return response.json()
+                problem = _message(response)
+                if response.status_code not in (429, 502, 503, 504):
+                    raise InputError(problem)
+            if time.monotonic() > deadline:
+                raise InputError(problem)
+            time.sleep(1)
+
+    def wait_for(self, bridge: str, offset: int, show: Callable[[float], None]) -> Any:
+        """The bridge's progress, once its detector has reached the offset."""
+        first = None
+        while (progress := self.bridge("GET", bridge, "progress"))["offset"] < offset:
+            first = progress["offset"] if first is None else first
+            show((progress["offset"] - first) / (offset - first))
+            time.sleep(0.2)
+        return progress
+
+
+def _message(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"the server answered {response.status_code} {response.reason_phrase}"

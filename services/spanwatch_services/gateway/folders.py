@@ -1,0 +1,172 @@
+"""A folder in which loggers append to, replace and rotate files. Nothing in it is changed."""
+
+import os
+import time
+from pathlib import Path
+from stat import S_ISREG
+from typing import BinaryIO, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from spanwatch.errors import InputError
+from spanwatch.formats import File, ReadOptions
+from spanwatch.site import Site
+from spanwatch_services.gateway.gateway import Gateway
+from spanwatch_services.gateway.growing_file import (
+    Cursor,
+    fingerprint,
+    is_read_whole,
+    moved_to,
+    read_on,
+)
+from spanwatch_services.gateway.payloads import Parsed, parse_file, rejection
+from spanwatch_services.runtime.config import Folder
+from spanwatch_services.runtime.files import write_durably
+from spanwatch_services.runtime.messages import Readings, combine
+from spanwatch_services.runtime.threads import logger
+
+ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
+QUIET_SECONDS = 5  # before a file that must be read whole counts as finished
+ABANDONED_SECONDS = 600  # before a line without an end is reported
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".swp")
+
+Stamp = tuple[int, int, int]  # inode, size and time of change
+
+
+class Progress(BaseModel):
+    version: Literal[1] = 1
+    cursors: dict[str, Cursor] = {}  # by path
+    # Where each file's current round ends. After a crash the same round is read again, so that it
+    # makes the same messages, which the log then knows.
+    round: dict[str, int] = {}
+
+
+class FolderWatcher:
+    def __init__(self, folder: Folder, gateway: Gateway, progress_file: Path) -> None:
+        self._folder, self._gateway, self._progress_file = folder, gateway, progress_file
+        self._options = ReadOptions(decimal=folder.decimal, encoding=folder.encoding)
+        self._progress = Progress()
+        self._site: Site | None = None
+        self._settled: dict[str, Stamp] = {}  # files with nothing more to give as they are
+        self._unread: dict[str, str] = {}  # why, by path
+        if progress_file.exists():
+            try:
+                self._progress = Progress.model_validate_json(progress_file.read_bytes())
+            except ValidationError:
+                logger.warning("%s is damaged, so its folder is read again", progress_file)
+
+    def poll(self) -> None:
+        if (site := self._gateway.sites[self._folder.bridge]) is not self._site:
+            self._site, self._settled = site, {}  # an edit may be what a file was waiting for
+        files = self._files()
+        changed = [name for name in files if self._settled.get(name) != _stamp(files[name])]
+        if changed:
+            self._read_round(changed, files, site)
+        if problems := [problem for name, problem in self._unread.items() if name in files]:
+            raise InputError("; ".join(problems[:3]))
+
+    def _files(self) -> dict[str, os.stat_result]:
+        """Oldest first: those that match, and those that were being read before a renaming."""
+        folder = self._folder.path
+        matching = set(folder.glob(self._folder.pattern))
+        inodes = {cursor.inode for cursor in self._progress.cursors.values()}
+        found = {}
+        for path in sorted(matching.union(folder.iterdir())):
+            try:
+                status = path.stat()
+            except FileNotFoundError:
+                continue
+            hidden = path.name.startswith((".", "~")) or path.name.endswith(_UNFINISHED)
+            wanted = path in matching or (status.st_ino in inodes and self._is_known(path, status))
+            if wanted and not hidden and S_ISREG(status.st_mode):
+                found[str(path)] = status
+        return dict(sorted(found.items(), key=lambda item: item[1].st_mtime_ns))
+
+    def _is_known(self, path: Path, status: os.stat_result) -> bool:
+        """An inode alone is not enough, as it may have gone to an unrelated file."""
+        if not S_ISREG(status.st_mode):
+            return False
+        with path.open("rb") as stream:
+            return self._cursor_for(str(path), stream).offset > 0
+
+    def _read_round(self, changed: list[str], files: dict[str, os.stat_result], site: Site) -> None:
+        progress, budget = self._progress, ROUND_BYTES
+        resumed = {name: end for name, end in progress.round.items() if name in files}
+        pieces, cursors, ends, settled = [], {}, {}, {}
+        for name in resumed or changed:
+            try:
+                with Path(name).open("rb") as stream:
+                    before = self._cursor_for(name, stream)
+                    size = resumed.get(name, files[name].st_size)
+                    ends[name] = (
+                        size if is_read_whole(stream) else min(size, before.offset + budget)
+                    )
+                    piece, cursors[name] = self._read(Path(name), stream, before, ends[name], site)
+            except (InputError, OSError) as error:
+                self._unread[name] = str(error)
+                pieces.append(Parsed(rejected=[rejection(Path(name).name, str(error))]))
+                if isinstance(error, InputError):
+                    settled[name] = _stamp(files[name])
+                continue
+            self._unread.pop(name, None)
+            pieces.append(piece)
+            age = time.time() - files[name].st_mtime
+            if cursors[name].offset == files[name].st_size or (
+                age > ABANDONED_SECONDS and ends[name] == files[name].st_size
+            ):
+                settled[name] = _stamp(files[name])
+            if (budget := budget - (cursors[name].offset - before.offset)) <= 0:
+                break
+
+        if any(piece.frame.size or piece.rejected for piece in pieces):
+            self._save(Progress(cursors=progress.cursors, round=ends))
+            self._send(pieces)
+        # A vanished file's cursor stays until every other file has had its chance to match it.
+        all_seen = all(name in cursors or name in settled for name in changed)
+        kept = {n: c for n, c in progress.cursors.items() if n in files or not all_seen}
+        self._save(Progress(cursors=kept | cursors))
+        self._settled = {n: s for n, s in (self._settled | settled).items() if n in files}
+
+    def _read(
+        self, path: Path, stream: BinaryIO, cursor: Cursor, end: int, site: Site
+    ) -> tuple[Parsed, Cursor]:
+        status = os.fstat(stream.fileno())
+        age = abs(time.time() - status.st_mtime)
+        if is_read_whole(stream):
+            if cursor.offset == end or age < QUIET_SECONDS:
+                return Parsed(), cursor
+            file = File(path.name, File.from_path(path).data)
+            return parse_file(file, site, self._options), moved_to(stream, end)
+        parsed, cursor = read_on(path, stream, cursor, end, site, self._options)
+        if age > ABANDONED_SECONDS and cursor.lines and cursor.offset < end == status.st_size:
+            stream.seek(cursor.offset)
+            if (rest := stream.read(65_536)).strip():
+                reason = f"{path.name}: its last line has no end, so it may be cut short"
+                parsed.rejected.append(rejection(path.name, reason, rest))
+        return parsed, cursor
+
+    def _cursor_for(self, name: str, stream: BinaryIO) -> Cursor:
+        """Its own, or that of the file which it was renamed or copied from, or a new one."""
+        cursors, status = self._progress.cursors, os.fstat(stream.fileno())
+        others = sorted(cursors.values(), key=lambda cursor: -cursor.offset)
+        for cursor in [*([cursors[name]] if name in cursors else []), *others]:
+            fits = 0 < cursor.offset <= status.st_size
+            if fits and fingerprint(stream, cursor.offset) == cursor.fingerprint:
+                return cursor.model_copy(update={"inode": status.st_ino})
+        return Cursor()
+
+    def _send(self, pieces: list[Parsed]) -> None:
+        """Merged by time, or the first logger's backlog would make the second one's late."""
+        merged = Parsed(rejected=[row for piece in pieces for row in piece.rejected])
+        if blocks := [Readings.from_frame(piece.frame) for piece in pieces if piece.frame.size]:
+            merged.frame = combine(blocks)
+        self._gateway.accept(self._folder.bridge, merged, self._folder.path.name)
+
+    def _save(self, progress: Progress) -> None:
+        if progress != self._progress:
+            write_durably(self._progress_file, progress.model_dump_json().encode())
+            self._progress = progress
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,108 @@
+"""The one door to the log, for readings, commands, site files and the clock."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from spanwatch.formats.plain_csv import csv_chunks
+from spanwatch.formats.table import count
+from spanwatch.site import Site
+from spanwatch.wording import when
+from spanwatch_services.gateway.payloads import Parsed, rejection
+from spanwatch_services.runtime.config import Config
+from spanwatch_services.runtime.log import Log, Overloaded, Unavailable
+from spanwatch_services.runtime.messages import (
+    Message,
+    Readings,
+    SiteChange,
+    Tick,
+    frame_of,
+    instants_of,
+)
+
+MESSAGE_VALUES = 50_000  # so that a message stays under Kafka's usual 1 MB
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="Values that are now durable, repeated ones included")
+    offset: int = Field(description="They have been judged once the bridge's offset reaches this")
+    rejected: list[str] = Field(description="What was set aside or assumed, and why")
+
+
+class Gateway:
+    def __init__(self, log: Log, config: Config) -> None:
+        self.sites: dict[str, Site] = {}
+        self._log, self._config = log, config
+        self._ticked: dict[str, int] = {}  # the step of each bridge's last tick
+        self._started = time.monotonic()
+        self._turned_away: dict[str, float] = {}  # when each bridge last was
+
+    def set_site(self, site: Site) -> None:
+        self.append(site.bridge.id, [SiteChange(site=site)])
+        self.sites = self.sites | {site.bridge.id: site}
+
+    def accept(self, bridge: str, parsed: Parsed, source: str) -> Receipt:
+        """Returns once all is durable. Raises Unavailable if the sender must try again."""
+        if (backlog := self._log.backlog(bridge)) >= self._config.max_backlog:
+            self._turned_away[bridge] = time.monotonic()
+            raise Overloaded(f"{bridge} has {count(backlog, 'message')} waiting")
+        frame, rejected = parsed.frame, list(parsed.rejected)
+        # The monitor has no clock, so two rows from the future would carry it off with them.
+        latest = datetime.now(UTC) + self._config.max_ahead
+        if len(frame) and frame.index[-1] > latest:
+            frame, ahead = frame[frame.index <= latest], frame[frame.index > latest]
+            reason = (
+                f"{source}: set aside {count(len(ahead), 'row')} dated in the future, such as "
+                f"{when(ahead.index[0])}; check the logger's clock and time zone."
+            )
+            content = b"".join(chunk for _, chunk in csv_chunks(ahead.iloc[:1000]))
+            rejected.append(rejection(source, reason, content))
+        blocks = list(_blocks(frame)) if frame.size else []
+        offset = self.append(bridge, [*rejected, *blocks])
+        accepted = sum(int(np.count_nonzero(~np.isnan(block.grid))) for block in blocks)
+        return Receipt(accepted=accepted, offset=offset, rejected=[r.reason for r in rejected])
+
+    def refuse(self, bridge: str, source: str, reason: str, content: str | bytes = "") -> None:
+        """Keep what could not be read, with the reason."""
+        self.accept(bridge, Parsed(rejected=[rejection(source, reason, content)]), source)
+
+    def append(self, bridge: str, messages: Sequence[Message]) -> int:
+        try:
+            return self._log.append(bridge, messages)
+        except Unavailable:
+            self._turned_away[bridge] = time.monotonic()
+            raise
+
+    def tick(self) -> None:
+        """Tell each bridge the time, once a step.
+
+        After an outage of our own, senders first get time to deliver what they held back.
+        """
+        now, grace = datetime.now(UTC), self._config.grace.total_seconds()
+        for bridge, site in self.sites.items():
+            step = int(now.timestamp() // min(site.bridge.interval.total_seconds(), 600))
+            waited = time.monotonic() - self._turned_away.get(bridge, self._started)
+            if waited >= grace and self._ticked.get(bridge) != step:
+                with suppress(Unavailable):  # the check of the disk reports it
+                    self.append(bridge, [Tick(now=now)])
+                    self._ticked[bridge] = step
+
+
+def _blocks(frame: pd.DataFrame) -> Iterator[Readings]:
+    """A channel whose values stop early is left out from there: its later rows may yet come."""
+    instants, values = instants_of(frame), frame.to_numpy(float)
+    ends = len(frame) - np.argmax(~np.isnan(values[::-1]), axis=0)  # the end, if it has no value
+    start = 0
+    for end in np.unique(ends).tolist():
+        present = ends >= end
+        size = max(MESSAGE_VALUES // (int(present.sum()) + 1), 1)
+        for first in range(start, end, size):
+            rows = slice(first, min(first + size, end))
+            block = frame_of(instants[rows], frame.columns[present], values[rows, present])
+            yield Readings.from_frame(block)
+        start = end

@@ -1,0 +1,95 @@
+"""A logger's file, read a piece at a time as it grows."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+from pydantic import BaseModel
+
+from spanwatch.errors import InputError
+from spanwatch.formats import File, ReadOptions
+from spanwatch.formats.delimited import last_headings
+from spanwatch.site import Site
+from spanwatch_services.gateway.payloads import PACKED, Parsed, parse_text
+
+_SAMPLE = 4096  # bytes at each end of what was read, by which a file is recognised
+_CONTEXT = 1_000_000  # bytes that are read again to place the hour that autumn repeats
+
+
+class Cursor(BaseModel):
+    """How far a file has been read. It follows the content, whatever the file is now called."""
+
+    offset: int = 0
+    lines: int = 0
+    headings: str = ""  # in force at the offset; bytes, held as Latin-1
+    fingerprint: str = ""
+    inode: int = 0
+
+
+def fingerprint(stream: BinaryIO, offset: int) -> str:
+    start = _read(stream, 0, min(offset, _SAMPLE))
+    return hashlib.sha256(start + _read(stream, max(offset - _SAMPLE, 0), offset)).hexdigest()
+
+
+def is_read_whole(stream: BinaryIO) -> bool:
+    """Only plain text can be taken up where it was left."""
+    start = _read(stream, 0, _SAMPLE)
+    return start.startswith((b"HBM_CATMAN", *PACKED)) or b"\0" in start[:64]
+
+
+def moved_to(stream: BinaryIO, offset: int, lines: int = 0, headings: str = "") -> Cursor:
+    mark, inode = fingerprint(stream, offset), os.fstat(stream.fileno()).st_ino
+    return Cursor(offset=offset, lines=lines, headings=headings, fingerprint=mark, inode=inode)
+
+
+def read_on(
+    path: Path, stream: BinaryIO, cursor: Cursor, end: int, site: Site, options: ReadOptions
+) -> tuple[Parsed, Cursor]:
+    """The whole lines between the cursor and `end`, and the cursor after them."""
+    data = _read(stream, cursor.offset, end)
+    data = data[: data.rfind(b"\n") + 1]
+    above = cursor.headings.encode("latin-1")
+    text = (above + data).decode("latin-1").replace("\r\n", " \n")
+    is_json = text.removeprefix("\xef\xbb\xbf").startswith("{")
+    if not data.strip() or (text.count("\n") < 5 and _is_only_preamble(path, text, is_json)):
+        return Parsed(), cursor
+    headings = "" if is_json else last_headings(path.name, text)
+    if headings is None:  # no rows yet
+        return Parsed(), cursor
+
+    def parse(rows: bytes) -> Parsed:
+        shift = cursor.lines - above.count(b"\n")
+        return parse_text(File(path.name, above + rows), site, options, shift)
+
+    parsed = parse(data)
+    if cursor.offset and _in_repeated_hour(parsed.frame, site):
+        earlier = _read(stream, max(cursor.offset - _CONTEXT, 0), cursor.offset)
+        earlier = earlier.partition(b"\n")[2] if cursor.offset > _CONTEXT else earlier
+        earlier = earlier.removeprefix(above)
+        with suppress(InputError):
+            known, frame = parse(earlier).frame, parse(earlier + data).frame
+            parsed.frame = frame.mask(known.reindex_like(frame).notna()).dropna(how="all")
+            parsed.rejected = [row for row in parsed.rejected if "only once" not in row.reason]
+    lines = cursor.lines + data.count(b"\n")
+    return parsed, moved_to(stream, cursor.offset + len(data), lines, headings)
+
+
+def _is_only_preamble(path: Path, text: str, is_json: bool) -> bool:
+    """A logger may have written its title, but not yet its headings."""
+    try:
+        return not is_json and last_headings(path.name, text) is None
+    except InputError:
+        return text.count("\n") == 1
+
+
+def _in_repeated_hour(frame: pd.DataFrame, site: Site) -> bool:
+    clock = pd.DatetimeIndex(frame.index).tz_convert(site.bridge.zone).tz_localize(None)
+    return clock.tz_localize(site.bridge.zone, ambiguous="NaT").hasnans
+
+
+def _read(stream: BinaryIO, start: int, end: int) -> bytes:
+    stream.seek(start)
+    return stream.read(max(end - start, 0))

@@ -1,0 +1,140 @@
+"""Readings over HTTP."""
+
+import asyncio
+import gzip
+import io
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from spanwatch.errors import InputError
+from spanwatch.formats import File
+from spanwatch.site import Site
+from spanwatch_services.gateway.gateway import Gateway, Receipt
+from spanwatch_services.gateway.line_protocol import Precision, parse_lines
+from spanwatch_services.gateway.payloads import parse_json, parse_text
+from spanwatch_services.runtime.log import Overloaded
+from spanwatch_services.web.guard import Sender, no_bridge
+
+MAX_BODY = 32_000_000  # bytes, both as sent and unpacked
+MAX_UPLOADS = 16  # at one time
+UPLOAD_SECONDS = 120
+_TEXT = {"schema": {"type": "string"}}
+_ROWS = [{"time": "2024-01-31T14:30:00Z", "joint_north": 12.4, "deck": 8.1}]
+_READINGS = {"text/csv": _TEXT, "application/json": {"schema": {}, "example": _ROWS}}
+
+Result = TypeVar("Result")
+
+
+def intake_routes(gateway: Gateway) -> APIRouter:
+    router = APIRouter(tags=["intake"])
+    uploads = asyncio.Semaphore(MAX_UPLOADS)
+
+    @asynccontextmanager
+    async def upload(request: Request) -> AsyncIterator[File]:
+        if uploads.locked():
+            raise Overloaded(f"{MAX_UPLOADS} uploads are under way")
+        async with uploads:
+            yield File("request", await _body(request))
+
+    def keeping_refusals(bridge: str, file: File, parse: Callable[[], Result]) -> Result:
+        try:
+            return parse()
+        except InputError as error:
+            if bridge in gateway.sites:
+                gateway.refuse(bridge, file.name, str(error), file.data)
+            raise
+
+    @router.get("/api/v1/bridges/{bridge}/site")
+    def site(bridge: str, caller: Sender) -> Site:
+        """The site file, by which a sender can read its own files."""
+        caller.check_bridge(bridge)
+        if bridge not in gateway.sites:
+            raise no_bridge(bridge)
+        return gateway.sites[bridge]
+
+    @router.post(
+        "/api/v1/bridges/{bridge}/readings", openapi_extra={"requestBody": {"content": _READINGS}}
+    )
+    async def readings(bridge: str, request: Request, caller: Sender) -> Receipt:
+        """CSV, JSON or JSON Lines. A 200 means that what was accepted is durable."""
+        layout = site(bridge, caller)
+        media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+        def take(file: File) -> Receipt:
+            is_json = media == "application/json" or file.data.startswith(b"[")
+            parse = (lambda f, s: parse_json(f, s, None)) if is_json else parse_text
+            parsed = keeping_refusals(bridge, file, lambda: parse(file, layout))
+            receipt = gateway.accept(bridge, parsed, file.name)
+            return _unless_all_rejected([receipt])[0]
+
+        async with upload(request) as file:
+            return await run_in_threadpool(take, file)
+
+    @router.post(
+        "/api/v2/write",
+        status_code=204,
+        openapi_extra={"requestBody": {"content": {"text/plain": _TEXT}}},
+    )
+    async def write(
+        request: Request,
+        caller: Sender,
+        bucket: Annotated[str, Query(description="The bridge, of points without a bridge tag")],
+        precision: Precision = "ns",
+    ) -> None:
+        """InfluxDB line protocol, as Telegraf's `outputs.influxdb_v2` writes it."""
+        sites = {name: site for name, site in gateway.sites.items() if caller.covers(name)}
+        if bucket in gateway.sites:
+            caller.check_bridge(bucket)
+
+        def take(file: File) -> None:
+            found = keeping_refusals(
+                bucket, file, lambda: parse_lines(file, sites, bucket, time.time(), precision)
+            )
+            _unless_all_rejected([gateway.accept(*each, file.name) for each in found.items()])
+
+        async with upload(request) as file:
+            await run_in_threadpool(take, file)
+
+    return router
+
+
+def _unless_all_rejected(receipts: list[Receipt]) -> list[Receipt]:
+    reasons = [reason for receipt in receipts for reason in receipt.rejected]
+    if reasons and not any(receipt.accepted for receipt in receipts):
+        raise InputError(reasons[0])
+    return receipts
+
+
+async def _body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"a request may hold at most {MAX_BODY:,} bytes")
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("identity", "gzip"):
+        raise HTTPException(415, "the Content-Encoding must be gzip or identity")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY:
+                    raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"an upload may take at most {UPLOAD_SECONDS} s") from None
+    data = await run_in_threadpool(_gunzip, bytes(body)) if encoding == "gzip" else bytes(body)
+    if len(data) > MAX_BODY:
+        raise too_large
+    return data
+
+
+def _gunzip(body: bytes) -> bytes:
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"request: cannot unpack it: {error}") from None

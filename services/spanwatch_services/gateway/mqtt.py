@@ -1,0 +1,124 @@
+"""Readings from an MQTT broker. A message is acknowledged only once it is durable."""
+
+import threading
+import time
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
+from paho.mqtt.enums import CallbackAPIVersion
+
+from spanwatch.errors import InputError
+from spanwatch.formats import File
+from spanwatch.formats.table import quote
+from spanwatch_services.gateway.gateway import Gateway
+from spanwatch_services.gateway.line_protocol import parse_lines
+from spanwatch_services.gateway.payloads import Parsed, parse_json, parse_text
+from spanwatch_services.runtime.config import Broker, Topic
+from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.threads import logger
+
+MAX_PAYLOAD = 8_000_000  # bytes
+
+
+class Subscriber:
+    """Its session outlives it, so the broker keeps what is published while it is away."""
+
+    def __init__(self, broker: Broker, gateway: Gateway, client_id: str) -> None:
+        self._broker, self._gateway = broker, gateway
+        self._problem = "not connected yet"
+        self._strangers: set[str] = set()
+        self._stopping = threading.Event()
+        self._client = client = Client(
+            CallbackAPIVersion.VERSION2,
+            broker.client_id or client_id,
+            clean_session=False,
+            manual_ack=True,
+        )
+        if broker.username:
+            password = broker.password.get_secret_value() if broker.password else None
+            client.username_pw_set(broker.username, password)
+        if broker.tls or broker.ca_file:
+            client.tls_set(str(broker.ca_file) if broker.ca_file else None)
+        client.reconnect_delay_set(1, 30)
+        client.on_connect, client.on_subscribe = self._connected, self._subscribed
+        client.on_connect_fail = client.on_disconnect = self._lost
+        client.on_message = self._received
+
+    def start(self) -> None:
+        usual_port = 8883 if self._broker.tls or self._broker.ca_file else 1883
+        self._client.connect_async(self._broker.host, self._broker.port or usual_port)
+        self._client.loop_start()
+
+    def check(self) -> None:
+        if self._problem:
+            raise Unavailable(self._problem)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def take(self, topic: str, payload: bytes, retained: bool) -> None:
+        """Returns once the message, or its rejection, is durable."""
+        rule = next((t for t in self._broker.topics if topic_matches_sub(_filter(t), topic)), None)
+        if rule is None:  # a subscription from earlier settings, which the session remembers
+            return self._warn_once("a topic that is not in the settings", topic)
+        levels = dict(zip(rule.topic.split("/"), topic.split("/"), strict=False))
+        bridge, file = rule.bridge or levels["{bridge}"], File(f"MQTT {topic[:200]}", payload)
+        if bridge not in self._gateway.sites:
+            return self._warn_once("a bridge that has no site file", bridge)
+        channel = rule.channel or levels.get("{channel}")
+        now = None if retained else time.time()  # a retained value may be of any age
+        try:
+            parsed = self._parse(file, rule, bridge, channel, now)
+        except InputError as error:
+            return self._gateway.refuse(bridge, file.name, str(error), payload)
+        self._gateway.accept(bridge, parsed, file.name)
+        return None
+
+    def _parse(
+        self, file: File, rule: Topic, bridge: str, channel: str | None, now: float | None
+    ) -> Parsed:
+        site = self._gateway.sites[bridge]
+        if len(file.data) > MAX_PAYLOAD:
+            raise InputError(f"{file.name}: a message may hold at most {MAX_PAYLOAD:,} bytes")
+        if rule.format == "influx":
+            return parse_lines(file, {bridge: site}, bridge, now)[bridge]
+        if rule.format == "csv":
+            return parse_text(file, site)
+        return parse_json(file, site, now, channel)
+
+    def _received(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.take(message.topic, bytes(message.payload), message.retain)
+            except Unavailable:
+                self._stopping.wait(1)  # meanwhile the broker holds the later ones
+                continue
+            except Exception:  # it would end the client's thread, or come again for ever
+                logger.exception("MQTT: a message could not be handled")
+            client.ack(message.mid, message.qos)
+            return
+
+    def _connected(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
+        if reason.is_failure:
+            self._problem = f"the broker refused the connection: {reason}"
+        else:
+            client.subscribe([(_filter(topic), 1) for topic in self._broker.topics])
+
+    def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[Any], ____: Any) -> None:
+        refused = any(reason.is_failure for reason in reasons)
+        self._problem = "the broker refused a subscription" if refused else ""
+
+    def _lost(self, *_: Any) -> None:
+        if "refused the connection" not in self._problem:
+            self._problem = "cannot reach the broker; trying again"
+
+    def _warn_once(self, what: str, name: str) -> None:
+        if name not in self._strangers and len(self._strangers) < 100:
+            self._strangers.add(name)
+            logger.warning("MQTT: messages for %s are ignored: %s", what, quote(name))
+
+
+def _filter(topic: Topic) -> str:
+    return topic.topic.replace("{bridge}", "+").replace("{channel}", "+")

@@ -1,0 +1,1 @@
+"""What joins the services: the log, its messages, settings and threads. It imports no service."""

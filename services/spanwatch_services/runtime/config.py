@@ -1,0 +1,143 @@
+"""The settings of the service. `docs/serve.md` lists every key."""
+
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+
+from spanwatch.alerts import Category, Severity
+from spanwatch.errors import InputError
+from spanwatch.settings import Duration, Settings
+
+
+def _from_environment(secret: SecretStr) -> SecretStr:
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ValueError(f"the environment variable {match[1]} is not set")
+        return os.environ[match[1]]
+
+    return SecretStr(re.sub(r"\$\{(\w+)\}", value, secret.get_secret_value()))
+
+
+Secret = Annotated[SecretStr, AfterValidator(_from_environment)]
+
+
+class Route(Settings):
+    """Who is told of which alerts. An empty list of bridges or categories means all."""
+
+    name: str
+    to: tuple[Secret, ...] = Field(min_length=1)  # Apprise URLs
+    bridges: tuple[str, ...] = ()
+    categories: tuple[Category, ...] = ()
+    severity: Severity = "warning"  # the least
+    repeat: Duration = timedelta(hours=4)
+    escalate_to: tuple[Secret, ...] = ()
+    escalate_after: Duration = timedelta(hours=8)
+
+
+class Heartbeat(Settings):
+    url: Secret
+    every: Duration = timedelta(minutes=1)
+
+    @model_validator(mode="after")
+    def _is_web_address(self) -> Self:
+        if not re.match(r"https?://\S+$", self.url.get_secret_value()):
+            raise ValueError("url must start with http:// or https://")
+        return self
+
+
+class Topic(Settings):
+    """An MQTT filter, in which a level may be {bridge} or {channel}."""
+
+    topic: str = Field(min_length=1)
+    bridge: str | None = None
+    channel: str | None = None
+    format: Literal["json", "csv", "influx"] = "json"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        levels = self.topic.split("/")
+        if ("{bridge}" in levels) == (self.bridge is not None):
+            raise ValueError("give either a bridge or a {bridge} level in the topic")
+        special = [level for level in levels if re.search("[{}+#]", level)]
+        if set(special) - {"{bridge}", "{channel}", "+", "#"} or "#" in levels[:-1]:
+            raise ValueError("{bridge}, {channel}, + and a final # must each be a whole level")
+        return self
+
+
+class Broker(Settings):
+    host: str = Field(min_length=1)
+    port: int | None = Field(default=None, gt=0, lt=65536)
+    tls: bool = False
+    ca_file: Path | None = None
+    username: str | None = None
+    password: Secret | None = None
+    client_id: str | None = None
+    topics: tuple[Topic, ...] = Field(min_length=1)
+
+
+class Folder(Settings):
+    path: Path
+    bridge: str
+    pattern: str = Field(default="*", pattern=r"^[^/]")
+    every: Duration = timedelta(seconds=2)
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+
+
+class Config(Settings):
+    version: Literal[1] = 1
+    url: str | None = Field(default=None, pattern=r"^https?://[^/\s@]+/?$")  # as people reach it
+    retention: Duration = timedelta(days=3 * 365)  # of raw readings, from their arrival
+    grace: Duration = timedelta(minutes=5)  # for backlogs to come in after an outage of our own
+    settle: Duration = timedelta(seconds=30)  # without old readings, for history to count as over
+    max_ahead: Duration = timedelta(hours=1)  # of a reading's time, against our clock
+    max_backlog: int = Field(default=20_000, ge=1)  # messages of one bridge
+    routes: tuple[Route, ...] = ()
+    heartbeat: Heartbeat | None = None
+    mqtt: tuple[Broker, ...] = ()
+    folders: tuple[Folder, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        for name, uses in Counter(route.name for route in self.routes).items():
+            if uses > 1:
+                raise ValueError(f'two routes are named "{name}"')
+        return self
+
+    def check_bridges(self, known: Collection[str]) -> None:
+        """A misspelt bridge would otherwise page no one, and say nothing."""
+        named = {
+            "routes": [bridge for route in self.routes for bridge in route.bridges],
+            "folders": [folder.bridge for folder in self.folders],
+            "mqtt": [t.bridge for broker in self.mqtt for t in broker.topics if t.bridge],
+        }
+        for table, bridges in named.items():
+            if unknown := [bridge for bridge in bridges if bridge not in known]:
+                raise InputError(f'settings, {table}: no site file has the id "{unknown[0]}"')
+
+
+def load_config(path: Path | None) -> Config:
+    """Errors never quote the file, which may hold secrets. Its paths are relative to it."""
+    if path is None:
+        return Config()
+    try:
+        config = Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = "".join(f" no. {p + 1}" if isinstance(p, int) else f".{p}" for p in first["loc"])
+        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        place = ": ".join(filter(None, [str(path), key[1:]]))
+        raise InputError(f"{place}: {cause.removeprefix('Value error, ')}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML in UTF-8: {error}") from None
+    home = path.resolve().parent
+    folders = [f.model_copy(update={"path": home / f.path}) for f in config.folders]
+    mqtt = [b.model_copy(update={"ca_file": b.ca_file and home / b.ca_file}) for b in config.mqtt]
+    return config.model_copy(update={"folders": tuple(folders), "mqtt": tuple(mqtt)})

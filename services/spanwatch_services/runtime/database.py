@@ -1,0 +1,72 @@
+"""A SQLite file that many threads share, whose commits survive a power cut."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from spanwatch.errors import InputError
+from spanwatch_services.runtime.log import Unavailable
+
+
+class Database:
+    def __init__(self, path: Path, schema: str, version: int) -> None:
+        self.path = path
+        self.problem = ""  # why the last write failed, if it did
+        self._lock = threading.Lock()
+        self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        try:
+            self._writer = self._connect()
+            found = self._writer.execute("PRAGMA user_version").fetchone()[0]
+            if found == 0:
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                self._writer.executescript(f"BEGIN;{schema};PRAGMA user_version={version};COMMIT")
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path}: {error}") from None
+        if found not in (0, version):
+            raise InputError(f"{path}: its format is version {found}; this release reads {version}")
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing. Raises Unavailable if the disk is full or failing."""
+        try:
+            with self._lock, self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
+        except sqlite3.OperationalError as error:
+            self.problem = f"cannot write to {self.path.name}: {error}"
+            raise Unavailable(self.problem) from error
+        self.problem = ""
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view, which never waits for a writer."""
+        try:
+            connection = self._readers.get_nowait()
+        except Empty:
+            connection = self._connect()
+        try:
+            connection.execute("BEGIN")
+            yield connection
+        finally:
+            connection.rollback()
+            self._readers.put(connection)
+
+    def rows(self, query: str, *parameters: object) -> list[Any]:
+        with self.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def close(self) -> None:
+        with self._lock:
+            while not self._readers.empty():
+                self._readers.get().close()
+            self._writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+        return connection

@@ -1,0 +1,48 @@
+"""The transport between the services: one ordered, durable log for each bridge."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from spanwatch_services.runtime.messages import Message
+
+
+class Unavailable(Exception):
+    """Nothing can be stored just now. Nothing is lost either: try again later."""
+
+
+class Overloaded(Unavailable):
+    """More has come than can be handled."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    offset: int  # from 1, rising
+    received: float  # seconds since 1970
+    message: Message
+
+
+class Log(Protocol):
+    def append(self, bridge: str, messages: Sequence[Message]) -> int:
+        """Return the last message's offset once all are durable, or raise Unavailable.
+
+        A message whose `identity` is in the log already need not be added again.
+        """
+
+    def read(self, bridge: str, after: int, limit: int, wait: float = 0) -> list[Entry]:
+        """The next entries. If there are none, wait this many seconds for one."""
+
+    def mark_done(self, bridge: str, offset: int) -> None:
+        """Say how far the detector has come."""
+
+    def backlog(self, bridge: str) -> int:
+        """The number of entries that the detector has yet to reach."""
+
+
+def entries(log: Log, bridge: str, before: float = float("inf")) -> Iterator[Entry]:
+    """All that the log still holds ahead of an offset."""
+    after = 0
+    while batch := log.read(bridge, after, limit=64):
+        yield from (entry for entry in batch if entry.offset < before)
+        if (after := batch[-1].offset) >= before:
+            return

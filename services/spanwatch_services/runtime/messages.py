@@ -1,0 +1,140 @@
+"""What a bridge's log holds: everything that its monitor is ever told, in order."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from spanwatch.commands import Command
+from spanwatch.errors import InputError
+from spanwatch.site import Site
+
+
+class Versioned(BaseModel):
+    """Travels as JSON, with arrays as base64."""
+
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+    version: Literal[1] = 1
+
+
+class Readings(Versioned):
+    """Raw values at distinct, rising times. A channel that is not named has not reported yet."""
+
+    kind: Literal["readings"] = "readings"
+    channels: tuple[str, ...]
+    times: bytes  # little-endian int64: nanoseconds since 1970, UTC
+    values: bytes  # little-endian float64, row by row
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Self:
+        return cls(
+            channels=tuple(frame.columns.tolist()),
+            times=instants_of(frame).astype("<i8").tobytes(),
+            values=frame.to_numpy("<f8").tobytes(),
+        )
+
+    @property
+    def instants(self) -> np.ndarray:
+        return np.frombuffer(self.times, "<i8")
+
+    @property
+    def grid(self) -> np.ndarray:
+        return np.frombuffer(self.values, "<f8").reshape(-1, len(self.channels))
+
+    def frame(self) -> pd.DataFrame:
+        return frame_of(self.instants, self.channels, self.grid)
+
+
+class Tick(Versioned):
+    """The time of day, so that silence is noticed."""
+
+    kind: Literal["tick"] = "tick"
+    now: datetime
+
+
+class Order(Versioned):
+    """An operator's command."""
+
+    kind: Literal["order"] = "order"
+    command: Command
+
+
+class SiteChange(Versioned):
+    """The site file as it now stands. Every log starts with one."""
+
+    kind: Literal["site"] = "site"
+    site: Site
+
+
+class Rebuild(Versioned):
+    """Start again, and learn from all the readings in the log in the order of their times."""
+
+    kind: Literal["rebuild"] = "rebuild"
+    site: Site
+    by: str
+    note: str = ""
+
+
+class Rejected(Versioned):
+    """Input that could not be used, or a remark on how it was read."""
+
+    kind: Literal["rejected"] = "rejected"
+    source: str
+    reason: str
+    content: str = ""
+
+
+Message = Readings | Tick | Order | SiteChange | Rebuild | Rejected
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
+
+
+def encode(message: Message) -> bytes:
+    return zlib.compress(message.model_dump_json().encode(), level=1)
+
+
+def decode(data: bytes) -> Message:
+    try:
+        return _MESSAGE.validate_json(zlib.decompress(data))
+    except (zlib.error, ValidationError):
+        raise InputError("the message is damaged, or was written by a later release") from None
+
+
+def identity(message: Message, encoded: bytes) -> bytes | None:
+    """The same for a message that is sent again. None for those that may rightly recur."""
+    if isinstance(message, Order) and message.command.id:
+        return hashlib.sha256(message.command.id.encode()).digest()[:16]
+    if isinstance(message, Readings | Rejected):
+        return hashlib.sha256(encoded).digest()[:16]
+    return None
+
+
+def is_current(seconds: float, now: float, site: Site) -> bool:
+    """Whether a reading from this time is news rather than history."""
+    return now - seconds <= max(timedelta(hours=1), 2 * site.bridge.interval).total_seconds()
+
+
+def instants_of(frame: pd.DataFrame) -> np.ndarray:
+    return pd.DatetimeIndex(frame.index).to_numpy("datetime64[ns]").view(np.int64)
+
+
+def frame_of(instants: np.ndarray, channels: Iterable[str], values: np.ndarray) -> pd.DataFrame:
+    index = pd.DatetimeIndex(instants.view("M8[ns]"), tz="UTC", name="time")
+    return pd.DataFrame(values, index, list(channels))
+
+
+def combine(blocks: list[Readings]) -> pd.DataFrame:
+    """One frame in the order of time. The first value for a channel and time stands."""
+    instants = np.unique(np.concatenate([block.instants for block in blocks]))
+    names = dict.fromkeys(name for block in blocks for name in block.channels)
+    column = {name: index for index, name in enumerate(names)}
+    values = np.full((len(instants), len(names)), np.nan)
+    for block in blocks:
+        rows = np.searchsorted(instants, block.instants)
+        cells = np.ix_(rows, np.array([column[name] for name in block.channels]))
+        values[cells] = np.where(np.isnan(values[cells]), block.grid, values[cells])
+    return frame_of(instants, names, values)

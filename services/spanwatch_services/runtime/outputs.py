@@ -1,0 +1,144 @@
+"""What the detector publishes for each entry of the log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from spanwatch.alerts import Alert
+from spanwatch.grid import to_moment
+from spanwatch.quality.status import STATUSES
+from spanwatch.site import Site
+from spanwatch_services.runtime.messages import Rejected, Versioned
+
+if TYPE_CHECKING:
+    from spanwatch.update import Update
+
+_MEASURED = ("value", "minimum", "maximum")
+_MODELLED = ("expected", "lower", "upper")
+_DETAILS = (
+    "score",
+    "movement",
+    "smallest_step",
+    "smallest_drift",
+    "thermal_coefficient",
+    "pca_t2",
+    "pca_q",
+    "pca_contribution",
+)
+STEP = np.dtype(
+    [("time", "<i8"), ("status", "i1")]  # nanoseconds since 1970; a place in STATUSES
+    + [(name, "<f8") for name in _MEASURED + _MODELLED]
+    + [(name, "<f4") for name in _DETAILS]
+)
+
+
+class Steps(Versioned):
+    """Closed steps: a STEP record for each step and channel."""
+
+    channels: tuple[str, ...]
+    records: bytes
+
+    @classmethod
+    def from_update(cls, update: "Update") -> Self | None:
+        if (readings := update.readings).empty:
+            return None
+        channels, results = pd.Index(readings["channel"].unique()), update.results
+        grid = np.empty((len(readings) // len(channels), len(channels)), STEP)
+        grid["time"] = readings["time"].to_numpy("M8[ns]").view(np.int64).reshape(grid.shape)
+        statuses = pd.Index(STATUSES).get_indexer(pd.Index(readings["status"]))
+        grid["status"] = statuses.reshape(grid.shape)
+        for name in _MEASURED:
+            grid[name] = readings[name].to_numpy().reshape(grid.shape)
+        modelled = channels.get_indexer(pd.Index(results["channel"].unique()))
+        for name in _MODELLED + _DETAILS:
+            grid[name] = np.nan
+            grid[name][:, modelled] = results[name].to_numpy().reshape(len(grid), len(modelled))
+        return cls(channels=tuple(channels), records=grid.tobytes())
+
+    @property
+    def grid(self) -> np.ndarray:
+        return np.frombuffer(self.records, STEP).reshape(-1, len(self.channels))
+
+
+class Status(BaseModel):
+    """Totals rather than increments, so that publishing them twice does no harm."""
+
+    live: bool = False  # it has sent a current reading, so the clock counts
+    counts: dict[str, int] = Field(default_factory=dict)  # "readings", "refused", Update.counts
+    last_seen: dict[str, float] = Field(default_factory=dict)  # by channel, seconds since 1970
+    undoable: list[str] = Field(default_factory=list)  # ids of commands
+    site_problem: str = ""  # why the latest site file is not in force
+
+
+class Event(BaseModel):
+    """A line in a bridge's lasting history."""
+
+    time: datetime
+    action: str  # a command's, or "site", "rebuild" or "failure"
+    by: str = ""
+    note: str = ""
+    detail: str = ""
+    command: str | None = None  # its id
+    alerts: tuple[str, ...] = ()  # those that it concerned
+    error: str = ""  # why it was not carried out
+
+
+class Output(Versioned):
+    """After a restart some are published again. Skip those at or before the last final offset."""
+
+    bridge: str
+    offset: int
+    received: float
+    status: Status | None = None  # only in an entry's final output
+    alerts: tuple[Alert, ...] = ()  # those that changed; in a final output, every open one too
+    steps: Steps | None = None
+    replaces: bool = False  # earlier results are void from the first of these steps on
+    historic: bool | None = None  # whether the entry's readings were old; None without readings
+    site: Site | None = None
+    events: tuple[Event, ...] = ()
+    rejected: Rejected | None = None
+
+
+Publish = Callable[[Output], None]  # returns once the output is durable, or raises Unavailable
+
+
+@dataclass(frozen=True)
+class BridgeState:
+    """Where a bridge's outputs have led."""
+
+    site: Site
+    offset: int
+    status: Status
+    latest: dict[str, np.void]  # each channel's STEP record of the newest closed step
+    historic_at: float  # when old readings last came in; 0 once current ones have followed
+
+    @property
+    def id(self) -> str:
+        return self.site.bridge.id
+
+    @property
+    def name(self) -> str:
+        return self.site.bridge.name or self.id
+
+    @property
+    def last_step(self) -> datetime | None:
+        return next((to_moment(step["time"]) for step in self.latest.values()), None)
+
+    def is_catching_up(self, backlog: int, settle: timedelta, now: float) -> bool:
+        """Whether history is still coming in, or still being worked through."""
+        recently = now - self.historic_at < settle.total_seconds()
+        return bool(self.historic_at) and (recently or backlog > 0)
+
+    def is_fresh(self, channel: str, now: float) -> bool:
+        """Whether it gave a value within three steps, or within its source's stated delay."""
+        allowed = 3 * self.site.bridge.interval
+        if formula := self.site.formulas.get(channel):
+            return all(self.is_fresh(name, now) for name in formula.inputs)
+        if source := self.site.sources.get(self.site.channels[channel].source or ""):
+            allowed += source.delay
+        return now - self.status.last_seen.get(channel, -np.inf) <= allowed.total_seconds()

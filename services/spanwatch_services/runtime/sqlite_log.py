@@ -1,0 +1,94 @@
+"""The log of `spanwatch serve`: a SQLite file, for services that share one process."""
+
+import shutil
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from spanwatch.errors import InputError
+from spanwatch_services.runtime.database import Database
+from spanwatch_services.runtime.log import Entry, Unavailable
+from spanwatch_services.runtime.messages import (
+    Message,
+    Readings,
+    Rejected,
+    decode,
+    encode,
+    identity,
+)
+
+VERSION = 1
+RESERVE_BYTES = 100_000_000  # readings may not take these, so that alerts can still be stored
+_SCHEMA = """
+CREATE TABLE entries (
+    bridge TEXT, offset INTEGER, received REAL, kind TEXT, identity BLOB, message BLOB,
+    PRIMARY KEY (bridge, offset)
+);
+CREATE UNIQUE INDEX by_identity ON entries (bridge, identity) WHERE identity IS NOT NULL;
+CREATE INDEX by_age ON entries (bridge, received) WHERE kind IN ('readings', 'tick', 'rejected')
+"""
+_END = "SELECT coalesce(max(offset), 0) FROM entries WHERE bridge = ?"
+
+
+class SqliteLog:
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path, _SCHEMA, VERSION)
+        self._done: dict[str, int] = {}
+        self._grown: defaultdict[str, threading.Event] = defaultdict(threading.Event)
+
+    def append(self, bridge: str, messages: Sequence[Message]) -> int:
+        if any(isinstance(message, Readings) for message in messages):
+            self.check_space()
+        encoded = [encode(message) for message in messages]
+        with self.database.writing() as db:
+            offset = end = db.execute(_END, [bridge]).fetchone()[0]
+            for message, data in zip(messages, encoded, strict=True):
+                name = identity(message, data)
+                query = "SELECT offset FROM entries WHERE bridge = ? AND identity = ?"
+                if known := db.execute(query, [bridge, name]).fetchone():
+                    offset = known[0]
+                    continue
+                offset = end = end + 1
+                row = [bridge, offset, time.time(), message.kind, name, data]
+                db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._grown[bridge].set()
+        return offset
+
+    def read(self, bridge: str, after: int, limit: int, wait: float = 0) -> list[Entry]:
+        query = """SELECT offset, received, message FROM entries
+            WHERE bridge = ? AND offset > ? ORDER BY offset LIMIT ?"""
+        if wait:
+            self._grown[bridge].clear()
+        rows = self.database.rows(query, bridge, after, limit)
+        if not rows and wait and self._grown[bridge].wait(wait):
+            rows = self.database.rows(query, bridge, after, limit)
+        return [Entry(offset, received, _decoded(offset, data)) for offset, received, data in rows]
+
+    def mark_done(self, bridge: str, offset: int) -> None:
+        self._done[bridge] = offset
+
+    def backlog(self, bridge: str) -> int:
+        return max(self.database.rows(_END, bridge)[0][0] - self._done.get(bridge, 0), 0)
+
+    def check_space(self) -> None:
+        if shutil.disk_usage(self.database.path.parent).free < RESERVE_BYTES:
+            raise Unavailable(f"the disk has less than {RESERVE_BYTES // 10**6} MB free")
+
+    def prune(self, bridge: str, received_before: float, offset_before: int) -> None:
+        """Delete old raw input, a little at a time. Commands and site files stay."""
+        query = """DELETE FROM entries WHERE rowid IN (
+            SELECT rowid FROM entries INDEXED BY by_age WHERE bridge = ? AND received < ?
+            AND kind IN ('readings', 'tick', 'rejected') AND offset < ? LIMIT 200)"""
+        while True:
+            with self.database.writing() as db:
+                if not db.execute(query, [bridge, received_before, offset_before]).rowcount:
+                    return
+
+
+def _decoded(offset: int, data: bytes) -> Message:
+    try:
+        return decode(data)
+    except InputError as error:
+        return Rejected(source="log", reason=f"entry {offset}: {error}")

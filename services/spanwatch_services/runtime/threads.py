@@ -1,0 +1,57 @@
+"""Background jobs, each in a thread that outlives its errors and reports them."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from spanwatch.errors import InputError
+from spanwatch_services.runtime.log import Unavailable
+
+logger = logging.getLogger("spanwatch")
+RETRY_SECONDS = 2
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self.problems: dict[str, str] = {}  # by job, until it next succeeds
+        self._threads: list[threading.Thread] = []
+
+    def repeat(
+        self,
+        name: str,
+        job: Callable[[], object],
+        pause: float = 0,
+        at_end: Callable[[], object] = lambda: None,
+    ) -> None:
+        def run() -> None:
+            while not self.stopping.is_set():
+                succeeded = self._attempt(name, job)
+                self.stopping.wait(pause if succeeded else max(pause, RETRY_SECONDS))
+            self._attempt(name, at_end)
+
+        self._threads.append(threading.Thread(target=run, name=name, daemon=True))
+        self._threads[-1].start()
+
+    def stop(self, patience: float = 20) -> bool:
+        """Whether every job ended in time. One that did not is safe to abandon."""
+        self.stopping.set()
+        deadline = time.monotonic() + patience
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        return not any(thread.is_alive() for thread in self._threads)
+
+    def _attempt(self, name: str, job: Callable[[], object]) -> bool:
+        try:
+            job()
+        except Exception as error:
+            foreseen = isinstance(error, InputError | Unavailable | OSError)
+            problem = str(error) if foreseen else f"{type(error).__name__}; see the service's log"
+            if self.problems.get(name) != problem:
+                logger.error("%s: %s", name, problem, exc_info=not foreseen)
+            self.problems[name] = problem
+            return False
+        if self.problems.pop(name, None):
+            logger.info("%s: working again", name)
+        return True

@@ -1,0 +1,1 @@
+"""`spanwatch serve`: every service in one process, and the data folder that they share."""

@@ -1,0 +1,85 @@
+"""What is where in a data folder, and copying it while it is in use."""
+
+import secrets
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from spanwatch.errors import InputError
+from spanwatch_services.runtime.files import write_durably
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    path: Path
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.db"
+
+    @property
+    def store(self) -> Path:
+        return self.path / "store.db"
+
+    @property
+    def access(self) -> Path:
+        return self.path / "access.json"
+
+    def snapshots(self, bridge: str) -> Path:
+        return self.path / "snapshots" / bridge
+
+    def progress(self, watcher: str) -> Path:
+        return self.path / "folders" / f"{watcher}.json"
+
+    def client_id(self) -> str:
+        """By which an MQTT broker knows us again. Some take only 23 letters and digits."""
+        path = self.path / "client-id"
+        if not path.exists():
+            write_durably(path, f"spanwatch{secrets.token_hex(6)}".encode())
+        return path.read_text().strip()
+
+    def check_exists(self) -> None:
+        if not (self.log.is_file() and self.store.is_file()):
+            raise InputError(f"{self.path}: this is not a data folder of `spanwatch serve`")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock with the process, however that ends."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / "serve.lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"{self.path}: another `spanwatch serve` is using it") from None
+        with held:
+            yield
+
+    def back_up(self, target: Path) -> None:
+        """Make `target` a data folder. Each part is copied before the one that it derives from."""
+        self.check_exists()
+        if target.exists():
+            raise InputError(f"{target}: it exists already; name a new folder")
+        partial = target.with_name(f"{target.name}.partial-{secrets.token_hex(4)}")
+        partial.mkdir(mode=0o700, parents=True)
+        try:
+            for pattern in ("access.json", "client-id", "folders/*.json", "snapshots/*/[0-9]*.zip"):
+                for file in list(self.path.glob(pattern)):
+                    with suppress(FileNotFoundError):  # a snapshot that has just been replaced
+                        write_durably(partial / file.relative_to(self.path), file.read_bytes())
+            for database in (self.store, self.log):
+                _copy_database(database, partial / database.name)
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    try:
+        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+            old.backup(new)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot copy {source}: {error}") from None

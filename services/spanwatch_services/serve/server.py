@@ -1,0 +1,140 @@
+"""Listen for HTTP, safely, and run the service behind it until told to stop."""
+
+import logging
+import signal
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from spanwatch.errors import InputError
+from spanwatch.site import Site
+from spanwatch_services.console.app import create_app
+from spanwatch_services.console.context import Console
+from spanwatch_services.detector.warm_up import warm_up
+from spanwatch_services.gateway.http import intake_routes
+from spanwatch_services.runtime.config import Config
+from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.serve.data_folder import DataFolder
+from spanwatch_services.serve.service import Service
+from spanwatch_services.web.access import Access
+from spanwatch_services.web.guard import Guard, is_loopback
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    certificate: Path | None = None
+    key: Path | None = None
+    behind_proxy: bool = False
+
+
+def guard_for(address: Address, access: Access, config: Config) -> Guard:
+    """Refuses to let other machines in without credentials, or to take those in plain text."""
+    remote = not is_loopback(address.host)
+    guard = Guard(access, exposed=remote or address.behind_proxy, url=config.url)
+    credentials = access.credentials
+    if guard.exposed and not (credentials.operators or credentials.tokens):
+        raise InputError(
+            "other machines could reach this address, so it needs credentials: first run "
+            f"`spanwatch access operator NAME --data {access.path.parent}`"
+        )
+    if remote and not (address.certificate or address.behind_proxy):
+        raise InputError(
+            "passwords and tokens would cross the network in plain text: give --certificate and "
+            "--key, or --behind-proxy if a proxy adds HTTPS"
+        )
+    if address.key and not address.certificate:
+        raise InputError("--key needs --certificate")
+    if address.certificate:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+                address.certificate, address.key
+            )
+        except OSError as error:
+            raise InputError(
+                f"{address.certificate}: cannot use it with its key: {error}"
+            ) from None
+    return guard
+
+
+def application(service: Service, guard: Guard) -> FastAPI:
+    console = Console(
+        store=service.store,
+        gateway=service.gateway,
+        backlog=service.log.backlog,
+        monitored=service,
+        destinations=service.destinations,
+        config=service.config,
+        url=service.url,
+    )
+    app = create_app(console, guard)
+    app.include_router(intake_routes(service.gateway))
+    return app
+
+
+def serve(
+    sites: list[Site],
+    site_files: dict[Path, Site],
+    folder: DataFolder,
+    config: Config,
+    address: Address,
+    on_ready: Callable[[Service], None],
+) -> None:
+    guard = guard_for(address, Access(folder.access), config)
+    _tune_process()
+    with folder.locked(), _listen(address) as listener:
+        url = (config.url or _own_url(address, listener.getsockname()[1])).rstrip("/")
+        try:
+            service = Service(sites, folder, config, url)
+        except Unavailable as error:
+            raise InputError(f"{folder.path}: {error}") from None
+        settings = uvicorn.Config(
+            application(service, guard),
+            ssl_certfile=address.certificate,
+            ssl_keyfile=address.key,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        server = uvicorn.Server(settings)
+        # Uvicorn passes a signal on once it has stopped, which must not cut the snapshots short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        with service.running(site_files):
+            threading.Thread(target=warm_up, daemon=True).start()
+            on_ready(service)
+            server.run([listener])
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise InputError(f"cannot listen on {address.host}, port {address.port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _own_url(address: Address, port: int) -> str:
+    host = socket.gethostname() if address.host in ("0.0.0.0", "::", "") else address.host
+    scheme = "https" if address.certificate else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _tune_process() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("spanwatch").setLevel(logging.INFO)
+    threadpool_limits(1)  # bridges already run side by side
+    sys.setswitchinterval(0.001)  # so that a request is not kept waiting by a refit

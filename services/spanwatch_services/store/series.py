@@ -1,0 +1,145 @@
+"""Results by step, stored so that both adding a step and reading years of a channel are quick.
+
+New steps go into `recent`, all channels to a row. They are then sealed into `chunks`: a row for a
+channel and at most one UTC day, whose totals are in `summaries`.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.grid import DAY
+from spanwatch.quality.status import LEARNING, MAINTENANCE, OK, STATUSES
+from spanwatch_services.runtime.outputs import Steps
+
+SCHEMA = """
+CREATE TABLE recent (bridge TEXT, first INTEGER, channels TEXT, records BLOB,
+    PRIMARY KEY (bridge, first));
+CREATE TABLE chunks (bridge TEXT, channel TEXT, first INTEGER, last INTEGER, records BLOB,
+    PRIMARY KEY (bridge, channel, first));
+CREATE TABLE summaries (bridge TEXT, channel TEXT, first INTEGER, steps INTEGER, good INTEGER,
+    judged INTEGER, inside INTEGER, minimum REAL, maximum REAL,
+    PRIMARY KEY (bridge, channel, first)) WITHOUT ROWID
+"""
+KEPT = np.dtype(
+    [("time", "<i8"), ("status", "i1"), ("value", "<f8"), ("expected", "<f8")]
+    + [(name, "<f4") for name in ("half_width", "minimum", "maximum", "score", "movement")]
+)
+MAX_RECENT = 256  # rows, before they are sealed although their day is not over
+TOTALS = {"steps": "sum", "good": "sum", "judged": "sum", "inside": "sum"}
+TOTALS |= {"minimum": "min", "maximum": "max"}
+
+
+def add(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
+    grid, records = steps.grid, np.empty(steps.grid.shape, KEPT)
+    with np.errstate(over="ignore"):
+        for name in KEPT.names or ():
+            is_width = name == "half_width"
+            records[name] = (grid["upper"] - grid["lower"]) / 2 if is_width else grid[name]
+    first, last = int(grid["time"][0, 0]), int(grid["time"][-1, 0])
+    row = [bridge, first, json.dumps(steps.channels), records.tobytes()]
+    db.execute("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?)", row)
+    query = "SELECT count(*), min(first) FROM recent WHERE bridge = ?"
+    waiting, oldest = db.execute(query, [bridge]).fetchone()
+    if waiting >= MAX_RECENT or last // DAY > oldest // DAY:
+        _seal(db, bridge)
+
+
+def forget_from(db: sqlite3.Connection, bridge: str, start: int) -> None:
+    _seal(db, bridge)
+    query = "SELECT channel, records FROM chunks WHERE bridge = ?1 AND first < ?2 AND last >= ?2"
+    for channel, data in db.execute(query, [bridge, start]).fetchall():
+        records = np.frombuffer(data, KEPT)
+        _put(db, bridge, [channel], records[records["time"] < start, None])
+    for table in ("chunks", "summaries"):
+        db.execute(f"DELETE FROM {table} WHERE bridge = ? AND first >= ?", [bridge, start])
+
+
+def read(db: sqlite3.Connection, bridge: str, channel: str, start: int, end: int) -> pd.DataFrame:
+    """One channel's steps from `start` up to `end`, with the columns of `Update.results`."""
+    query = """SELECT records FROM chunks
+        WHERE bridge = ? AND channel = ? AND first > ? AND first < ? ORDER BY first"""
+    parts = [row[0] for row in db.execute(query, [bridge, channel, start - DAY, end])]
+    for channels, grid in _recent(db, bridge):
+        if channel in channels:
+            parts.append(grid[:, channels.index(channel)].tobytes())
+    records = np.frombuffer(b"".join(parts), KEPT)
+    records = records[slice(*np.searchsorted(records["time"], [start, end]))]
+    value, expected, half_width = records["value"], records["expected"], records["half_width"]
+    return pd.DataFrame(
+        {
+            "time": pd.DatetimeIndex(records["time"].astype("M8[ns]"), tz="UTC"),
+            "value": value,
+            "expected": expected,
+            "lower": expected - half_width,
+            "upper": expected + half_width,
+            "residual": value - expected,
+            "status": pd.Categorical.from_codes(records["status"], pd.Index(STATUSES)),
+            **{name: records[name] for name in ("minimum", "maximum", "score", "movement")},
+        }
+    )
+
+
+def summarise(
+    db: sqlite3.Connection, bridge: str, channels: list[str], start: int, end: int
+) -> pd.DataFrame:
+    """TOTALS by channel, over the whole UTC days from `start` up to `end`."""
+    totals = ", ".join(f"{how}({name})" for name, how in TOTALS.items())
+    query = f"""SELECT channel, {totals} FROM summaries
+        WHERE bridge = ? AND channel = ? AND first >= ? AND first < ?"""
+    rows = [db.execute(query, [bridge, name, start, end]).fetchone() for name in channels]
+    for names, grid in _recent(db, bridge):
+        if len(within := grid[(start <= grid["time"][:, 0]) & (grid["time"][:, 0] < end)]):
+            rows += zip(names, *_totals(within), strict=True)
+    table = pd.DataFrame(rows, columns=["channel", *TOTALS]).set_index("channel").astype(float)
+    counted = {name: 0 for name, how in TOTALS.items() if how == "sum"}
+    return table.groupby("channel").agg(TOTALS).reindex(channels).fillna(counted)
+
+
+def channels_of(db: sqlite3.Connection, bridge: str) -> list[str]:
+    """Every channel that has results, also those no longer in the site file."""
+    sealed = db.execute("SELECT DISTINCT channel FROM summaries WHERE bridge = ?", [bridge])
+    recent = [name for channels, _ in _recent(db, bridge) for name in channels]
+    return list(dict.fromkeys([*recent, *(row[0] for row in sealed)]))
+
+
+def _recent(db: sqlite3.Connection, bridge: str) -> Iterator[tuple[list[str], np.ndarray]]:
+    query = "SELECT channels, records FROM recent WHERE bridge = ? ORDER BY first"
+    for names, rows in groupby(db.execute(query, [bridge]).fetchall(), key=lambda row: row[0]):
+        channels = json.loads(names)
+        data = b"".join(row[1] for row in rows)
+        yield channels, np.frombuffer(data, KEPT).reshape(-1, len(channels))
+
+
+def _seal(db: sqlite3.Connection, bridge: str) -> None:
+    for channels, grid in _recent(db, bridge):
+        midnights = np.flatnonzero(np.diff(grid["time"][:, 0] // DAY)) + 1
+        for start, stop in pairwise([0, *midnights, len(grid)]):
+            _put(db, bridge, channels, grid[start:stop])
+    db.execute("DELETE FROM recent WHERE bridge = ?", [bridge])
+
+
+def _put(db: sqlite3.Connection, bridge: str, channels: list[str], grid: np.ndarray) -> None:
+    first, last = int(grid["time"][0, 0]), int(grid["time"][-1, 0])
+    chunks = [(bridge, name, first, last, grid[:, n].tobytes()) for n, name in enumerate(channels)]
+    db.executemany("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)", chunks)
+    sums = [
+        (bridge, name, first, *row) for name, *row in zip(channels, *_totals(grid), strict=True)
+    ]
+    db.executemany("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", sums)
+
+
+def _totals(grid: np.ndarray) -> list[list[float]]:
+    good = np.isin(grid["status"], (OK, LEARNING, MAINTENANCE)) & np.isfinite(grid["value"])
+    judged = good & np.isfinite(grid["expected"])
+    inside = judged & (np.abs(grid["value"] - grid["expected"]) <= grid["half_width"])
+    return [
+        [len(grid)] * grid.shape[1],
+        *(mask.sum(axis=0).tolist() for mask in (good, judged, inside)),
+        np.fmin.reduce(np.where(good, grid["minimum"], np.nan)).tolist(),
+        np.fmax.reduce(np.where(good, grid["maximum"], np.nan)).tolist(),
+    ]

@@ -1,0 +1,193 @@
+"""Apply the detector's outputs, each exactly once, and answer questions about them."""
+
+import sqlite3
+import threading
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from spanwatch.alerts import Alert
+from spanwatch.grid import FOREVER, to_instant
+from spanwatch.site import Site
+from spanwatch_services.runtime.database import Database
+from spanwatch_services.runtime.messages import Rejected
+from spanwatch_services.runtime.outputs import BridgeState, Event, Output, Status, Steps
+from spanwatch_services.store import outbox, series
+
+VERSION = 1
+REJECTS_LISTED = 1000  # for each bridge; older ones stay in the log
+_SCHEMA = f"""
+CREATE TABLE bridges (bridge TEXT PRIMARY KEY, offset INTEGER, status TEXT, historic_at REAL);
+CREATE TABLE sites (bridge TEXT PRIMARY KEY, site TEXT);
+CREATE TABLE latest (bridge TEXT PRIMARY KEY, steps TEXT);
+CREATE TABLE alerts (id TEXT PRIMARY KEY, bridge TEXT, raised REAL, cleared REAL, stored REAL,
+    alert TEXT);
+CREATE INDEX alerts_by_bridge ON alerts (bridge, raised);
+CREATE INDEX open_alerts ON alerts (bridge) WHERE cleared IS NULL;
+CREATE TABLE events (bridge TEXT, offset INTEGER, event TEXT);
+CREATE INDEX events_by_bridge ON events (bridge, offset);
+CREATE TABLE rejects (bridge TEXT, offset INTEGER, received REAL, rejected TEXT,
+    PRIMARY KEY (bridge, offset));
+{series.SCHEMA};
+{outbox.SCHEMA}
+"""
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path, _SCHEMA, VERSION)
+        self.outbox = outbox.Outbox(self.database)
+        self.alerts_changed = threading.Event()
+
+    def apply(self, output: Output) -> None:
+        bridge = output.bridge
+        if output.offset <= self.offset(bridge):
+            return
+        with self.database.writing() as db:
+            if output.site:
+                site = output.site.model_dump_json()
+                db.execute("INSERT OR REPLACE INTO sites VALUES (?, ?)", [bridge, site])
+            if output.steps:
+                _put_steps(db, bridge, output.steps, output.replaces)
+            changed = _put_alerts(db, output)
+            if output.rejected:
+                _put_rejected(db, output, output.rejected)
+            events = [(bridge, output.offset, event.model_dump_json()) for event in output.events]
+            db.executemany("INSERT INTO events VALUES (?, ?, ?)", events)
+            if output.status:
+                historic_at = None if output.historic is None else output.historic * time.time()
+                db.execute(
+                    """INSERT INTO bridges VALUES (?1, ?2, ?3, coalesce(?4, 0)) ON CONFLICT DO
+                    UPDATE SET offset = ?2, status = ?3, historic_at = coalesce(?4, historic_at)""",
+                    [bridge, output.offset, output.status.model_dump_json(), historic_at],
+                )
+        if changed:
+            self.alerts_changed.set()
+
+    def offset(self, bridge: str) -> int:
+        """Of the last entry whose output is here."""
+        rows = self.database.rows("SELECT offset FROM bridges WHERE bridge = ?", bridge)
+        return rows[0][0] if rows else 0
+
+    def bridges(self) -> list[str]:
+        return [row[0] for row in self.database.rows("SELECT bridge FROM bridges ORDER BY bridge")]
+
+    def state(self, bridge: str) -> BridgeState | None:
+        query = """SELECT site, offset, status, steps, historic_at FROM bridges
+            JOIN sites USING (bridge) LEFT JOIN latest USING (bridge) WHERE bridge = ?"""
+        for site, offset, status, latest, historic_at in self.database.rows(query, bridge):
+            steps = Steps.model_validate_json(latest) if latest else None
+            records = dict(zip(steps.channels, steps.grid[0], strict=True)) if steps else {}
+            status = Status.model_validate_json(status)
+            return BridgeState(_site(site), offset, status, records, historic_at)
+        return None
+
+    def alerts(
+        self,
+        bridge: str | None = None,
+        only_open: bool = False,
+        start: datetime | None = None,
+        end: datetime | None = None,
+    ) -> list[Alert]:
+        """Those that were open at some time in the period, oldest first."""
+        tests: dict[str, list[object]] = {"cleared IS NULL" if only_open else "1": []}
+        if bridge is not None:
+            tests["bridge = ?"] = [bridge]
+        if start:
+            tests["(cleared IS NULL OR cleared >= ?)"] = [start.timestamp()]
+        if end:
+            tests["raised < ?"] = [end.timestamp()]
+        query = f"SELECT alert FROM alerts WHERE {' AND '.join(tests)} ORDER BY +raised, +rowid"
+        rows = self.database.rows(query, *(value for each in tests.values() for value in each))
+        return [Alert.model_validate_json(row[0]) for row in rows]
+
+    def alert(self, name: str) -> Alert | None:
+        rows = self.database.rows("SELECT alert FROM alerts WHERE id = ?", name)
+        return Alert.model_validate_json(rows[0][0]) if rows else None
+
+    def stored_at(self, alert: str) -> float:
+        """When the alert first came here, by the clock rather than in data time."""
+        return self.database.rows("SELECT stored FROM alerts WHERE id = ?", alert)[0][0]
+
+    def events(self, bridge: str, offset: int | None = None) -> list[Event]:
+        """A bridge's history, newest first, or the part of it that one entry caused."""
+        query = """SELECT event FROM events WHERE bridge = ? AND offset BETWEEN ? AND ?
+            ORDER BY offset DESC"""
+        rows = self.database.rows(query, bridge, offset or 0, offset or FOREVER)
+        return [Event.model_validate_json(row[0]) for row in rows]
+
+    def rejects(self, bridge: str, limit: int = REJECTS_LISTED) -> list[tuple[datetime, Rejected]]:
+        query = (
+            "SELECT received, rejected FROM rejects WHERE bridge = ? ORDER BY offset DESC LIMIT ?"
+        )
+        return [
+            (datetime.fromtimestamp(received, UTC), Rejected.model_validate_json(rejected))
+            for received, rejected in self.database.rows(query, bridge, limit)
+        ]
+
+    def results(
+        self, bridge: str, channel: str, start: datetime | None = None, end: datetime | None = None
+    ) -> pd.DataFrame:
+        with self.database.reading() as db:
+            return series.read(db, bridge, channel, *_instants(start, end))
+
+    def summary(self, site: Site, start: datetime, end: datetime) -> pd.DataFrame:
+        with self.database.reading() as db:
+            return series.summarise(db, site.bridge.id, site.names, *_instants(start, end))
+
+    def channels(self, bridge: str) -> list[str]:
+        with self.database.reading() as db:
+            return series.channels_of(db, bridge)
+
+
+@lru_cache(maxsize=1024)
+def _site(text: str) -> Site:
+    return Site.model_validate_json(text)
+
+
+def _instants(start: datetime | None, end: datetime | None) -> tuple[int, int]:
+    """Kept within what 64 bits hold."""
+    limit = 7 * FOREVER
+    first, last = to_instant(start) if start else -limit, to_instant(end) if end else limit
+    return min(max(first, -limit), limit), min(max(last, -limit), limit)
+
+
+def _put_steps(db: sqlite3.Connection, bridge: str, steps: Steps, replaces: bool) -> None:
+    if replaces:
+        series.forget_from(db, bridge, int(steps.grid["time"][0, 0]))
+    series.add(db, bridge, steps)
+    last = Steps(channels=steps.channels, records=steps.grid[-1].tobytes())
+    db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", [bridge, last.model_dump_json()])
+
+
+def _put_alerts(db: sqlite3.Connection, output: Output) -> bool:
+    """Whether any changed."""
+    alerts = {alert.id: alert for alert in output.alerts}
+    if output.status:  # so all open ones are listed, and a rebuild may have dropped others
+        query = "SELECT id, alert FROM alerts WHERE bridge = ? AND cleared IS NULL"
+        for name, text in db.execute(query, [output.bridge]).fetchall():
+            if name not in alerts:
+                gone = Alert.model_validate_json(text)
+                cleared = max(gone.raised, datetime.fromtimestamp(output.received, UTC))
+                resolution = "not raised again when the bridge was learnt anew"
+                alerts[name] = gone.model_copy(
+                    update={"cleared": cleared, "resolution": resolution}
+                )
+    rows = []
+    for alert in alerts.values():
+        times = alert.raised.timestamp(), alert.cleared and alert.cleared.timestamp(), time.time()
+        rows.append((alert.id, alert.bridge, *times, alert.model_dump_json()))
+    query = """INSERT INTO alerts VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        ON CONFLICT DO UPDATE SET raised = ?3, cleared = ?4, alert = ?6 WHERE alert != ?6"""
+    return db.executemany(query, rows).rowcount > 0
+
+
+def _put_rejected(db: sqlite3.Connection, output: Output, rejected: Rejected) -> None:
+    row = [output.bridge, output.offset, output.received, rejected.model_dump_json()]
+    db.execute("INSERT OR REPLACE INTO rejects VALUES (?, ?, ?, ?)", row)
+    query = """DELETE FROM rejects WHERE bridge = ?1 AND offset <= (
+        SELECT offset FROM rejects WHERE bridge = ?1 ORDER BY offset DESC LIMIT 1 OFFSET ?2)"""
+    db.execute(query, [output.bridge, REJECTS_LISTED])

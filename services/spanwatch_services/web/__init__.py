@@ -1,0 +1,1 @@
+"""What every HTTP service shares: credentials, guards against other websites, and errors."""
