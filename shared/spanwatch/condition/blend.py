@@ -47,7 +47,7 @@ def run_backtest(history: History, describe: Describer, scale: Scale) -> Backtes
     forecasts = {name: each.cumulative(cases) for name, each in train_members(lesson).items()}
 
     stacked, truth = np.array(list(forecasts.values()), float), certain(test.after, scale.size)
-    bridge, prior = past.bridge[test.start], _prior(list(forecasts))
+    bridge, prior = past.bridge[test.start], _prior(list(forecasts), len(history.latest()))
 
     def weigh(rows: np.ndarray) -> np.ndarray:
         return _best_weights(stacked[:, rows] - truth[rows], prior, len(set(bridge[rows])))
@@ -109,8 +109,9 @@ def _knots(pairs: Pairs) -> np.ndarray:
     return np.array([0, *(knot for knot in _KNOTS if shortest <= knot < reach), reach], float)
 
 
-def _prior(names: list[str]) -> np.ndarray:
-    votes = np.array([_PLAIN_CHAINS.get(name, 1) for name in names])
+def _prior(names: list[str], bridges: int) -> np.ndarray:
+    """Equal votes, except that the richer models earn theirs as the panel grows."""
+    votes = np.array([_PLAIN_CHAINS.get(name, bridges / (bridges + 250)) for name in names])
     return votes / votes.sum()
 
 
