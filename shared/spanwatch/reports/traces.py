@@ -111,7 +111,7 @@ def panels(heights: dict[str, float], start: datetime, end: datetime) -> dict[st
             "title": {"text": title, "font": {"size": 11}},
             "hoverformat": ".6~g",
             "exponentformat": "none",  # "500µ" beside a unit would read as a prefix to it
-            "nticks": int(4 * height),
+            "nticks": int(3 + 2.5 * height),
         }
         top = bottom
     return layout
