@@ -57,6 +57,8 @@ def serve(
     paths = [*(site or []), *(more_sites or [])]
     if demo and (paths or data):
         raise InputError("--demo brings its own bridges and keeps nothing: omit --site and --data")
+    if not (demo or paths):
+        raise InputError("name a site file with --site, or try --demo")
     if paths and not data:
         raise InputError("name a folder for the service's data with --data")
 
@@ -64,7 +66,7 @@ def serve(
     import threading
     import webbrowser
 
-    from spanwatch_services.gateway.site_files import load_sites
+    from spanwatch_services.gateway.site_files import SiteFiles
     from spanwatch_services.serve import server
     from spanwatch_services.serve.data_folder import DataFolder
     from spanwatch_services.serve.demo import Feeder, demo_fleet
@@ -72,8 +74,6 @@ def serve(
 
     config = _settings(config_file, notify)
     simulated = demo_fleet() if demo else []
-    site_files = {} if demo else load_sites(paths)
-    sites = [*site_files.values(), *(bridge.site for bridge in simulated)]
 
     def on_ready(service: Service) -> None:
         for bridge in simulated:
@@ -90,7 +90,10 @@ def serve(
     with ExitStack() as stack:
         data = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spanwatch-")))
         address = server.Address(host, port, certificate, key, behind_proxy)
-        server.serve(sites, site_files, DataFolder(data), config, address, on_ready)
+        folder = DataFolder(data)
+        site_files = SiteFiles(paths, folder.site_copies)
+        sites = [*site_files.load(), *(bridge.site for bridge in simulated)]
+        server.serve(sites, site_files, folder, config, address, on_ready)
 
 
 def send_test_message(

@@ -28,7 +28,7 @@ class ChannelStanding(BaseModel):
     state: str
     tone: Tone
     last_seen: datetime | None
-    value: float | None  # of the last closed step; None once the channel has fallen silent
+    value: float | None  # of its last closed step; None once the channel has fallen silent
     expected: float | None
     score: float | None
     smallest_step: float | None  # that would be found now
@@ -74,11 +74,11 @@ class _Present:
 
 def fleet(console: Console) -> list[Standing]:
     """Worst first."""
-    standings = [standing(console, state) for state in console.states()]
+    standings = [standing(console, state, with_channels=False) for state in console.states()]
     return sorted(standings, key=lambda each: each.urgency)
 
 
-def standing(console: Console, state: BridgeState) -> Standing:
+def standing(console: Console, state: BridgeState, with_channels: bool = True) -> Standing:
     site, now, seen = state.site, time.time(), state.status.last_seen
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
     fresh = {name for name in site.channels if state.is_fresh(name, now)}
@@ -113,7 +113,7 @@ def standing(console: Console, state: BridgeState) -> Standing:
             last_seen=_moment(seen.get(name)),
             **{key: latest(name, key) for key in ("value", "expected", "score", "smallest_step")},
         )
-        for name in sorted(site.channels, key=rank)
+        for name in sorted(site.channels if with_channels else (), key=rank)
     ]
     return Standing(
         id=state.id,

@@ -78,13 +78,19 @@ class Detector:
             return self._refuse(Rejected(source="monitor", reason=str(error)))
         self.status.live |= is_current(seconds[-1], entry.received, site)
         given = np.isfinite(readings.grid)
-        newest = np.where(given, seconds[:, None], -np.inf).max(axis=0).tolist()
-        for name, moment in zip(readings.channels, newest, strict=True):
-            if moment > self.status.last_seen.get(name, -np.inf):
-                self.status.last_seen[name] = moment
+        self._note_seen(readings.channels, seconds, given)
         self._count({"readings": int(given.sum()), **update.counts})
         historic = not is_current(seconds[-1], time.time(), site)
         return _fields(entry, update) | {"historic": historic}
+
+    def _note_seen(self, channels: tuple[str, ...], seconds: np.ndarray, given: np.ndarray) -> None:
+        seen, spacing = self.status.last_seen, self.status.spacing
+        for name, rows in zip(channels, given.T, strict=True):
+            for moment in seconds[rows][-4:].tolist():
+                if name in seen and moment > seen[name]:
+                    # It grows by steps, or one outage would pass for the channel's usual wait.
+                    spacing[name] = min(moment - seen[name], 2 * spacing.get(name, np.inf))
+                seen[name] = max(moment, seen.get(name, moment))
 
     def _tick(self, entry: Entry, now: datetime) -> Fields:
         return _fields(entry, self.monitor.tick(now)) if self.status.live else {}
@@ -171,10 +177,10 @@ def _event(entry: Entry, action: str, **fields: Any) -> Event:
 
 def _describe(command: Command, monitor: Monitor) -> str:
     if isinstance(command, Rebaseline):
-        return f"{listed(command.channels) or 'All channels'}, since {when(command.since)}."
+        return f"{listed(command.channels or ['All channels'])}, since {when(command.since)}."
     if isinstance(command, Maintenance):
         period = f"from {when(command.start)} to {when(command.end)}"
-        return f"{listed(command.channels) or 'All channels'}, {period}."
+        return f"{listed(command.channels or ['All channels'])}, {period}."
     if undone := monitor.commands.get(getattr(command, "command", "")):
         return f"Took back the {undone.action} by {undone.by}."
     return ""

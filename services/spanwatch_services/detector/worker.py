@@ -29,6 +29,7 @@ class Worker:
         """`published` gives the last offset whose output is held; no later snapshot is used."""
         self.bridge, self.snapshots = bridge, snapshots
         self.work_seconds = 0.0  # in the models, refits included
+        self.save_problem = ""
         self._log, self._publish, self._published = log, publish, published
         self._detector: Detector | None = None
         self._failures: Counter[int] = Counter()  # by offset
@@ -39,25 +40,31 @@ class Worker:
         self._saved_at = time.monotonic()
 
     def work(self, wait: float = 0.5) -> None:
-        """Handle what has arrived. After an exception, the next call starts from a snapshot."""
+        """Handle the next entry. After an exception, the next call starts from a snapshot."""
         detector = self._detector = self._detector or self._recover()
-        for entry in self._log.read(self.bridge, detector.offset, limit=4, wait=wait):
+        for entry in self._log.read(self.bridge, detector.offset, limit=1, wait=wait):
             self._handle(detector, entry)
             self._log.mark_done(self.bridge, entry.offset)
-            unsaved = self.work_seconds - self._saved_work
-            overdue = unsaved > max(REDONE_SECONDS, 10 * self._save_seconds)
-            if overdue or self._was_skipped(entry) or not self._saved_offset:
+            if self._was_skipped(entry):
                 self.save()
-        if time.monotonic() - self._saved_at > UNSAVED_SECONDS:
+        too_much = self.work_seconds - self._saved_work > max(
+            REDONE_SECONDS, 10 * self._save_seconds
+        )
+        if too_much or time.monotonic() - self._saved_at > UNSAVED_SECONDS:
             self.save()
 
     def save(self) -> None:
-        if self._detector and self._detector.offset > self._saved_offset:
-            began = time.monotonic()
+        """A snapshot only saves time, so monitoring goes on if it cannot be written."""
+        if self._detector is None or self._detector.offset <= self._saved_offset:
+            return
+        began = time.monotonic()
+        try:
             self.snapshots.save(self._detector.snapshot())
-            self._saved_offset, self._saved_work = self._detector.offset, self.work_seconds
-            self._saved_at = time.monotonic()
-            self._save_seconds = self._saved_at - began
+            self._saved_offset, self.save_problem = self._detector.offset, ""
+        except OSError as error:
+            self.save_problem = f"cannot be written: {error.strerror}"
+        self._saved_work, self._saved_at = self.work_seconds, time.monotonic()
+        self._save_seconds = self._saved_at - began
 
     @property
     def busy_seconds(self) -> float:

@@ -71,8 +71,9 @@ class Subscriber:
         now = None if retained else time.time()  # a retained value may be of any age
         try:
             parsed = self._parse(file, rule, bridge, channel, now)
-        except InputError as error:
-            return self._gateway.refuse(bridge, file.name, str(error), payload)
+        except Exception as error:  # whatever went wrong, the message is kept
+            reason = str(error) if isinstance(error, InputError) else f"{file.name}: {error!r}"
+            return self._gateway.refuse(bridge, file.name, reason, payload)
         self._gateway.accept(bridge, parsed, file.name)
         return None
 

@@ -62,7 +62,8 @@ def compose(alert: Alert, kind: Kind, bridge: str, url: str) -> tuple[str, str]:
         title = f"Cleared: {what}"
         lines.append(f"Cleared on {when(alert.cleared)}: {alert.resolution}.")
     else:
-        title = f"{_PREFIXES[kind]}{alert.severity.upper()} {what}"
+        prefix = "" if alert.acknowledged_by else _PREFIXES[kind]
+        title = f"{prefix}{alert.severity.upper()} {what}"
         lines.append(alert.advice)
         if alert.acknowledged_by:
             lines.append(f"Acknowledged by {alert.acknowledged_by}.")

@@ -93,7 +93,9 @@ class Folder(Settings):
 
 class Config(Settings):
     version: Literal[1] = 1
-    url: str | None = Field(default=None, pattern=r"^https?://[^/\s@]+/?$")  # as people reach it
+    url: str | None = Field(
+        default=None, pattern=r"^https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?$"
+    )  # as people reach it
     retention: Duration = timedelta(days=3 * 365)  # of raw readings, from their arrival
     grace: Duration = timedelta(minutes=5)  # for backlogs to come in after an outage of our own
     settle: Duration = timedelta(seconds=30)  # without old readings, for history to count as over

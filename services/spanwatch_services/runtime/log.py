@@ -24,7 +24,7 @@ class Entry:
 
 class Log(Protocol):
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
-        """Return the last message's offset once all are durable, or raise Unavailable.
+        """Return the messages' highest offset once all are durable, or raise Unavailable.
 
         A message whose `identity` is in the log already need not be added again.
         """

@@ -71,6 +71,7 @@ class Status(BaseModel):
     live: bool = False  # it has sent a current reading, so the clock counts
     counts: dict[str, int] = Field(default_factory=dict)  # "readings", "refused", Update.counts
     last_seen: dict[str, float] = Field(default_factory=dict)  # by channel, seconds since 1970
+    spacing: dict[str, float] = Field(default_factory=dict)  # of its readings lately, in seconds
     undoable: list[str] = Field(default_factory=list)  # ids of commands
     site_problem: str = ""  # why the latest site file is not in force
 
@@ -114,7 +115,7 @@ class BridgeState:
     site: Site
     offset: int
     status: Status
-    latest: dict[str, np.void]  # each channel's STEP record of the newest closed step
+    latest: dict[str, np.void]  # each channel's STEP record of the newest step that it did not skip
     historic_at: float  # when old readings last came in; 0 once current ones have followed
 
     @property
@@ -127,7 +128,8 @@ class BridgeState:
 
     @property
     def last_step(self) -> datetime | None:
-        return next((to_moment(step["time"]) for step in self.latest.values()), None)
+        times = [step["time"] for step in self.latest.values()]
+        return to_moment(max(times)) if times else None
 
     def is_catching_up(self, backlog: int, settle: timedelta, now: float) -> bool:
         """Whether history is still coming in, or still being worked through."""
@@ -135,10 +137,11 @@ class BridgeState:
         return bool(self.historic_at) and (recently or backlog > 0)
 
     def is_fresh(self, channel: str, now: float) -> bool:
-        """Whether it gave a value within three steps, or within its source's stated delay."""
-        allowed = 3 * self.site.bridge.interval
+        """Whether it gave a value within three of its usual waits, plus its source's delay."""
         if formula := self.site.formulas.get(channel):
             return all(self.is_fresh(name, now) for name in formula.inputs)
+        spacing = timedelta(seconds=self.status.spacing.get(channel, 0))
+        allowed = 3 * max(self.site.bridge.interval, spacing)
         if source := self.site.sources.get(self.site.channels[channel].source or ""):
             allowed += source.delay
         return now - self.status.last_seen.get(channel, -np.inf) <= allowed.total_seconds()

@@ -43,12 +43,12 @@ class SqliteLog:
             self.check_space()
         encoded = [encode(message) for message in messages]
         with self.database.writing() as db:
-            offset = end = db.execute(_END, [bridge]).fetchone()[0]
+            offset, end = 0, db.execute(_END, [bridge]).fetchone()[0]
             for message, data in zip(messages, encoded, strict=True):
                 name = identity(message, data)
                 query = "SELECT offset FROM entries WHERE bridge = ? AND identity = ?"
                 if known := db.execute(query, [bridge, name]).fetchone():
-                    offset = known[0]
+                    offset = max(offset, known[0])
                     continue
                 offset = end = end + 1
                 row = [bridge, offset, time.time(), message.kind, name, data]

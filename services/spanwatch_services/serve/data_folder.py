@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from spanwatch.errors import InputError
 from spanwatch_services.runtime.files import write_durably
 
+_PLAIN_FILES = ("access.json", "client-id", "*/[0-9a-f]*.json", "snapshots/*/[0-9]*.zip")
+
 
 @dataclass(frozen=True)
 class DataFolder:
@@ -29,6 +31,10 @@ class DataFolder:
     @property
     def access(self) -> Path:
         return self.path / "access.json"
+
+    @property
+    def site_copies(self) -> Path:
+        return self.path / "sites"
 
     def snapshots(self, bridge: str) -> Path:
         return self.path / "snapshots" / bridge
@@ -66,7 +72,7 @@ class DataFolder:
         partial = target.with_name(f"{target.name}.partial-{secrets.token_hex(4)}")
         partial.mkdir(mode=0o700, parents=True)
         try:
-            for pattern in ("access.json", "client-id", "folders/*.json", "snapshots/*/[0-9]*.zip"):
+            for pattern in _PLAIN_FILES:
                 for file in list(self.path.glob(pattern)):
                     with suppress(FileNotFoundError):  # a snapshot that has just been replaced
                         write_durably(partial / file.relative_to(self.path), file.read_bytes())

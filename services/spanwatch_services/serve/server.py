@@ -5,10 +5,10 @@ import signal
 import socket
 import ssl
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,10 +18,11 @@ from spanwatch.errors import InputError
 from spanwatch.site import Site
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
-from spanwatch_services.detector.warm_up import warm_up
 from spanwatch_services.gateway.http import intake_routes
+from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.threads import logger
 from spanwatch_services.serve.data_folder import DataFolder
 from spanwatch_services.serve.service import Service
 from spanwatch_services.web.access import Access
@@ -40,7 +41,8 @@ class Address:
 def guard_for(address: Address, access: Access, config: Config) -> Guard:
     """Refuses to let other machines in without credentials, or to take those in plain text."""
     remote = not is_loopback(address.host)
-    guard = Guard(access, exposed=remote or address.behind_proxy, url=config.url)
+    published = config.url is not None and not is_loopback(urlsplit(config.url).hostname or "")
+    guard = Guard(access, exposed=remote or published or address.behind_proxy, url=config.url)
     credentials = access.credentials
     if guard.exposed and not (credentials.operators or credentials.tokens):
         raise InputError(
@@ -83,7 +85,7 @@ def application(service: Service, guard: Guard) -> FastAPI:
 
 def serve(
     sites: list[Site],
-    site_files: dict[Path, Site],
+    site_files: SiteFiles,
     folder: DataFolder,
     config: Config,
     address: Address,
@@ -111,9 +113,9 @@ def serve(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         with service.running(site_files):
-            threading.Thread(target=warm_up, daemon=True).start()
             on_ready(service)
             server.run([listener])
+            logger.info("Stopping, once the detectors have saved their state")
 
 
 def _listen(address: Address) -> socket.socket:
@@ -135,6 +137,6 @@ def _own_url(address: Address, port: int) -> str:
 
 def _tune_process() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("spanwatch").setLevel(logging.INFO)
+    logger.setLevel(logging.INFO)
     threadpool_limits(1)  # bridges already run side by side
     sys.setswitchinterval(0.001)  # so that a request is not kept waiting by a refit

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from spanwatch.site import Site
 from spanwatch_services.detector import metrics
 from spanwatch_services.detector.snapshots import Snapshots
+from spanwatch_services.detector.warm_up import warm_up
 from spanwatch_services.detector.worker import Worker
 from spanwatch_services.gateway.folders import FolderWatcher
 from spanwatch_services.gateway.gateway import Gateway
@@ -44,15 +44,16 @@ class Service:
             )
 
     @contextmanager
-    def running(self, site_files: dict[Path, Site]) -> Iterator[None]:
+    def running(self, site_files: SiteFiles) -> Iterator[None]:
         jobs = self.jobs
         try:
             for bridge, worker in self.workers.items():
                 jobs.repeat(f"detector of {bridge}", worker.work, at_end=worker.save)
+            jobs.repeat("warm-up", warm_up, pause=86_400)
             jobs.repeat("clock", self.gateway.tick, pause=0.5)
             jobs.repeat("disk", self.log.check_space, pause=5)
             jobs.repeat("retention", self.prune, pause=3600)
-            jobs.repeat("site files", SiteFiles(site_files, self.gateway).check, pause=1)
+            jobs.repeat("site files", partial(site_files.check, self.gateway), pause=1)
             self._start_intake()
             self._start_notifications()
             yield
@@ -68,9 +69,11 @@ class Service:
             self.log.prune(bridge, before, min(worker.snapshots.offsets(), default=0))
 
     def problems(self) -> dict[str, str]:
-        stalled = {f"detector of {b}": w.problem for b, w in self.workers.items() if w.problem}
-        refusing = {"disk": problem} if (problem := self.log.database.problem) else {}
-        return stalled | refusing | self.jobs.problems.copy()
+        found = {"disk": self.log.database.problem}
+        for bridge, worker in self.workers.items():
+            found[f"detector of {bridge}"] = worker.problem
+            found[f"snapshots of {bridge}"] = worker.save_problem
+        return {job: text for job, text in found.items() if text} | self.jobs.problems.copy()
 
     def is_healthy(self) -> bool:
         return not any(job.startswith(_VITAL) for job in self.problems())

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
 from spanwatch.grid import FOREVER, to_instant
+from spanwatch.quality.status import MISSING
 from spanwatch.site import Site
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
@@ -159,7 +161,13 @@ def _put_steps(db: sqlite3.Connection, bridge: str, steps: Steps, replaces: bool
     if replaces:
         series.forget_from(db, bridge, int(steps.grid["time"][0, 0]))
     series.add(db, bridge, steps)
-    last = Steps(channels=steps.channels, records=steps.grid[-1].tobytes())
+    # A channel that reports less often than every step keeps its last word in between.
+    grid = steps.grid
+    for (text,) in db.execute("SELECT steps FROM latest WHERE bridge = ?", [bridge]).fetchall():
+        if (before := Steps.model_validate_json(text)).channels == steps.channels and not replaces:
+            grid = np.concatenate([before.grid, grid])
+    rows = len(grid) - 1 - np.argmax(grid["status"][::-1] != MISSING, axis=0)
+    last = Steps(channels=steps.channels, records=grid[rows, np.arange(len(rows))].tobytes())
     db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", [bridge, last.model_dump_json()])
 
 

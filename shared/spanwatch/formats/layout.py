@@ -116,7 +116,7 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
 
 
 def _is_time_heading(row: list[str]) -> bool:
-    return sum(map(bool, row)) > 1 and any(map(is_time_name, row)) and not any(map(is_date, row))
+    return sum(map(bool, row)) > 1 and not any(map(is_date, row)) and any(map(is_time_name, row))
 
 
 def _heading_merit(row: list[str]) -> tuple[bool, bool, int]:

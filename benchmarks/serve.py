@@ -1,0 +1,157 @@
+"""Time `spanwatch serve` on a simulated bridge of 180 channels: pages, red limits and a restart.
+
+The service learns the last --learn-days itself. Earlier results, back to two years, are written
+straight into its store from the simulated values, unless --learn-days is 730.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from spanwatch.formats.plain_csv import csv_chunks
+from spanwatch.simulate import Seizure, simulate
+from spanwatch.site import Limit
+from spanwatch_services.runtime.messages import instants_of
+from spanwatch_services.runtime.outputs import STEP, Steps
+from spanwatch_services.store import Store, series
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from services.harness import CHROMIUM_FLAGS, Server, Webhook, site_toml
+
+DAYS, RED, ROWS = 730, 500_000, 1000
+API = "/api/v1/bridges/simulated"
+
+
+def backfill(data: Path, readings: pd.DataFrame) -> None:
+    store, rng = Store(data / "store.db"), np.random.default_rng(0)
+    for start in range(0, len(readings), ROWS):
+        part = readings.iloc[start : start + ROWS]
+        grid, values = np.zeros(part.shape, STEP), part.to_numpy()
+        noise = 0.05 * values.std(axis=0)
+        grid["time"] = instants_of(part)[:, None]
+        grid["value"] = grid["minimum"] = grid["maximum"] = values
+        grid["expected"] = values + noise * rng.standard_normal(part.shape)
+        grid["lower"], grid["upper"] = grid["expected"] - 2 * noise, grid["expected"] + 2 * noise
+        with store.database.writing() as db:
+            series.add(db, "simulated", Steps(channels=tuple(part), records=grid.tobytes()))
+    store.database.close()
+
+
+def as_csv(rows: pd.DataFrame) -> bytes:
+    return b"".join(chunk for _, chunk in csv_chunks(rows))
+
+
+def load_history(server: Server, history: pd.DataFrame) -> None:
+    bodies = [as_csv(history.iloc[n : n + ROWS]) for n in range(0, len(history), ROWS)]
+    server.progress("simulated")
+    with httpx.Client(base_url=server.url, timeout=600) as http:
+        began = time.perf_counter()
+        for body in bodies:
+            http.post(f"{API}/readings", content=body).raise_for_status()
+        print(f"Durable intake: {history.size / (time.perf_counter() - began):,.0f} values/s")
+        while http.get(f"{API}/progress").json()["backlog"]:
+            time.sleep(1)
+
+
+def time_pages(server: Server, first_day: str) -> None:
+    alerts = server.get("/api/v1/alerts").json()
+    alert = max(alerts, key=lambda a: (a["category"] == "structural", not a["cleared"]))
+    bridge = "/bridges/simulated"
+    pages = {
+        "fleet": "/",
+        "alerts": "/alerts",
+        "bridge": bridge,
+        "channel, a month": f"{bridge}/channel?name=joint_1",
+        "channel, two years": f"{bridge}/channel?name=joint_1&span=all",
+        "alert": f"/alerts/{alert['id']}",
+        "sensors": f"{bridge}/sensors",
+        "history": f"{bridge}/history",
+        "report, two years": f"{bridge}/report?first={first_day}",
+        "metrics": "/metrics",
+    }
+    drawn = "!document.querySelector('.plot') || document.querySelector('.plot .main-svg')"
+    print(f"{len(alerts)} alerts. Median of 5, in ms: the response; loaded and plotted in Chromium")
+    with sync_playwright() as playwright:
+        chromium = shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        for name, path in pages.items():
+            served, loaded = [], []
+            for _ in range(5):
+                served.append(server.get(path).raise_for_status().elapsed.total_seconds())
+                page.goto(server.url + path)
+                while not page.evaluate(f"Boolean({drawn})"):
+                    time.sleep(0.005)
+                loaded.append(page.evaluate("performance.now()"))
+            print(f"  {name:20} {1000 * np.median(served):6.0f} {np.median(loaded):6.0f}")
+
+
+def time_red_limits(server: Server, hook: Webhook, rows: pd.DataFrame, at_once: bool) -> None:
+    """Each row closes a step, so the models run and refit as they do in service."""
+    gauges, delays = rows.columns[-150:], []
+    with httpx.Client(base_url=server.url, timeout=600) as http:
+        for number in range(len(rows)):
+            row, gauge = rows.iloc[[number]].copy(), gauges[(number + 75 * at_once) % len(gauges)]
+            row[gauge] = RED + 1.0
+            body, began = as_csv(row), time.perf_counter()
+            http.post(f"{API}/readings", content=body).raise_for_status()
+            title = ""
+            while not (title.startswith("CRITICAL") and title.endswith(f": {gauge}")):
+                arrived, message = hook.arrivals.get(timeout=120)
+                title = message["title"]
+            delays.append(1000 * (arrived - began))
+            while not at_once and http.get(f"{API}/progress").json()["backlog"]:
+                time.sleep(0.02)
+    median, p99, worst = np.percentile(delays, [50, 99, 100])
+    when = "without a pause" if at_once else "after the step before is judged"
+    print(f"Red limit to webhook, {when}: median {median:.0f}, p99 {p99:.0f}, worst {worst:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--learn-days", type=int, default=30)
+    parser.add_argument("--trials", type=int, default=200)
+    options = parser.parse_args()
+
+    now = pd.Timestamp.now("UTC").floor("10min")
+    start, faults = now - pd.Timedelta(days=DAYS), [Seizure("joint_1", now - pd.Timedelta(days=5))]
+    bridge = simulate(150, 29, DAYS + 1 + options.trials / 72, start=start, faults=faults)
+    red = {"red": Limit(high=RED)}
+    channels = {name: c.model_copy(update=red) for name, c in bridge.site.channels.items()}
+    readings, learnt_from = bridge.readings, now - pd.Timedelta(days=options.learn_days)
+    future = readings[readings.index > now]
+
+    with tempfile.TemporaryDirectory() as temporary, Webhook() as hook:
+        folder = Path(temporary)
+        site, settings, data = folder / "site.toml", folder / "serve.toml", folder / "data"
+        site.write_text(site_toml(bridge.site.model_copy(update={"channels": channels})))
+        route = f'name = "red"\nto = ["{hook.url("red")}"]\ncategories = ["limit"]'
+        settings.write_text(f'max_ahead = "365d"\ngrace = "1d"\n[[routes]]\n{route}')
+        data.mkdir()
+        backfill(data, readings[readings.index < learnt_from])
+        with Server(folder, "--site", site, "--data", data, "--config", settings) as server:
+            load_history(server, readings[learnt_from:now])
+            print(f"{os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}")
+            time_pages(server, f"{start:%Y-%m-%d}")
+            time_red_limits(server, hook, future.iloc[: options.trials], at_once=False)
+            time_red_limits(server, hook, future.iloc[options.trials : 2 * options.trials], True)
+            server.progress("simulated")
+            server.kill()
+            began = time.perf_counter()
+            server.start().progress("simulated")
+            print(f"From kill -9 to caught up: {time.perf_counter() - began:.1f} s")
+            print(f"Store: {(data / 'store.db').stat().st_size / 1e6:,.0f} MB")
+            print(f"Load average {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

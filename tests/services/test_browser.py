@@ -1,0 +1,81 @@
+import pandas as pd
+from playwright.sync_api import expect, sync_playwright
+
+from services.harness import (
+    CHROMIUM_FLAGS,
+    PATIENCE,
+    Server,
+    eventually,
+    minutes_ago,
+    need,
+    site_toml,
+    spanwatch,
+)
+from spanwatch.simulate import Step, simulate
+from spanwatch_services.web.access import Access
+
+
+def test_an_operator_follows_a_notification_acknowledges_and_rebaselines(tmp_path, webhook):
+    chromium, data = need("chromium"), tmp_path / "data"
+    bridge = simulate(2, 2, days=70, interval="1h", faults=[Step("joint_1", "2024-03-07", 4)])
+    readings = bridge.readings.shift(freq=minutes_ago(0).floor("h") - bridge.readings.index[-1])
+    readings.to_csv(tmp_path / "history.csv")
+    (tmp_path / "site.toml").write_text(site_toml(bridge.site))
+    spanwatch("access", "operator", "Duty engineer", "--data", data, input="correct horse\n")
+    token = Access(data / "access.json").add_token("loader", "operate")
+    arguments = "--site", tmp_path / "site.toml", "--data", data, "--notify", webhook.url("duty")
+
+    def told():
+        titles = ((m["title"], m["message"]) for _, m in webhook.received)
+        return next(
+            (t for title, t in titles if "structural" in title and "joint_1" in title), None
+        )
+
+    with Server(tmp_path, *arguments) as server, sync_playwright() as playwright:
+        sent = spanwatch("send", tmp_path / "history.csv", "--url", server.url, "--token", token)
+        assert "OPEN, structural: joint_1" in sent.stderr
+        link = eventually(told).split()[-1]
+
+        page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
+        page.set_default_timeout(1000 * PATIENCE)
+        expect.set_options(timeout=1000 * PATIENCE)
+        faults, fetched = [], []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: fetched.append(request.url))
+
+        page.goto(link)
+        page.get_by_label("Name").fill("Duty engineer")
+        page.get_by_label("Password").fill("correct horse")
+        page.get_by_role("button", name="Log in").click()
+        expect(page.locator(".plot .main-svg").first).to_be_visible()
+
+        form = page.get_by_role("form", name="Acknowledge")
+        form.get_by_label("Note").fill("On my way")
+        form.get_by_role("button").click()
+        expect(page.locator("#state")).to_contain_text("Acknowledged byDuty engineer")
+
+        page.locator("summary", has_text="Re-baseline").click()
+        form = page.get_by_role("form", name="Re-baseline")
+        form.get_by_label("Note").fill("Joint was reset")
+        form.get_by_role("button").click()
+        expect(page.locator("#state")).to_contain_text("re-baselined by Duty engineer")
+        expect(page.locator(".note")).to_have_text(["Joint was reset", "On my way"])
+        eventually(lambda: any(t.startswith("Cleared: structural") for t in webhook.titles("duty")))
+
+        page.goto(f"{server.url}/bridges/simulated/channel?name=joint_1&span=all")
+        step = "document.querySelector('.plot').data[0].dx"
+        assert page.evaluate(step) > pd.Timedelta("1h").total_seconds() * 1000
+        area = page.locator(".nsewdrag").first.bounding_box()
+        page.mouse.move(area["x"] + 300, area["y"] + 50)
+        page.mouse.down()
+        page.mouse.move(area["x"] + 400, area["y"] + 50, steps=4)
+        page.mouse.up()
+        eventually(lambda: page.evaluate(step) == pd.Timedelta("1h").total_seconds() * 1000)
+
+        page.set_viewport_size({"width": 360, "height": 700})
+        for part in ("", "/channel?name=joint_1", "/sensors", "/history", "/report"):
+            page.goto(f"{server.url}/bridges/simulated{part}")
+            assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert faults == []
+        assert all(url.startswith(server.url) for url in fetched)
