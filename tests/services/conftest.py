@@ -1,6 +1,11 @@
 import pytest
 
-from services.harness import Rig, Webhook
+from services.harness import PATIENCE, Rig, Webhook
+
+
+@pytest.fixture(autouse=True)
+def patient_console(monkeypatch):
+    monkeypatch.setattr("spanwatch_services.console.context.OUTCOME_SECONDS", PATIENCE)
 
 
 @pytest.fixture

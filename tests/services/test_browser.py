@@ -6,7 +6,6 @@ from services.harness import (
     PATIENCE,
     Server,
     eventually,
-    minutes_ago,
     need,
     site_toml,
     spanwatch,
@@ -18,12 +17,13 @@ from spanwatch_services.web.access import Access
 def test_an_operator_follows_a_notification_acknowledges_and_rebaselines(tmp_path, webhook):
     chromium, data = need("chromium"), tmp_path / "data"
     bridge = simulate(2, 2, days=70, interval="1h", faults=[Step("joint_1", "2024-03-07", 4)])
-    readings = bridge.readings.shift(freq=minutes_ago(0).floor("h") - bridge.readings.index[-1])
-    readings.to_csv(tmp_path / "history.csv")
+    bridge.readings.to_csv(tmp_path / "history.csv")
+    (tmp_path / "serve.toml").write_text('settle = "1s"')
     (tmp_path / "site.toml").write_text(site_toml(bridge.site))
     spanwatch("access", "operator", "Duty engineer", "--data", data, input="correct horse\n")
     token = Access(data / "access.json").add_token("loader", "operate")
     arguments = "--site", tmp_path / "site.toml", "--data", data, "--notify", webhook.url("duty")
+    arguments += "--config", tmp_path / "serve.toml"
 
     def told():
         titles = ((m["title"], m["message"]) for _, m in webhook.received)
@@ -50,16 +50,17 @@ def test_an_operator_follows_a_notification_acknowledges_and_rebaselines(tmp_pat
         page.get_by_role("button", name="Log in").click()
         expect(page.locator(".plot .main-svg").first).to_be_visible()
 
-        form = page.get_by_role("form", name="Acknowledge")
-        form.get_by_label("Note").fill("On my way")
-        form.get_by_role("button").click()
-        expect(page.locator("#state")).to_contain_text("Acknowledged byDuty engineer")
+        def respond(action, note, outcome):
+            form = page.get_by_role("form", name=action)
+            form.get_by_label("Note").fill(note)
+            with page.expect_navigation():
+                form.get_by_role("button").click()
+            # On a busy machine the console may answer before the detector has acted.
+            eventually(lambda: page.goto(link) and outcome in page.text_content("#state"))
 
+        respond("Acknowledge", "On my way", "Acknowledged byDuty engineer")
         page.locator("summary", has_text="Re-baseline").click()
-        form = page.get_by_role("form", name="Re-baseline")
-        form.get_by_label("Note").fill("Joint was reset")
-        form.get_by_role("button").click()
-        expect(page.locator("#state")).to_contain_text("re-baselined by Duty engineer")
+        respond("Re-baseline", "Joint was reset", "re-baselined by Duty engineer")
         expect(page.locator(".note")).to_have_text(["Joint was reset", "On my way"])
         eventually(lambda: any(t.startswith("Cleared: structural") for t in webhook.titles("duty")))
 

@@ -109,6 +109,11 @@ def test_a_logger_that_is_behind_in_one_request_is_not_late_in_the_next(rig):
     assert rig.store.results("b", "deck")["value"].tolist() == [5, 6, 6, 6, 6]
 
 
+def test_an_empty_last_row_counts_as_reported(rig):
+    rig.post(CSV + "2024-01-01 00:30,,\n")
+    assert rig.store.results("b", "joint")["value"].tolist() == [1.5, 2.5, 0]
+
+
 def test_overload_gets_429_and_the_same_request_succeeds_later(tmp_path):
     rig = Rig(tmp_path, max_backlog=1)
     send = lambda text: rig.http.post("/api/v1/bridges/b/readings", content=text)  # noqa: E731

@@ -1,6 +1,8 @@
 """`spanwatch serve` and `spanwatch test-message`."""
 
+import os
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -69,16 +71,19 @@ def serve(
     from spanwatch_services.gateway.site_files import SiteFiles
     from spanwatch_services.serve import server
     from spanwatch_services.serve.data_folder import DataFolder
-    from spanwatch_services.serve.demo import Feeder, demo_fleet
     from spanwatch_services.serve.service import Service
 
     config = _settings(config_file, notify)
-    simulated = demo_fleet() if demo else []
+    simulated = []
+    if demo:
+        from spanwatch_services.serve.demo import demo_fleet
+
+        simulated = demo_fleet()
 
     def on_ready(service: Service) -> None:
         for bridge in simulated:
-            feeder = Feeder(bridge, service.gateway)
-            service.jobs.repeat(f"simulation of {bridge.site.bridge.id}", feeder.feed, pause=1)
+            feed = partial(bridge.feed, service.gateway)
+            service.jobs.repeat(f"simulation of {bridge.site.bridge.id}", feed, pause=1)
         if simulated:
             say("These bridges are simulated. Their four months of history are loading now.")
         if not config.routes:
@@ -93,7 +98,9 @@ def serve(
         folder = DataFolder(data)
         site_files = SiteFiles(paths, folder.site_copies)
         sites = [*site_files.load(), *(bridge.site for bridge in simulated)]
-        server.serve(sites, site_files, folder, config, address, on_ready)
+        ended = server.serve(sites, site_files, folder, config, address, on_ready)
+    if not ended:  # Python cannot shut down under compiled code; the log has all that it was given
+        os._exit(0)
 
 
 def send_test_message(

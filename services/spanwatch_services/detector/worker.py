@@ -98,7 +98,7 @@ class Worker:
                 detector.handle(entry)
         except Exception as error:
             self._detector = None
-            if not isinstance(error, Unavailable):  # a full disk is not the entry's fault
+            if not isinstance(error, Unavailable | OSError):  # a full disk is not the entry's fault
                 self._failures[entry.offset] += 1
                 self._causes[entry.offset] = f"{type(error).__name__}: {error}"
             raise

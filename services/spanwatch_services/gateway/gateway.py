@@ -96,7 +96,9 @@ class Gateway:
 def _blocks(frame: pd.DataFrame) -> Iterator[Readings]:
     """A channel whose values stop early is left out from there: its later rows may yet come."""
     instants, values = instants_of(frame), frame.to_numpy(float)
-    ends = len(frame) - np.argmax(~np.isnan(values[::-1]), axis=0)  # the end, if it has no value
+    given = ~np.isnan(values[::-1])
+    ends = len(frame) - given.argmax(axis=0)  # the frame's end, for a channel with no value
+    ends[ends == len(frame) - given.any(axis=1).argmax()] = len(frame)  # empty last rows count too
     start = 0
     for end in np.unique(ends).tolist():
         present = ends >= end

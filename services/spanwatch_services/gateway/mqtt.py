@@ -27,7 +27,7 @@ class Subscriber:
         self._broker, self._gateway = broker, gateway
         self._problem = "not connected yet"
         self._strangers: set[str] = set()
-        self._stopping = threading.Event()
+        self._stopping, self._tried = threading.Event(), threading.Event()
         self._client = client = Client(
             CallbackAPIVersion.VERSION2,
             broker.client_id or client_id,
@@ -50,6 +50,7 @@ class Subscriber:
         self._client.loop_start()
 
     def check(self) -> None:
+        self._tried.wait(10)
         if self._problem:
             raise Unavailable(self._problem)
 
@@ -110,10 +111,14 @@ class Subscriber:
     def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[Any], ____: Any) -> None:
         refused = any(reason.is_failure for reason in reasons)
         self._problem = "the broker refused a subscription" if refused else ""
+        self._tried.set()
+        if not refused:
+            logger.info("MQTT: subscribed at %s", self._broker.host)
 
     def _lost(self, *_: Any) -> None:
         if "refused the connection" not in self._problem:
             self._problem = "cannot reach the broker; trying again"
+        self._tried.set()
 
     def _warn_once(self, what: str, name: str) -> None:
         if name not in self._strangers and len(self._strangers) < 100:

@@ -40,7 +40,11 @@ class Jobs:
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
-        return not any(thread.is_alive() for thread in self._threads)
+        return not self.running
+
+    @property
+    def running(self) -> bool:
+        return any(thread.is_alive() for thread in self._threads)
 
     def _attempt(self, name: str, job: Callable[[], object]) -> bool:
         try:

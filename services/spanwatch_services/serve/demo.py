@@ -1,11 +1,12 @@
 """Two simulated bridges whose history ends now, and which go on sending as time passes."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 import pandas as pd
 
-from spanwatch.simulate import Fault, Seizure, Simulation, Stuck, simulate
+from spanwatch.simulate import Fault, Seizure, Stuck, simulate
+from spanwatch.site import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.payloads import Parsed
 
@@ -13,7 +14,19 @@ HISTORY = timedelta(days=120)
 FUTURE = timedelta(days=30)
 
 
-def demo_fleet() -> list[Simulation]:
+@dataclass
+class LiveBridge:
+    site: Site
+    readings: pd.DataFrame  # those not sent yet
+
+    def feed(self, gateway: Gateway) -> None:
+        due = self.readings.index <= pd.Timestamp.now("UTC")
+        if due.any():
+            gateway.accept(self.site.bridge.id, Parsed(self.readings[due]), "simulation")
+            self.readings = self.readings[~due]
+
+
+def demo_fleet() -> list[LiveBridge]:
     """On one, a gauge froze three weeks ago and a bearing seized last week. The other is sound."""
     now = pd.Timestamp.now("UTC").floor("D")
     faults: list[Fault] = [
@@ -26,23 +39,10 @@ def demo_fleet() -> list[Simulation]:
     ]
 
 
-class Feeder:
-    def __init__(self, bridge: Simulation, gateway: Gateway) -> None:
-        self._bridge, self._gateway, self._sent = bridge, gateway, 0
-
-    def feed(self) -> None:
-        readings = self._bridge.readings
-        due = int(readings.index.searchsorted(pd.Timestamp.now("UTC"), side="right"))
-        if due > self._sent:
-            rows = Parsed(readings.iloc[self._sent : due])
-            self._gateway.accept(self._bridge.site.bridge.id, rows, "simulation")
-            self._sent = due
-
-
 def _bridge(
     key: str, name: str, now: pd.Timestamp, responses: int, seed: int, faults: list[Fault]
-) -> Simulation:
+) -> LiveBridge:
     days = (HISTORY + FUTURE).days
     made = simulate(responses, days=days, seed=seed, start=now - HISTORY, faults=faults)
     bridge = made.site.bridge.model_copy(update={"id": key, "name": name})
-    return replace(made, site=made.site.model_copy(update={"bridge": bridge}))
+    return LiveBridge(made.site.model_copy(update={"bridge": bridge}), made.readings)

@@ -90,7 +90,8 @@ def serve(
     config: Config,
     address: Address,
     on_ready: Callable[[Service], None],
-) -> None:
+) -> bool:
+    """Returns whether every job ended, rather than being left in the middle of its work."""
     guard = guard_for(address, Access(folder.access), config)
     _tune_process()
     with folder.locked(), _listen(address) as listener:
@@ -116,6 +117,7 @@ def serve(
             on_ready(service)
             server.run([listener])
             logger.info("Stopping, once the detectors have saved their state")
+    return not service.jobs.running
 
 
 def _listen(address: Address) -> socket.socket:
