@@ -25,6 +25,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "condition":
+        return import_module(f"spanwatch.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'spanwatch' has no attribute '{name}'")
     return getattr(import_module(f"spanwatch.{_MODULES[name]}"), name)

@@ -91,7 +91,9 @@ class Structure:
             self._heed_drift()
         if self.rows_seen >= self.site_due_at:
             self._refit_site(context)
-        for response in self.schedule.due(step, present & learn, self.models.views):
+        for response in self.schedule.due(
+            step, present & learn, self.models.views, results["score"].copy()
+        ):
             self.refit(context, step, response, habits)
 
     def relearn(self, context: Context, step: int, channels: list[int]) -> None:
@@ -134,7 +136,7 @@ class Structure:
             changes = alarms.new_changes(self.detectors, self.episodes, scene)
         elif scene.step % scene.context.grid.steps(1) == 0:
             spreads = self.detectors.spreads * ~self.models.alerted
-            shared = self.pooled.test(scene.step, spreads, scene.context.site.bridge.sensitivity)
+            shared = self.pooled.test(scene.step, spreads)
             changes = alarms.shared_changes(*shared, self.detectors, scene)
         if not changes:
             return

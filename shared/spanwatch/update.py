@@ -68,9 +68,10 @@ class Update:
             np.frombuffer(self._results, RESULT),
         )
         expected, half_width = results["expected"].copy(), results["half_width"]
+        floors = np.where(np.isin(modelled(self._site), self._site.indices("traffic")), 0, -np.inf)
         columns = {name: measured.pop(name) for name in ("time", "channel", "value")} | {
             "expected": expected,
-            "lower": expected - half_width,
+            "lower": np.maximum(expected - half_width, np.resize(floors, len(expected))),
             "upper": expected + half_width,
         }
         columns["residual"] = np.asarray(columns["value"]) - expected

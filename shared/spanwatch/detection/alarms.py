@@ -10,6 +10,7 @@ from spanwatch.detection.episodes import Episodes, Scene
 from spanwatch.models.responses import BY_DRIVERS, WITH_NEIGHBOURS
 
 SUPPORT = 0.7  # a score that is no alarm, but is named beside one
+FASTER = 4.0  # a drift that quickens by more than this is a further change
 
 
 def new_changes(detectors: Detectors, episodes: Episodes, scene: Scene) -> list[Change]:
@@ -33,18 +34,23 @@ def new_changes(detectors: Detectors, episodes: Episodes, scene: Scene) -> list[
             continue
         if scores[response, BY_DRIVERS] > 1 or _is_echo(response, changes, scene):
             view, signal = BY_DRIVERS, detectors.signals[response, BY_DRIVERS]
-        supports = changes and not episodes.changes(response)
-        if signal["score"] > 1 or (signal["score"] >= SUPPORT and supports):
+        supports = changes and signal["score"] >= SUPPORT and not episodes.changes(response)
+        if signal["score"] > 1 or supports:
             change = _measure(response, view, int(signal["scale"]), detectors, scene)
-            if not _continues(change, detectors, episodes, scene):
+            if change.score <= 1 and abs(change.onset - changes[0].onset) > 3:
+                continue
+            if not (_continues(change, detectors, episodes, scene) or _recovers(change, scene)):
                 changes.append(change)
 
     # Of two channels that part from each other, either may be the one that moved.
     if changes and changes[0].view == WITH_NEIGHBOURS:
         for other in scene.models.neighbours(changes[0].response):
             signal = detectors.signals[other, WITH_NEIGHBOURS]
+            twin = (
+                signal["scale"] == detectors.signals[changes[0].response, WITH_NEIGHBOURS]["scale"]
+            )
             named = any(change.response == other for change in changes) or episodes.changes(other)
-            if signal["score"] > 0.6 * changes[0].score and not named:
+            if signal["score"] > 0.6 * changes[0].score and not named and twin:
                 changes.append(_measure(other, WITH_NEIGHBOURS, signal["scale"], detectors, scene))
     return changes
 
@@ -91,10 +97,12 @@ def _continues(new: Change, detectors: Detectors, episodes: Episodes, scene: Sce
     if not (earlier := episodes.changes(new.response)):
         return False
     (episode, old), grid = earlier[-1], scene.context.grid
-    quiet = new.onset - old.last_alarm
-    recent = scene.step - old.last_alarm <= grid.steps(24, at_least=6)
-    sharper = new.shape == "step" and 4 * new.span <= old.span
-    going_on = new.size * old.size > 0 and quiet <= 2 * max(old.span, old.last_alarm - old.onset)
+    recent = scene.step - old.last_alarm <= grid.steps(24, at_least=6) and (
+        scene.step - old.onset <= 3 * max(grid.steps(24, at_least=6), old.span)
+    )
+    unbroken = old.shape == "drift" or new.onset - old.last_alarm <= 2 * old.span
+    pace, old_pace = (change.size / (scene.step + 1 - change.onset) for change in (new, old))
+    going_on = unbroken and 0 < pace / old_pace <= FASTER
     coming_back = any(
         new.size * change.peak < 0
         and abs(change.present_size(scene.models, scene.rows, 3, grid)) < abs(change.peak)
@@ -107,12 +115,18 @@ def _continues(new: Change, detectors: Detectors, episodes: Episodes, scene: Sce
     if thermal_gain.correlation(gain) > thermal_gain.LEAST_CORRELATION:
         lost = max(lost, abs(gain["gain"]))
     weather = abs(new.size) < 2 * lost * _predicted_swing(new, scene)
-    if not (recent or weather or coming_back or (going_on and not sharper)):
+    if not (recent or weather or coming_back or going_on):
         return False
     old.last_alarm = scene.step
     episodes.mark_restart(episode, old, scene)
     detectors.restart(new.response)
     return True
+
+
+def _recovers(change: Change, scene: Scene) -> bool:
+    """Whether the channel is only coming back from a swing that was too slight to report."""
+    excursion = change.excursion(scene.models, scene.rows, scene.context.grid)
+    return abs(excursion + change.size) < abs(excursion) - abs(change.size) / 2
 
 
 def _predicted_swing(change: Change, scene: Scene) -> float:
@@ -133,7 +147,7 @@ def _changed_coefficient(
     if any(change.shape == "thermal_coefficient" for _, change in earlier):
         return None
     for episode, change in earlier:
-        if scene.step - change.last_alarm <= 5 * window:
+        if scene.step - change.onset <= 7 * window:
             change.shape, change.view, change.smallest = (
                 "thermal_coefficient",
                 BY_DRIVERS,

@@ -10,7 +10,7 @@ from spanwatch.grid import Grid
 from spanwatch.models.responses import Responses
 
 Shape = Literal["step", "drift", "thermal_coefficient"]
-RETURNED = 1 / 3  # of the largest size reached
+RETURNED = 0.4  # of the largest size reached
 SERIOUS = 3.0  # times the smallest size that would have been reported
 LONGEST_HOLD_HOURS = 14 * 24
 
@@ -45,6 +45,17 @@ class Change:
                 return float(np.median(residuals))
         return np.nan
 
+    def excursion(self, models: Responses, rows: np.ndarray, grid: Grid) -> float:
+        """How far from its usual level the channel already was at the onset, if unusually far."""
+        length = max(8 * self.span, grid.steps(90 * 24, at_least=120))
+        before = rows[slice(*rows["step"].searchsorted([self.onset - length, self.onset]))]
+        residuals = models.residuals(before, self.response, self.view)[1]
+        if len(residuals) < 24:
+            return 0.0
+        low, usual, high = np.quantile(residuals, [0.25, 0.5, 0.75])
+        away = self.healthy_level(models, rows, self.view, grid) - usual
+        return float(away) if abs(away) > 1.5 * (high - low) else 0.0
+
     def present_size(self, models: Responses, rows: np.ndarray, length: int, grid: Grid) -> float:
         """The departure from the healthy level over the last `length` steps; NaN if unseen."""
         steps = rows["step"]
@@ -62,14 +73,14 @@ class Change:
         A change smaller than the channel's usual `wander` could seem to go by chance, so it must
         stay back for the longest hold.
         """
-        if not abs(size) < RETURNED * abs(self.peak):  # also when nothing could be measured
+        if not -1 < size / self.peak < RETURNED:  # also when nothing could be measured
             self.away_until = step
             self.size = self.size if np.isnan(size) else size
-            self.peak = max(self.peak, self.size, key=abs)
+            self.peak = self.size if self.size / self.peak > 1 else self.peak
         away = grid.steps(LONGEST_HOLD_HOURS, at_least=120)
         if abs(self.peak) > wander or self.shape == "thermal_coefficient":
             away = min(self.away_until - self.onset, away)
-        return step - self.away_until >= max(away, grid.steps(48, at_least=12))
+        return step - self.away_until >= max(away, grid.steps(72, at_least=12))
 
 
 def find_shape(steps: np.ndarray, residuals: np.ndarray, sign: float) -> tuple[Shape, int, float]:

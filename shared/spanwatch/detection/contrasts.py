@@ -8,6 +8,7 @@ widens while the channel moves a lot, while it is rough, in new weather and afte
 import numpy as np
 
 from spanwatch.compiled import Array, Record, kernel, record
+from spanwatch.models.regression import FOLDS
 from spanwatch.models.training import Past
 
 SCALES = 20
@@ -15,7 +16,7 @@ HALF_LIVES = 2.0 ** np.arange(-2, SCALES - 2)  # of the fast average, in steps
 SLOWER = 4  # the slow average's half-life, its span, is this many times longer
 SPANS_NEEDED = 7  # of history before a scale is used
 MEDIAN_OF = 5
-SPREADS, RECORD_MARGIN = 5.5, 1.5
+SPREADS, RECORD_MARGIN = 5.7, 1.4
 FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
 
 FILTER = record(
@@ -25,6 +26,7 @@ FILTER = record(
     scales=int,  # how many are running
     residuals=(np.float64, MEDIAN_OF),
     changes=(np.float64, MEDIAN_OF),
+    slope=float,
     smooth=float,  # the median-filtered residual
 )
 SCALE = record(
@@ -44,13 +46,14 @@ SCALE = record(
     warmest=float,
     novelty=float,  # degrees beyond the weather seen until lately
     doubt=float,  # from gaps
+    frost=float,  # the recent square of the degrees below 0 °C
+    usual_frost=float,
     usual_motion=float,
     usual_roughness=float,  # squared
     temperature_spread=float,
-    spread=float,
     threshold=float,  # before widening; inf until there is enough history
 )
-_TRACE = ("contrast", "motion", "roughness", "novelty", "doubt")
+_TRACE = ("contrast", "motion", "roughness", "novelty", "doubt", "frost")
 
 
 def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[Record, Array]:
@@ -71,10 +74,11 @@ def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[
     trace = _replay(state, scales, steps, widths, *series)
 
     spreads: list[float] = []
+    lately = lived.sum() / FOLDS
     for scale, history in zip(scales, trace, strict=False):
         span = SLOWER * max(scale["half_life"], cadence)
         # Leave out the latest spans, which may hold the very change that is being looked for.
-        settled = (steps >= steps[0] + span) & (steps <= steps[-1] - 2 * span)
+        settled = (steps >= steps[0] + span) & (steps <= steps[-1] - max(2 * span, lately))
         usable = np.flatnonzero(learnt & settled & (8 * cadence * (widths - 1) <= span))
         if (spans := lived[usable].sum() / span) < SPANS_NEEDED:
             continue
@@ -85,46 +89,46 @@ def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[
             spread = max(spread, (spread * expected**trust) ** (1 / (1 + trust)))
         spreads.append(spread)
         threshold = max(SPREADS * spread, RECORD_MARGIN * largest) * _chances(spans, channels)
-        scale["spread"], scale["threshold"] = (
-            max(spread, least / SPREADS),
-            max(caution * threshold, least),
-        )
+        scale["threshold"] = max(caution * threshold, least)
     return state[0], scales
 
 
 def _chances(spans: float, channels: int) -> float:
     """More spans and channels are more chances of a false alarm; few spans leave much unknown."""
     crowd = max(channels / 4, 1) ** (0.03 + 0.5 / spans)
-    return (min(spans, 1000) / 80) ** 0.17 * (1 + 1 / spans) * crowd
+    return (min(spans, 600) / 80) ** 0.15 * (1 + 1 / spans) * crowd
 
 
 @kernel
 def _sizes(scale: Record, history: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
     """Set what is usual for a scale; return the spread and the largest of its widened contrasts."""
     scale.usual_motion = scale.usual_roughness = 1e-300
+    scale.usual_frost = 1.0
     for row in sample:
         scale.usual_motion += history[row, 1] / len(sample)
         scale.usual_roughness += history[row, 2] ** 2 / len(sample)
+        scale.usual_frost += history[row, 5] / len(sample)
     total = largest = 0.0
     for row in sample:
         past = history[row]
-        size = abs(past[0]) / _widening(scale, past[1], past[2], past[3], past[4])
+        size = abs(past[0]) / _widening(scale, past[1], past[2], past[3], past[4], past[5])
         total, largest = total + size, max(largest, size)
     return 1.25 * total / len(sample), largest  # 1.25 makes a mean size a standard deviation
 
 
 @kernel
 def _widening(
-    scale: Record, motion: float, roughness: float, novelty: float, doubt: float
+    scale: Record, motion: float, roughness: float, novelty: float, doubt: float, frost: float
 ) -> float:
     unrest = 0.7 * motion / scale.usual_motion + 2 * roughness**2 / scale.usual_roughness
-    return np.sqrt((1 + unrest) * (1 + 2 * (novelty / scale.temperature_spread) ** 2) * (1 + doubt))
+    unrest += 0.4 * frost / scale.usual_frost
+    return np.sqrt((1 + unrest) * (1 + (novelty / scale.temperature_spread) ** 2) * (1 + doubt))
 
 
 @kernel
 def widening(scale: Record) -> float:
     """How much wider the threshold is now than in calm, familiar conditions."""
-    return _widening(scale, scale.motion, scale.roughness, scale.novelty, scale.doubt)
+    return _widening(scale, scale.motion, scale.roughness, scale.novelty, scale.doubt, scale.frost)
 
 
 @kernel
@@ -148,11 +152,14 @@ def advance(
     learnt: bool,
 ) -> None:
     """Take in one reading, which stands for `width` of them."""
-    temperature += FROST_WEIGHT * min(temperature, 0.0)
+    frost = min(temperature, 0.0)
+    temperature += FROST_WEIGHT * frost
     gap = step - state.last_step if state.count else 1
     previous = state.residuals[(state.count - 1) % MEDIAN_OF] if state.count else residual
     state.residuals[state.count % MEDIAN_OF] = residual
-    state.changes[state.count % MEDIAN_OF] = abs(residual - previous)
+    # The change in slope, so that a steep drift does not widen its own threshold.
+    state.changes[state.count % MEDIAN_OF] = abs(residual - previous - state.slope)
+    state.slope = residual - previous
     state.count, state.last_step = state.count + 1, step
     if state.count < MEDIAN_OF:
         return
@@ -182,6 +189,7 @@ def advance(
         rate = width / scale.slow_weight
         scale.slow += rate * (state.smooth - scale.slow)
         scale.predicted_slow += rate * (predicted - scale.predicted_slow)
+        scale.frost += min(rate, 0.02) * (frost**2 - scale.frost)
         rate = width / scale.middle_weight
         scale.motion += rate * ((scale.predicted_fast - scale.predicted_slow) ** 2 - scale.motion)
         scale.roughness += min(rate, 0.2) * (change - scale.roughness)
@@ -223,5 +231,5 @@ def _replay(
         for number in range(state.scales):
             scale, out = scales[number], trace[number, row]
             out[0], out[1], out[2] = scale.fast - scale.slow, scale.motion, scale.roughness
-            out[3], out[4] = scale.novelty, scale.doubt
+            out[3], out[4], out[5] = scale.novelty, scale.doubt, scale.frost
     return trace

@@ -7,13 +7,14 @@ import numpy as np
 
 from spanwatch.compiled import Array, kernel, record
 from spanwatch.detection import contrasts, thermal_gain
-from spanwatch.detection.contrasts import HALF_LIVES, SCALES, SLOWER
+from spanwatch.detection.contrasts import HALF_LIVES, SCALES, SLOWER, SPREADS
 from spanwatch.grid import Grid
 from spanwatch.models.responses import BY_DRIVERS, VIEWS, Responses
 from spanwatch.models.training import Past
 
 MIN_READINGS, MIN_HOURS = 48, 7 * 24  # learnt before a channel is watched
-YOUTH, YOUNG_READINGS = 2.5, 300
+YOUTH, YOUNG_READINGS = 10.0, 140
+WITH_MORE_INPUTS = 1.05  # a model that uses neighbours has more ways to be wrong
 UNDER_ALERT = 1.5  # a model that may not learn grows stale, so a further alarm takes more
 
 # The scale that is nearest to its threshold. A score of 1 is an alarm.
@@ -67,9 +68,8 @@ class Detectors:
         if age >= 1:
             # A young record has not shown its worst, and one count of a coarse sensor is no change.
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
-            detector = contrasts.calibrate(
-                past, len(self.gains), 1 + YOUTH / age**2, resolution / 2
-            )
+            caution = min(1 + YOUTH / age**3, 5) * (1 if view == BY_DRIVERS else WITH_MORE_INPUTS)
+            detector = contrasts.calibrate(past, len(self.gains), caution, resolution / 2)
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
                 self.gains[response] = thermal_gain.calibrate(past, grid)
@@ -115,6 +115,7 @@ def _advance(
                 )
                 if number == BY_DRIVERS:
                     thermal_gain.advance(gain, view.residual, view.linear)
+                    gain.beyond *= view.novelty < 2  # in new weather the slope is only a guess
             signal.score = 0.0
             for place in range(state.scales):
                 scale = scales[place]
@@ -127,7 +128,7 @@ def _advance(
                 smallest_step = min(smallest_step, threshold / responses_to[place, 0])
                 smallest_drift = min(smallest_drift, threshold / responses_to[place, 1])
                 if number == BY_DRIVERS:
-                    spreads[place, response] = contrast / (scale.spread * widening) if fresh else 0
+                    spreads[place, response] = SPREADS * contrast / threshold if fresh else 0
                 if fresh and abs(contrast) > signal.score * threshold:
                     signal.score, signal.scale = abs(contrast) / threshold, place
                     signal.contrast, signal.threshold = contrast, threshold

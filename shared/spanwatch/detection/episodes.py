@@ -132,10 +132,18 @@ class Episodes:
                 change.in_new_weather |= bool(view["novelty"] > 1)
                 widths = scene.models.arima[change.response]["half_widths"]
                 wander = widths[:, min((scene.step - change.onset).bit_length(), HORIZONS - 1)]
+                if change.shape != "thermal_coefficient" and not change.serious:
+                    size = min(
+                        size, size + change.excursion(scene.models, scene.rows, grid), key=abs
+                    )
                 if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
                     alone = replace(change, view=BY_DRIVERS)
                     alone_size = alone.present_size(scene.models, scene.rows, length, grid)
-                    size = alone_size if abs(alone_size) > wander[BY_DRIVERS] > abs(size) else size
+                    size = (
+                        alone_size
+                        if alone_size * np.sign(change.peak) > wander[BY_DRIVERS]
+                        else size
+                    )
                 back.append(change.follow(size, wander[change.view], scene.step, grid))
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
                 released += self._clear(episode, scene)

@@ -76,10 +76,14 @@ def _evidence(
         against = "the weather and traffic"
         if change.view != BY_DRIVERS and (neighbours := models.neighbours(change.response)):
             against = listed([site.names[models.channels[other]] for other in neighbours], 4)
-        lines.append(
-            f"{located(site, name)}: {'+' * (size > 0)}{amount(size, unit)} against {against}, "
-            f"{abs(change.size) / change.smallest:.1f} times what it takes to raise an alert alone."
+        times = abs(change.peak) / change.smallest
+        weight = (
+            f"it has reached {times:.1f} times its threshold"
+            if times >= 1
+            else "too little to alert alone"
         )
+        signed = "+" * (size > 0) + amount(size, unit)
+        lines.append(f"{located(site, name)}: {signed} against {against}; {weight}.")
     if all(change.score < 1 for change in changes):
         lines.append("Too small in any one channel, but together far beyond their usual pattern.")
     model, view = (part[changes[0].response, BY_DRIVERS] for part in (models.linear, models.views))

@@ -26,7 +26,7 @@ class Pooled:
     pca: Pca | None = None
     highs: Array = field(default_factory=lambda: np.zeros(SCALES, _HIGHS))
 
-    def test(self, step: int, spreads: np.ndarray, sensitivity: float) -> tuple[int, list[int]]:
+    def test(self, step: int, spreads: np.ndarray) -> tuple[int, list[int]]:
         """The scale and the responses of a shared change; no responses if there is none."""
         if self.pca is None or spreads.shape[1] < LEAST_CHANNELS:
             return 0, []
@@ -41,7 +41,7 @@ class Pooled:
 
         count = spreads.shape[1]
         by_chance = 0.26 * count + 8 * np.sqrt(count) + 10  # far above independent normal noise
-        scores = sums / np.maximum(by_chance, RECORD_MARGIN * highs["settled"]) * sensitivity**2
+        scores = sums / np.maximum(by_chance, RECORD_MARGIN * highs["settled"])
         scale = int(np.where(highs["periods"] >= PERIODS_NEEDED, scores, 0).argmax())
         if highs["periods"][scale] < PERIODS_NEEDED or scores[scale] < 1:
             return 0, []

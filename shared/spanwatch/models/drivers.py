@@ -17,7 +17,7 @@ from spanwatch.site import DRIVERS, Site
 # friction: a follower that moves only when it is more than some degrees behind.
 NOW, SMOOTHED, STICKY, FROST, MEMORY_SIZE = 0, 6, 7, 9, 10
 SLACK = (1.0, 3.0)
-# The calendar: four daily harmonics, Saturday and Sunday with their own cycles, a trend, four annual.
+# The calendar: four daily harmonics, Saturday and Sunday, a trend, four annual harmonics.
 DAILY, WEEKEND, TREND, ANNUAL, CALENDAR_SIZE = 0, 8, 14, 15, 23
 HOURS_A_YEAR = 8766.0
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from spanwatch.compiled import kernel
 
-FOLDS = 12
+FOLDS = 7  # few, so that the last is long enough to hold a change in progress
 WINDOWS_A_LENGTH = 1000
 INDEPENDENCE = 0.1  # what one change is worth as an independent observation
 
@@ -32,16 +32,20 @@ def fit_changes(
     segments: np.ndarray,
 ) -> Fit | None:
     """Regress `y` on `columns` of the table, of typical size `scales`. None if it is too short."""
-    start, middle, stop, length, weight = _windows(steps, segments)
-    if len(middle) < 8:
+    windows = _windows(steps, segments)
+    if len(windows[0]) < 8:
         return None
+    bounds = np.arange(FOLDS + 1) * len(y) // FOLDS
+    # A pair of windows that reaches into the last fold at all belongs to it.
+    place = np.where(windows[2] > bounds[-2], len(y) - 1, windows[1])
+    order = place.argsort(kind="stable")
+    start, middle, stop, length, weight = (part[order] for part in windows)
     changes = _changes(table, columns, scales, y, start, middle, stop)
     a, b = changes[:, :-1], changes[:, -1]
     if not (a.any() and b.any()):
         return Fit(np.zeros(len(columns)), np.zeros(len(y)))
 
-    bounds = np.arange(FOLDS + 1) * len(y) // FOLDS
-    folds = middle.searchsorted(bounds)
+    folds = place[order].searchsorted(bounds)
     # Favour slow changes, which a long forecast rests on, and recent ones.
     emphasis = 2.0 ** (length / 4 + 1.5 * (middle / len(y) - 0.5))
     errors, identity = b, np.eye(len(columns))
@@ -108,9 +112,7 @@ def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
         length *= 2
     if not windows:
         return [steps[:0]] * 5
-    joined = [np.concatenate(part) for part in zip(*windows, strict=True)]
-    order = joined[1].argsort(kind="stable")
-    return [part[order] for part in joined]
+    return [np.concatenate(part) for part in zip(*windows, strict=True)]
 
 
 @kernel

@@ -11,6 +11,7 @@ from spanwatch.models.selection import RECENT
 from spanwatch.models.training import MIN_ROWS
 
 FOREST_GROWTH = 1.4  # trees cost more than the rest, so they are regrown less often
+UNEASY = 0.5  # of the way to an alarm
 
 _ENTRY = record(
     seen=int,  # readings that could be learnt from
@@ -39,10 +40,14 @@ class Schedule:
         waits = grid.steps(48), grid.steps(8, at_least=4), grid.steps(120 * 24, at_least=8)
         return cls(entries, growth, *waits, a_step=-(-count // grid.steps(6)))
 
-    def due(self, step: int, learnt: np.ndarray, views: np.ndarray) -> list[int]:
+    def due(
+        self, step: int, learnt: np.ndarray, views: np.ndarray, scores: np.ndarray
+    ) -> list[int]:
         """Count the readings just `learnt` from, and return the responses to refit now."""
         priorities = np.zeros(len(learnt))
-        if not _prioritise(self.entries, learnt, views, step - self.first_wait, step, priorities):
+        if not _prioritise(
+            self.entries, learnt, views, scores, step - self.first_wait, step, priorities
+        ):
             return []
         order = np.argsort(-priorities, kind="stable")[: self.a_step]
         return order[priorities[order] > 0].tolist()
@@ -75,7 +80,13 @@ class Schedule:
 
 @kernel
 def _prioritise(
-    entries: Array, learnt: np.ndarray, views: Array, begun_by: int, step: int, out: np.ndarray
+    entries: Array,
+    learnt: np.ndarray,
+    views: Array,
+    scores: np.ndarray,
+    begun_by: int,
+    step: int,
+    out: np.ndarray,
 ) -> bool:
     any_due = False
     for response in range(len(entries)):
@@ -84,7 +95,9 @@ def _prioritise(
             entry.seen, entry.first_step = entry.seen + 1, min(entry.first_step, step)
         if entry.first_step <= begun_by and entry.seen >= MIN_ROWS:
             blocked = max(views[response, 0].blocked, views[response, 1].blocked) >= RECENT
-            if entry.urgent or blocked or entry.seen >= entry.due_at:
+            # A refit could explain away a change that is on its way to an alarm.
+            wait = 3 * (entry.due_at - entry.fitted_at) if scores[response] > UNEASY else 0
+            if entry.urgent or blocked or (learnt[response] and entry.seen >= entry.due_at + wait):
                 out[response] = entry.seen / entry.due_at + 100 * (entry.urgent or blocked)
                 any_due = True
     return any_due

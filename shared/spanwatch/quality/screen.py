@@ -197,7 +197,7 @@ def _roughness(habits: Record, value: float, change: float, scale: float, step: 
 def _notice_jolt(habits: Record, reading: Record, scale: float, gap: int) -> None:
     """An impact may last a second and vanish from the step's mean, so look at its extremes."""
     swing = max(abs(reading.value - habits.last), reading.maximum - reading.minimum)
-    if gap <= habits.cadence + 1:
+    if gap <= habits.cadence + 1 and not habits.fault:
         unheard_of = swing > max(2 * habits.largest_swing, JUMP * scale)
         if unheard_of and habits.count >= 10 * SETTLED:
             habits.jolt = swing
