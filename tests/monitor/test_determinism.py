@@ -19,7 +19,7 @@ ROWS = 30 * 48
 
 @cache
 def eventful():
-    """Two readings a step, with damage, a stuck gauge, a limit, holes, a stray row and a command."""
+    """Two readings a step; damage, a stuck gauge, a limit, holes, a stray row and a command."""
     faults = [Step("joint_1", "2024-01-22", 30), Stuck("temperature_2", "2024-01-15", "2024-01-18")]
     simulation = simulate(responses=2, thermometers=3, days=30, interval="30min", faults=faults)
     frame, settings = simulation.readings.copy(), simulation.site.model_dump()

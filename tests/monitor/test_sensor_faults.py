@@ -6,6 +6,7 @@ from spanwatch import Monitor
 from spanwatch.simulate import Step, simulate
 
 SPAN_1 = ["joint_1", "strain_1", "tilt_1", "crack_1"]
+BLOW = np.array([20, 300, 1])
 NOISE = np.random.default_rng(0).normal(0, 1, 10_000)
 
 
@@ -62,13 +63,13 @@ def test_gauges_lost_together_on_a_live_logger_go_to_the_structural_engineer():
 
 
 def test_screening_does_not_hide_an_impact():
-    [alert] = trained().process(broken(SPAN_1[:3], lambda x: x + [20, 300, 1], end=1)).alerts
+    [alert] = trained().process(broken(SPAN_1[:3], lambda x: x + BLOW, end=1)).alerts
     assert (alert.category, alert.type, alert.severity) == ("structural", "impact", "critical")
     assert (set(alert.channels), alert.onset, alert.cleared) == (set(SPAN_1[:3]), day(1), None)
 
 
 def test_an_impact_that_leaves_an_offset_is_still_one_alert():
-    [alert] = trained().process(broken(SPAN_1[:3], lambda x: x + [20, 300, 1])).alerts
+    [alert] = trained().process(broken(SPAN_1[:3], lambda x: x + BLOW)).alerts
     assert any(line.startswith("joint_1 (span 1): +") for line in alert.evidence)
 
 

@@ -4,54 +4,57 @@ import numpy as np
 
 from spanwatch.detection import thermal_gain
 from spanwatch.detection.change import Change, find_shape
-from spanwatch.detection.contrasts import SLOWER
+from spanwatch.detection.contrasts import SLOWER, widening
 from spanwatch.detection.detectors import Detectors
 from spanwatch.detection.episodes import Episodes, Scene
-from spanwatch.models.responses import BY_DRIVERS, WITH_NEIGHBOURS
+from spanwatch.models.features import NEIGHBOURS
+from spanwatch.models.responses import BY_DRIVERS, VIEWS, WITH_NEIGHBOURS
 
 SUPPORT = 0.7  # a score that is no alarm, but is named beside one
+CLOSE = 0.6  # a second suspect is named if it explains this share of what the first does
 FASTER = 4.0  # a drift that quickens by more than this is a further change
 
 
 def new_changes(detectors: Detectors, episodes: Episodes, scene: Scene) -> list[Change]:
     """The changes behind this step's alarms that no open alert covers, most affected first."""
-    scores, gains = detectors.signals["score"], detectors.gains
+    scores, gains = detectors.signals["score"].copy(), detectors.gains
     changes = [
         change
         for response in np.flatnonzero(gains["beyond"] > gains["window"]).tolist()
         if (change := _changed_coefficient(response, detectors, episodes, scene))
     ]
-    if scores.max() <= 1:
-        return changes
+    named = {change.response for change in changes}
 
-    # A change in one channel also shows in those that use it; the drivers' view breaks the tie.
-    strength = scores.max(axis=1) + scores[:, BY_DRIVERS] / 2
-    taken = {change.response for change in changes}
-    for response in np.argsort(-strength, kind="stable").tolist():
-        view = int(scores[response].argmax())
-        signal = detectors.signals[response, view]
-        if signal["score"] < SUPPORT or response in taken:
-            continue
-        if scores[response, BY_DRIVERS] > 1 or _is_echo(response, changes, scene):
-            view, signal = BY_DRIVERS, detectors.signals[response, BY_DRIVERS]
-        supports = changes and signal["score"] >= SUPPORT and not episodes.changes(response)
-        if signal["score"] > 1 or supports:
-            change = _measure(response, view, int(signal["scale"]), detectors, scene)
-            if change.score <= 1 and abs(change.onset - changes[0].onset) > 3:
+    def consider(response: int, view: int, scale: int) -> Change | None:
+        change = _measure(response, view, scale, detectors, scene)
+        named.add(response)
+        old = _continues(change, detectors, episodes, scene) or _recovers(change, scene)
+        return None if old else change
+
+    for view in VIEWS:
+        for response in np.argsort(-scores[:, view], kind="stable").tolist():
+            score, scale = scores[response, view], int(detectors.signals[response, view]["scale"])
+            if response in named or score <= 1:
                 continue
-            if not (_continues(change, detectors, episodes, scene) or _recovers(change, scene)):
+            if view == WITH_NEIGHBOURS and named & set(scene.models.neighbours(response)):
+                continue  # an echo of a neighbour's change
+            if not (change := consider(response, view, scale)):
+                continue
+            if view == BY_DRIVERS or episodes.changes(response):
                 changes.append(change)
+                continue
+            for suspect in _suspects(response, scale, detectors, scene):
+                if suspect == response:
+                    changes.append(change)
+                elif not episodes.changes(suspect):
+                    named.add(suspect)
+                    changes.append(_measure(suspect, view, scale, detectors, scene))
 
-    # Of two channels that part from each other, either may be the one that moved.
-    if changes and changes[0].view == WITH_NEIGHBOURS:
-        for other in scene.models.neighbours(changes[0].response):
-            signal = detectors.signals[other, WITH_NEIGHBOURS]
-            twin = (
-                signal["scale"] == detectors.signals[changes[0].response, WITH_NEIGHBOURS]["scale"]
-            )
-            named = any(change.response == other for change in changes) or episodes.changes(other)
-            if signal["score"] > 0.6 * changes[0].score and not named and twin:
-                changes.append(_measure(other, WITH_NEIGHBOURS, signal["scale"], detectors, scene))
+    for response in np.flatnonzero(scores[:, BY_DRIVERS] >= SUPPORT).tolist():
+        if changes and response not in named and not episodes.changes(response):
+            scale = int(detectors.signals[response, BY_DRIVERS]["scale"])
+            change = _measure(response, BY_DRIVERS, scale, detectors, scene)
+            changes += [change] if abs(change.onset - changes[0].onset) <= 3 else []
     return changes
 
 
@@ -62,8 +65,32 @@ def shared_changes(
     return [_measure(response, BY_DRIVERS, scale, detectors, scene) for response in ranked]
 
 
-def _is_echo(response: int, changes: list[Change], scene: Scene) -> bool:
-    return any(change.response in scene.models.neighbours(response) for change in changes)
+def _suspects(response: int, scale: int, detectors: Detectors, scene: Scene) -> list[int]:
+    """When a channel parts from its neighbours, any of them may be the one that moved.
+
+    A move shows in the mover's two views and, through their coefficients, in the views of all that
+    use it. Returns the one that fits what all the views say best, and a close second.
+    """
+    count = len(detectors.gains)
+    seen, precision = np.zeros((2, count, len(VIEWS)))
+    for other, view in np.argwhere(detectors.signals["score"] > 0):
+        state = detectors.scales[other, view, scale]
+        if scale < detectors.filters[other, view]["scales"] and state["threshold"] < np.inf:
+            seen[other, view] = state["fast"] - state["slow"]
+            precision[other, view] = (state["threshold"] * widening(state)) ** -2
+    fits = {}
+    for suspect in (response, *scene.models.neighbours(response)):
+        effect = np.zeros_like(seen)
+        effect[suspect] = 1
+        for user in scene.models.users_of_neighbour(suspect):
+            slot = NEIGHBOURS + scene.models.neighbours(user).index(suspect)
+            effect[user, WITH_NEIGHBOURS] = -scene.models.linear[user, WITH_NEIGHBOURS][
+                "coefficients"
+            ][slot]
+        if precision[suspect, WITH_NEIGHBOURS]:
+            fits[suspect] = (effect * seen * precision).sum() ** 2 / (effect**2 * precision).sum()
+    ranked = sorted(fits, key=lambda suspect: -fits[suspect])[:2]
+    return [suspect for suspect in ranked if fits[suspect] >= CLOSE * fits[ranked[0]]]
 
 
 def _measure(response: int, view: int, scale: int, detectors: Detectors, scene: Scene) -> Change:

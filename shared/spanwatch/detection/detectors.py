@@ -14,7 +14,7 @@ from spanwatch.models.training import Past
 
 MIN_READINGS, MIN_HOURS = 48, 7 * 24  # learnt before a channel is watched
 YOUTH, YOUNG_READINGS = 10.0, 140
-WITH_MORE_INPUTS = 1.05  # a model that uses neighbours has more ways to be wrong
+VIEW_CAUTION = (1.1, 1.05)  # without neighbours, weather that nobody measures goes unexplained
 UNDER_ALERT = 1.5  # a model that may not learn grows stale, so a further alarm takes more
 
 # The scale that is nearest to its threshold. A score of 1 is an alarm.
@@ -68,7 +68,7 @@ class Detectors:
         if age >= 1:
             # A young record has not shown its worst, and one count of a coarse sensor is no change.
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
-            caution = min(1 + YOUTH / age**3, 5) * (1 if view == BY_DRIVERS else WITH_MORE_INPUTS)
+            caution = min(1 + YOUTH / age**3, 5) * VIEW_CAUTION[view]
             detector = contrasts.calibrate(past, len(self.gains), caution, resolution / 2)
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
