@@ -9,7 +9,7 @@ setup: $(UV)
 	$(UV) sync --locked --quiet
 
 demo: setup
-	$(RUN) spanwatch demo
+	$(RUN) spanwatch serve --demo --open
 
 test: setup
 	$(RUN) pytest -n 2

@@ -78,5 +78,7 @@ def test_an_operator_follows_a_notification_acknowledges_and_rebaselines(tmp_pat
         for part in ("", "/channel?name=joint_1", "/sensors", "/history", "/report"):
             page.goto(f"{server.url}/bridges/simulated{part}")
             assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.goto(link)
+        eventually(lambda: page.locator(".nsewdrag").first.bounding_box()["width"] > 200)
         assert faults == []
         assert all(url.startswith(server.url) for url in fetched)

@@ -28,7 +28,9 @@ Notify = Annotated[
 
 
 def serve(
-    more_sites: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_sites: Annotated[
+        list[Path] | None, typer.Argument(hidden=True, metavar="[MORE_SITES]")
+    ] = None,
     site: Annotated[
         list[Path] | None, typer.Option(metavar="FILE...", help="Site files, or folders of them.")
     ] = None,

@@ -14,6 +14,7 @@ from spanwatch_services.runtime.messages import (
     Message,
     Readings,
     Rejected,
+    Tick,
     decode,
     encode,
     identity,
@@ -39,8 +40,8 @@ class SqliteLog:
         self._grown: defaultdict[str, threading.Event] = defaultdict(threading.Event)
 
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
-        if any(isinstance(message, Readings) for message in messages):
-            self.check_space()
+        if any(isinstance(message, Readings | Tick) for message in messages):
+            self.check_space()  # nor may time pass, while readings are being turned away
         encoded = [encode(message) for message in messages]
         with self.database.writing() as db:
             offset, end = 0, db.execute(_END, [bridge]).fetchone()[0]

@@ -5,13 +5,12 @@ from datetime import timedelta
 
 import pandas as pd
 
-from spanwatch.simulate import Fault, Seizure, Stuck, simulate
+from spanwatch.simulate import Simulation, demo_bridge, simulate
 from spanwatch.site import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.payloads import Parsed
 
-HISTORY = timedelta(days=120)
-FUTURE = timedelta(days=30)
+STILL_TO_COME = timedelta(days=21)  # at most, and at least a week less
 
 
 @dataclass
@@ -27,22 +26,16 @@ class LiveBridge:
 
 
 def demo_fleet() -> list[LiveBridge]:
-    """On one, a gauge froze three weeks ago and a bearing seized last week. The other is sound."""
-    now = pd.Timestamp.now("UTC").floor("D")
-    faults: list[Fault] = [
-        Stuck("strain_2", now - timedelta(days=21)),
-        Seizure("joint_1", now - timedelta(days=8), remaining=0.3),
-    ]
-    return [
-        _bridge("viaduct", "Simulated viaduct", now, responses=8, seed=0, faults=faults),
-        _bridge("overpass", "Simulated overpass", now, responses=4, seed=1, faults=[]),
-    ]
+    """The bridge of `spanwatch demo`, with its frozen gauge and seized bearing, and a sound one."""
+    faulty = demo_bridge()
+    start, end = faulty.readings.index[[0, -1]]
+    sound = simulate(responses=4, days=(end - start) / timedelta(days=1), seed=1, start=start)
+    # By whole weeks, so that the traffic still fits the day.
+    shift = timedelta(weeks=(pd.Timestamp.now("UTC") - end + STILL_TO_COME) // timedelta(weeks=1))
+    return [_live(faulty, "viaduct", shift), _live(sound, "overpass", shift)]
 
 
-def _bridge(
-    key: str, name: str, now: pd.Timestamp, responses: int, seed: int, faults: list[Fault]
-) -> LiveBridge:
-    days = (HISTORY + FUTURE).days
-    made = simulate(responses, days=days, seed=seed, start=now - HISTORY, faults=faults)
-    bridge = made.site.bridge.model_copy(update={"id": key, "name": name})
-    return LiveBridge(made.site.model_copy(update={"bridge": bridge}), made.readings)
+def _live(made: Simulation, name: str, shift: timedelta) -> LiveBridge:
+    bridge = made.site.bridge.model_copy(update={"id": name, "name": f"Simulated {name}"})
+    site = made.site.model_copy(update={"bridge": bridge})
+    return LiveBridge(site, made.readings.shift(freq=shift))

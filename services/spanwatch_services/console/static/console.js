@@ -1,8 +1,8 @@
 // Pages work without this. It keeps them current, and fetches detail when a plot is zoomed.
 const REFRESH_MS = 10_000;
 
-// On a phone, let a legend use the plot's whole width.
-if (innerWidth < 600) Object.assign(plotTheme.legend, { xref: "container", font: { size: 10 } });
+// On a phone, fit a legend into two columns.
+if (innerWidth < 600) plotTheme.legend.font = { size: 9 };
 
 async function refresh() {
   const banner = document.getElementById("offline");
