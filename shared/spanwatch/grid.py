@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 HOUR = 3600 * 10**9
 DAY = 24 * HOUR
-NEVER = -(2**60)  # an instant or step before all others
-FOREVER = 2**60
+NEVER = -(2**62)  # an instant or step before all others
+FOREVER = 2**62  # in the year 2116
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

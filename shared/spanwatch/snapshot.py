@@ -60,6 +60,8 @@ def dump(state: State) -> bytes:
 def load(data: bytes, name: str) -> State:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
+            if damaged := archive.zip.testzip():
+                raise BadZipFile(f"{damaged} fails its checksum")
             if (version := int(archive["version"])) == VERSION:
                 return _adapter().validate_json(archive["state"].tobytes(), context=archive)
     except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:

@@ -33,4 +33,4 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     ('a and b', 'a, b, c and 2 more')
     """
     words = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

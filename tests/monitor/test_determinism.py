@@ -102,14 +102,14 @@ def test_a_snapshot_file_holds_no_pickle(tmp_path):
 
 @given(st.floats(0, 0.999), st.booleans())
 def test_a_damaged_snapshot_is_refused_or_unharmed(place, truncate):
-    sound = Monitor(eventful()[0]).snapshot()
+    sound = Monitor.restore(Monitor(eventful()[0]).snapshot()).snapshot()
     data, at = bytearray(sound), int(place * len(sound))
     data[at] ^= 0xFF
     try:
         restored = Monitor.restore(bytes(data[:at] if truncate else data), "old.npz").snapshot()
     except InputError as error:
-        restored = str(error)
-    assert restored == sound or restored.startswith("old.npz: ")
+        restored = str(error).encode()
+    assert restored == sound or restored.startswith(b"old.npz: ")
 
 
 def test_a_snapshot_from_a_later_release_is_named_as_such():

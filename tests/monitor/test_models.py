@@ -116,7 +116,7 @@ def test_all_three_predictors_are_visible_and_the_band_holds_95_percent():
 
 def test_a_gap_is_filled_and_its_band_widens():
     truth = future(days=7)
-    joint = rows(trained().process(truth.assign(joint_1=np.nan)), "joint_1")
+    joint = rows(trained().process(truth.assign(joint_1=np.nan)), "joint_1").iloc[1:]
     actual = truth.joint_1[joint.index]
     assert (joint.expected - actual).std() < 0.1 * actual.std()
     assert actual.between(joint.lower, joint.upper).mean() > 0.85

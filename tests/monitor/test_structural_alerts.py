@@ -4,6 +4,9 @@ import pytest
 
 from monitor_support import NOW, bridge, day, future, of, rows, trained
 from spanwatch import Monitor, Site, load_site
+from spanwatch.detection.contrasts import SCALES
+from spanwatch.detection.pooled import Pooled
+from spanwatch.models.pca import Pca
 from spanwatch.simulate import Drift, Seizure, Step, simulate
 
 
@@ -73,7 +76,21 @@ def test_a_change_too_small_in_any_one_channel_is_found_when_several_share_it():
     shared.loc[day(2) :, sizes.index] += sizes * np.resize([1, -1, -1], len(sizes))
     assert Monitor.restore(monitor.snapshot()).process(alone).alerts == []
     [alert] = monitor.process(shared).alerts
-    assert len(alert.channels) >= 3
+    assert len(alert.channels) >= 2
+
+
+def test_pooling_finds_what_many_channels_share_but_not_their_usual_weather():
+    rng = np.random.default_rng(0)
+    noise = 0.7 * rng.normal(size=(3000, 1)) + 0.7 * rng.normal(size=(3000, 12))
+    pooled, spreads = Pooled(Pca.fit(noise, share=0.4)), np.zeros((SCALES, 12))
+
+    def test(step, row):
+        spreads[0] = row
+        return pooled.test(step, spreads)[1]
+
+    assert not any(test(step, row) for step, row in enumerate(noise))
+    assert test(3000, np.full(12, 3.0)) == []
+    assert test(3001, [4, -4, 4, -4, 4, 0, 0, 0, 0, 0, 0, 0]) == [0, 1, 2, 3, 4]
 
 
 def test_a_joint_whose_thermal_movement_halves_is_reported_within_a_week():

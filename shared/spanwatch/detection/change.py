@@ -78,7 +78,7 @@ class Change:
             self.size = self.size if np.isnan(size) else size
             self.peak = self.size if self.size / self.peak > 1 else self.peak
         away = grid.steps(LONGEST_HOLD_HOURS, at_least=120)
-        if abs(self.peak) > wander or self.shape == "thermal_coefficient":
+        if abs(self.peak) > wander:
             away = min(self.away_until - self.onset, away)
         return step - self.away_until >= max(away, grid.steps(72, at_least=12))
 
@@ -95,4 +95,4 @@ def find_shape(steps: np.ndarray, residuals: np.ndarray, sign: float) -> tuple[S
     best = int((np.sign(sign) * covariance / np.sqrt(variance)).argmax())
     is_ramp, onset = divmod(best, len(since))
     is_ramp = is_ramp and len(steps) - onset > 8  # a ramp of a few readings is a step
-    return "drift" if is_ramp else "step", int(steps[onset + 1]), covariance[best] / variance[best]
+    return "drift" if is_ramp else "step", int(steps[onset]) + 1, covariance[best] / variance[best]

@@ -95,7 +95,7 @@ def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[
 
 def _chances(spans: float, channels: int) -> float:
     """More spans and channels are more chances of a false alarm; few spans leave much unknown."""
-    crowd = max(channels / 4, 1) ** (0.03 + 0.5 / spans)
+    crowd = max(channels / 4, 1) ** (0.04 + 0.6 / spans)
     return (min(spans, 600) / 80) ** 0.15 * (1 + 1 / spans) * crowd
 
 

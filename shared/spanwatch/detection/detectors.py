@@ -68,7 +68,8 @@ class Detectors:
         if age >= 1:
             # A young record has not shown its worst, and one count of a coarse sensor is no change.
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
-            caution = min(1 + YOUTH / age**3, 5) * VIEW_CAUTION[view]
+            youth = YOUTH * np.sqrt(max(len(self.gains) / 8, 1))
+            caution = min(1 + youth / age**3, 5) * VIEW_CAUTION[view]
             detector = contrasts.calibrate(past, len(self.gains), caution, resolution / 2)
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
@@ -76,7 +77,7 @@ class Detectors:
                 self.gains[response]["threshold"] *= self.strictness
 
     def restart(self, response: int) -> None:
-        self.signals[response], self.spreads[:, response] = 0, 0
+        self.signals[response], self.spreads[:, response], self.gains["count"][response] = 0, 0, 0
         for view in VIEWS:
             contrasts.restart(self.filters[response, view], self.scales[response, view])
 

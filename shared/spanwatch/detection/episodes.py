@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.compiled import Record
 from spanwatch.context import Context
 from spanwatch.detection import explain
 from spanwatch.detection.change import Change
@@ -61,8 +62,8 @@ class Episodes:
             self.open.append(episode := Episode(alert, changes, onset, step))
         for change in changes:
             channel = [int(scene.models.channels[change.response])]
-            # Start early: a drift is under way before it can be seen.
-            early = (step - change.onset) // 4 if change.shape != "step" else 0
+            # Start early: a change is often under way before it can be seen.
+            early = max((step - change.onset) // 4, context.grid.steps(36))
             start = context.grid.instant(change.onset - early)
             context.stretches.all.append(
                 Stretch(episode.alert, "unlearnt", channel, start, FOREVER)
@@ -119,32 +120,9 @@ class Episodes:
 
     def review(self, scene: Scene, gains: np.ndarray) -> list[int]:
         """Measure every open change again. Returns the responses whose alerts have cleared."""
-        grid, released = scene.context.grid, []
+        released = []
         for episode in list(self.open):
-            back = []
-            for change in episode.changes:
-                length = max(change.span // 4, grid.steps(24, at_least=6))
-                size = change.present_size(scene.models, scene.rows, length, grid)
-                if change.shape == "thermal_coefficient" and not np.isnan(size):
-                    size = _measured_gain(gains[change.response])
-                size = size if scene.step - scene.rows["step"][-1] < length else np.nan
-                view = scene.models.views[change.response, BY_DRIVERS]
-                change.in_new_weather |= bool(view["novelty"] > 1)
-                widths = scene.models.arima[change.response]["half_widths"]
-                wander = widths[:, min((scene.step - change.onset).bit_length(), HORIZONS - 1)]
-                if change.shape != "thermal_coefficient" and not change.serious:
-                    size = min(
-                        size, size + change.excursion(scene.models, scene.rows, grid), key=abs
-                    )
-                if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
-                    alone = replace(change, view=BY_DRIVERS)
-                    alone_size = alone.present_size(scene.models, scene.rows, length, grid)
-                    size = (
-                        alone_size
-                        if alone_size * np.sign(change.peak) > wander[BY_DRIVERS]
-                        else size
-                    )
-                back.append(change.follow(size, wander[change.view], scene.step, grid))
+            back = [_has_returned(c, scene, gains[c.response]) for c in episode.changes]
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
                 released += self._clear(episode, scene)
             elif back and abs(episode.changes[0].size / episode.reported_size - 1) > 0.25:
@@ -183,7 +161,27 @@ class Episodes:
             models.views["healthy_level"][response, view] = level
 
 
-def _measured_gain(tracker: np.ndarray) -> float:
-    """NaN in weather too calm to show whether a bearing moves."""
-    lively = tracker["predicted_power"] > 0.25 * tracker["usual_power"] and tracker["usual_power"]
-    return float(tracker["gain"]) if lively else np.nan
+def _has_returned(change: Change, scene: Scene, tracker: Record) -> bool:
+    """Measure a change again, and say whether it has been back for long enough."""
+    models, rows, grid = scene.models, scene.rows, scene.context.grid
+    length = max(change.span // 4, grid.steps(24, at_least=6))
+    horizon = min((scene.step - change.onset).bit_length(), HORIZONS - 1)
+    wander = models.arima[change.response]["half_widths"][:, horizon]
+    change.in_new_weather |= bool(models.views[change.response, BY_DRIVERS]["novelty"] > 1)
+    size = change.present_size(models, rows, length, grid)
+    if np.isnan(size) or scene.step - rows["step"][-1] >= length:
+        return change.follow(np.nan, np.inf, scene.step, grid)
+
+    if change.shape == "thermal_coefficient":
+        lively = tracker["predicted_power"] > 0.25 * tracker["usual_power"] > 0
+        back = change.follow(float(tracker["gain"]) if lively else np.nan, 0, scene.step, grid)
+        if not back or abs(size) <= 2 * wander[BY_DRIVERS]:
+            return back
+        # It moves freely again, but about another position.
+        change.shape, change.peak, change.smallest = "step", size, float(2 * wander[BY_DRIVERS])
+    elif not change.serious:
+        size = min(size, size + change.excursion(models, rows, grid), key=abs)
+    if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
+        alone = replace(change, view=BY_DRIVERS).present_size(models, rows, length, grid)
+        size = alone if alone * np.sign(change.peak) > wander[BY_DRIVERS] else size
+    return change.follow(size, wander[change.view], scene.step, grid)

@@ -17,7 +17,7 @@ LEAST_CORRELATION = 0.6
 GAIN = record(
     level_rate=float,
     window=float,  # the half-life of the regression, in readings
-    count=int,
+    count=int,  # readings since a restart, after which the levels are found again
     residual_level=float,
     predicted_level=float,
     cross=float,
@@ -33,19 +33,20 @@ GAIN = record(
 def calibrate(past: Past, grid: Grid) -> Record:
     """A tracker that has run through the past, with its threshold from the part that was learnt."""
     dense = past.widths <= max(1, grid.steps(2) / past.cadence)
-    residuals, predicted, learnt = past.held_out[dense], past.predicted[dense], past.learnt[dense]
+    series = past.held_out[dense], past.predicted[dense], past.segments[dense]
+    learnt = past.learnt[dense]
     window = max(12.0, grid.steps(24) / past.cadence)
     tracker = np.zeros(1, GAIN)
     tracker["window"], tracker["threshold"] = window, np.inf
     tracker["level_rate"] = 1 - 0.5 ** (1 / max(6.0, window / 4))
     if not learnt.any():
         return tracker[0]
-    tracker["usual_power"] = np.median(_replay(tracker, residuals, predicted)[learnt, 1])
-    gains = abs(_replay(tracker, residuals, predicted)[learnt, 0])[int(window) : -int(3 * window)]
+    tracker["usual_power"] = np.median(_replay(tracker, *series)[learnt, 1])
+    gains = abs(_replay(tracker, *series)[learnt, 0])[int(window) : -int(3 * window)]
     if len(gains) >= 4 * window and tracker["usual_power"] > 0:
         usual = max(SPREADS * 1.25 * gains.mean(), RECORD_MARGIN * gains.max())
         tracker["threshold"] = max(LEAST_CHANGE, usual)
-        _replay(tracker, residuals, predicted)
+        _replay(tracker, *series)
     return tracker[0]
 
 
@@ -53,7 +54,6 @@ def calibrate(past: Past, grid: Grid) -> Record:
 def advance(tracker: Record, residual: float, predicted: float) -> None:
     if not tracker.count:
         tracker.residual_level, tracker.predicted_level = residual, predicted
-        tracker.cross = tracker.predicted_power = tracker.residual_power = 0.0
     tracker.count += 1
     residual, predicted = residual - tracker.residual_level, predicted - tracker.predicted_level
     tracker.residual_level += tracker.level_rate * residual
@@ -62,7 +62,7 @@ def advance(tracker: Record, residual: float, predicted: float) -> None:
     tracker.cross += rate * (residual * predicted - tracker.cross)
     tracker.predicted_power += rate * (predicted**2 - tracker.predicted_power)
     tracker.residual_power += rate * (residual**2 - tracker.residual_power)
-    tracker.gain = tracker.cross / (tracker.predicted_power + 0.1 * tracker.usual_power + 1e-300)
+    tracker.gain = tracker.cross / (tracker.predicted_power + 0.03 * tracker.usual_power + 1e-300)
     beyond = abs(tracker.gain) > tracker.threshold and correlation(tracker) > LEAST_CORRELATION
     tracker.beyond = tracker.beyond + 1 if beyond else 0
 
@@ -74,10 +74,14 @@ def correlation(tracker: Record) -> float:
 
 
 @kernel
-def _replay(trackers: Array, residuals: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def _replay(
+    trackers: Array, residuals: np.ndarray, predicted: np.ndarray, segments: np.ndarray
+) -> np.ndarray:
     tracker, trace = trackers[0], np.empty((len(residuals), 2))
-    tracker.count = 0
+    tracker.cross = tracker.predicted_power = tracker.residual_power = 0.0
     for row in range(len(residuals)):
+        if not row or segments[row] != segments[row - 1]:
+            tracker.count = 0
         advance(tracker, residuals[row], predicted[row])
         trace[row, 0], trace[row, 1] = tracker.gain, tracker.predicted_power
     return trace

@@ -20,10 +20,11 @@ from spanwatch.models.drivers import (
 
 MAX_DRIVERS, MAX_NEIGHBOURS = 16, 6
 KNEES = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)  # °C at which the thermal slope may change
+SEEN_BEYOND = 4.0  # °C past a knee before it is used
 
 # After the calendar: the thermometers' mean, now and at the three slowest paces; frost; the mean
-# above each knee; friction; warming, at two paces; the neighbours; then
-# five for each driver (three lags, its level, its frost).
+# above each knee; friction; warming, at two paces; the neighbours; then five for each driver:
+# three lags, its level, and its value now (of a thermometer, only the frost).
 TEMPERATURE = CALENDAR_SIZE
 SLOW = TEMPERATURE + 1
 FROZEN = SLOW + 3
@@ -65,7 +66,7 @@ def fill_features(
         for lag in range(LAGS):
             out[first + lag] = memory[driver, lag] - memory[driver, lag + 1]
         out[first + LEVEL] = memory[driver, LAGS]
-        out[first + LEVEL + 1] = 0.0
+        out[first + LEVEL + 1] = memory[driver, NOW]
         if place < model.thermometer_count:
             share = 1 / model.thermometer_count
             out[first + LEVEL + 1] = min(memory[driver, NOW], 0.0)
@@ -121,7 +122,7 @@ def feature_table(model: Record, rows: np.ndarray, chosen: np.ndarray) -> np.nda
 def tree_columns(scales: np.ndarray) -> np.ndarray:
     """Features for the trees: none so slow that a tree could use it to memorise the date."""
     firsts = range(EACH, len(scales), PER_DRIVER)
-    drivers = [first + slot for first in firsts for slot in (1, LEVEL)]
+    drivers = [first + slot for first in firsts for slot in (1, LEVEL, LEVEL + 1)]
     columns = [DAILY, DAILY + 1, ANNUAL, ANNUAL + 1, *range(NEIGHBOURS, EACH), *drivers]
     usable = [column for column in columns if scales[column] < np.inf]
     return np.array([TEMPERATURE, *usable])
@@ -142,6 +143,12 @@ def prior_scales(model: Record, table: np.ndarray, hours: float, grid: Grid) -> 
         own = scales[EACH + PER_DRIVER * place :][:PER_DRIVER]
         own[:] = spread if place < model["thermometer_count"] else own.max()
         own[:LAGS] /= 2
+    # A slope seen over only a degree or two would be extrapolated over many.
+    temperatures = table[:, TEMPERATURE]
+    scales[WARM:FRICTION][np.array(KNEES) > temperatures.max() - SEEN_BEYOND] = np.inf
+    if temperatures.min() > -SEEN_BEYOND / 2:
+        scales[FROZEN:WARM] = np.inf
+        scales[EACH + LEVEL + 1 :: PER_DRIVER][: model["thermometer_count"]] = np.inf
     scales[TREND] = 0.1
     if grid.hours >= 12:
         scales[:WEEKEND] = np.inf

@@ -105,7 +105,7 @@ def _describe(
     """Note the model's sensitivities and the weather that it knows."""
     coefficients = model["coefficients"]
     each = coefficients[EACH:].reshape(-1, PER_DRIVER)
-    model["fitted"], model["gains"] = True, np.maximum(abs(each[:, 0]), abs(each[:, LEVEL]))
+    model["fitted"], model["gains"] = True, abs(each[:, [0, LEVEL, LEVEL + 1]]).max(axis=1)
     model["coldest"], model["warmest"] = temperatures.min(), temperatures.max()
     model["temperature_spread"] = max(temperatures.std(), 1.0)
 

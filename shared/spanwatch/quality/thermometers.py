@@ -72,25 +72,44 @@ class Thermometers:
         _compare(self.state, *model, temperatures, step)
 
     def convict(self, temperatures: np.ndarray, steps: np.ndarray, onset: int) -> bool:
-        """Mark a thermometer as faulty if since `onset` it has left the others as never before."""
-        modelled = np.diag(self.precision) > 0
-        rows = np.isfinite(temperatures[:, modelled & ~self.state["faulty"]]).all(axis=1)
-        weights = self.precision / np.where(modelled, np.diag(self.precision), 1)
-        errors = np.nan_to_num(temperatures[rows] - self.mean) @ weights
-        after = int((steps[rows] >= onset).sum())
-        if modelled.sum() < 3 or self.state["faulty"].any() or not 0 < 8 * after <= len(errors):
+        """Mark a thermometer as faulty if about `onset` it left the others as never before."""
+        used = np.flatnonzero((np.diag(self.precision) > 0) & ~self.state["faulty"])
+        rows = np.isfinite(temperatures[:, used]).all(axis=1)
+        table, steps = temperatures[rows][:, used].astype(float), steps[rows]
+        if len(used) < 3 or not (steps >= onset).any():
             return False
-        means = errors[len(errors) % after :].reshape(-1, after, len(modelled)).mean(axis=1)
-        *usual, shift = np.diff(means, axis=0)
-        limit = np.maximum(6 * np.std(usual, axis=0), 1.5 * np.abs(usual).max(axis=0)) + 0.2
-        # A wrong thermometer makes the others look wrong too, but by fewer spreads.
-        worst = int((abs(shift) * np.sqrt(np.diag(self.precision))).argmax())
-        if abs(shift[worst]) < limit[worst]:
+        # A wrong thermometer reaches the models through their lags, so it may predate `onset`.
+        after = max(int((steps >= onset).sum()), 4)
+        windows = [(1, 4 * after), (after, 1), (2 * after, 1)]  # a jump, or a slower slide
+        trials = [
+            _odd_one_out(table, length, count)
+            for length, count in windows
+            if len(table) > length * (4 * len(used) + 2 * count)
+        ]
+        strength, worst, shift, length = max(trials, default=(0.0, 0, 0.0, 0))
+        if strength < 1:
             return False
-        state = self.state[worst]
-        state["shift"], state["error_before"] = shift[worst], means[-2, worst]
-        state["faulty"], state["strikes"], state["since"] = True, 6 * self.patience, onset
+        state = self.state[used[worst]]
+        state["shift"], state["error_before"] = shift, state["error"] - shift
+        state["faulty"], state["strikes"], state["since"] = True, 6 * self.patience, steps[-length]
         return True
+
+
+def _odd_one_out(table: np.ndarray, length: int, count: int) -> tuple[float, int, float, int]:
+    """The strangest lasting shift of one column, given the others, in the last `count` blocks.
+
+    Returns how far past anything usual it is (1 is the limit), the column, the shift, and how many
+    rows ago it was. A block is `length` rows.
+    """
+    means = table[len(table) % length :].reshape(-1, length, table.shape[1]).mean(axis=1)
+    changes = np.diff(means, axis=0)
+    precision = np.linalg.inv(np.cov(changes[:-count].T) + NOISE**2 * np.eye(table.shape[1]))
+    shifts, spreads = changes @ precision / np.diag(precision), np.diag(precision) ** -0.5
+    block, worst = divmod(int(abs(shifts[-count:] / spreads).argmax()), table.shape[1])
+    since = shifts[block - count :, worst]
+    limit = max(6 * spreads[worst], 1.5 * abs(shifts[:-count, worst]).max())
+    lasting = since.sum() / since[0] > 0.5
+    return lasting * abs(since[0]) / limit, worst, since[0], len(since) * length
 
 
 @kernel
@@ -112,13 +131,15 @@ def _compare(
             if np.isnan(temperatures[index]) or states[index].faulty:
                 believed -= _leave_out(swept, left_out, index)
     while believed:
-        worst, worst_score = -1, limit
+        worst, worst_score, matters = -1, limit, False
         for index in range(count):
             if precision[index, index] > 0:
                 score = _estimate(states[index], index, mean, swept, left_out, temperatures)
-                if not left_out[index] and score > worst_score:
-                    worst, worst_score = index, score
-        if worst < 0 or believed < 3:  # of two that disagree, either may be right
+                if not left_out[index] and score > limit:
+                    matters = matters or abs(states[index].error) > LEAST_ERROR
+                    if score > worst_score:
+                        worst, worst_score = index, score
+        if not matters or believed < 3:  # of two that disagree, either may be right
             break
         believed -= _leave_out(swept, left_out, worst)
 
@@ -126,7 +147,7 @@ def _compare(
         state = states[index]
         if np.isnan(temperatures[index]) or np.isnan(state.estimate):
             continue
-        tolerated = max(LEAST_ERROR, limit * state.spread) / 2
+        tolerated = max(LEAST_ERROR / 3, limit * state.spread / 2)
         state.contradicted = left_out[index] and abs(state.error) > tolerated
         if state.shift and (state.error - state.error_before) / state.shift > 0.5:
             state.strikes = min(state.strikes + 1, 6 * patience)
@@ -163,7 +184,7 @@ def _estimate(
     left_out: np.ndarray,
     temperatures: np.ndarray,
 ) -> float:
-    """Set one thermometer's estimate; return its error in spreads, or 0 if the error is small."""
+    """Set one thermometer's estimate; return its error in spreads."""
     pull = 0.0
     for other in range(len(mean)):
         if other != index and not left_out[other] and swept[index, other]:
@@ -171,4 +192,4 @@ def _estimate(
     variance = -swept[index, index] if left_out[index] else 1 / swept[index, index]
     state.estimate = mean[index] - pull * (1.0 if left_out[index] else variance)
     state.spread, state.error = np.sqrt(variance), temperatures[index] - state.estimate
-    return abs(state.error) / state.spread if abs(state.error) > LEAST_ERROR else 0.0
+    return abs(state.error) / state.spread
