@@ -152,7 +152,7 @@ def _site(text: str) -> Site:
 
 def _instants(start: datetime | None, end: datetime | None) -> tuple[int, int]:
     """Kept within what 64 bits hold."""
-    limit = 7 * FOREVER
+    limit = 2**63 - 1
     first, last = to_instant(start) if start else -limit, to_instant(end) if end else limit
     return min(max(first, -limit), limit), min(max(last, -limit), limit)
 
