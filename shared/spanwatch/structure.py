@@ -131,10 +131,6 @@ class Structure:
         return np.sqrt(q / (self.pca.q_limit + 1e-12))
 
     def _interpret(self, scene: Scene, alarm: bool) -> None:
-        checks = self.drivers.thermometers.state
-        if (checks["contradicted"] & (checks["strikes"] == 1)).any():
-            # Among similar thermometers, the one that looks wrong may not be the one that jumped.
-            self._convict_thermometer(scene, scene.step - scene.context.grid.steps(12, at_least=4))
         changes: list[Change] = []
         if alarm:
             changes = alarms.new_changes(self.detectors, self.episodes, scene)
@@ -144,16 +140,13 @@ class Structure:
             changes = alarms.shared_changes(*shared, self.detectors, scene)
         if not changes:
             return
-        if self._convict_thermometer(scene, changes[0].onset):
+        temperatures = self.history.temperatures(self.drivers.thermometer_count)
+        if self.drivers.thermometers.convict(temperatures, scene.rows["step"], changes[0].onset):
             return  # the refit without it will raise the alarm again if the change is real
         self.episodes.report(changes, scene)
         for change in changes:
             self.detectors.restart(change.response)
         self.schedule.hurry([change.response for change in changes])
-
-    def _convict_thermometer(self, scene: Scene, onset: int) -> bool:
-        temperatures = self.history.temperatures(self.drivers.thermometer_count)
-        return self.drivers.thermometers.convict(temperatures, scene.rows["step"], onset)
 
     def _heed_drift(self) -> None:
         for model in self.drift.close_block():

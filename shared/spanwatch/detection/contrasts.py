@@ -46,7 +46,7 @@ SCALE = record(
     warmest=float,
     novelty=float,  # degrees beyond the weather seen until lately
     doubt=float,  # from gaps
-    frost=float,  # the recent square of the degrees below 0 °C
+    frost=float,  # the recent square of the degrees of frost
     usual_frost=float,
     usual_motion=float,
     usual_roughness=float,  # squared
@@ -103,7 +103,7 @@ def _chances(spans: float, channels: int) -> float:
 def _sizes(scale: Record, history: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
     """Set what is usual for a scale; return the spread and the largest of its widened contrasts."""
     scale.usual_motion = scale.usual_roughness = 1e-300
-    scale.usual_frost = 1.0
+    scale.usual_frost = 0.25
     for row in sample:
         scale.usual_motion += history[row, 1] / len(sample)
         scale.usual_roughness += history[row, 2] ** 2 / len(sample)
@@ -152,8 +152,8 @@ def advance(
     learnt: bool,
 ) -> None:
     """Take in one reading, which stands for `width` of them."""
-    frost = min(temperature, 0.0)
-    temperature += FROST_WEIGHT * frost
+    frost = min(temperature - 2, 0.0)  # a surface freezes before the mean does
+    temperature += FROST_WEIGHT * min(temperature, 0.0)
     gap = step - state.last_step if state.count else 1
     previous = state.residuals[(state.count - 1) % MEDIAN_OF] if state.count else residual
     state.residuals[state.count % MEDIAN_OF] = residual
@@ -189,7 +189,7 @@ def advance(
         rate = width / scale.slow_weight
         scale.slow += rate * (state.smooth - scale.slow)
         scale.predicted_slow += rate * (predicted - scale.predicted_slow)
-        scale.frost += min(rate, 0.02) * (frost**2 - scale.frost)
+        scale.frost += min(rate, 0.05) * (frost**2 - scale.frost)
         rate = width / scale.middle_weight
         scale.motion += rate * ((scale.predicted_fast - scale.predicted_slow) ** 2 - scale.motion)
         scale.roughness += min(rate, 0.2) * (change - scale.roughness)

@@ -15,7 +15,7 @@ from spanwatch.models.training import Past
 MIN_READINGS, MIN_HOURS = 48, 7 * 24  # learnt before a channel is watched
 YOUTH, YOUNG_READINGS = 10.0, 140
 VIEW_CAUTION = (1.1, 1.05)  # without neighbours, weather that nobody measures goes unexplained
-UNDER_ALERT = 1.5  # a model that may not learn grows stale, so a further alarm takes more
+UNDER_ALERT = 1.35  # a model that may not learn grows stale, so a further alarm takes more
 
 # The scale that is nearest to its threshold. A score of 1 is an alarm.
 SIGNAL = record(score=float, scale=int, contrast=float, threshold=float)
@@ -74,7 +74,7 @@ class Detectors:
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
                 self.gains[response] = thermal_gain.calibrate(past, grid)
-                self.gains[response]["threshold"] *= self.strictness
+                self.gains[response]["threshold"] *= self.strictness * caution / VIEW_CAUTION[view]
 
     def restart(self, response: int) -> None:
         self.signals[response], self.spreads[:, response], self.gains["count"][response] = 0, 0, 0

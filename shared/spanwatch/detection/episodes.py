@@ -122,7 +122,7 @@ class Episodes:
         """Measure every open change again. Returns the responses whose alerts have cleared."""
         released = []
         for episode in list(self.open):
-            back = [_has_returned(c, scene, gains[c.response]) for c in episode.changes]
+            back = [_has_returned(c, episode, scene, gains[c.response]) for c in episode.changes]
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
                 released += self._clear(episode, scene)
             elif back and abs(episode.changes[0].size / episode.reported_size - 1) > 0.25:
@@ -161,7 +161,7 @@ class Episodes:
             models.views["healthy_level"][response, view] = level
 
 
-def _has_returned(change: Change, scene: Scene, tracker: Record) -> bool:
+def _has_returned(change: Change, episode: Episode, scene: Scene, tracker: Record) -> bool:
     """Measure a change again, and say whether it has been back for long enough."""
     models, rows, grid = scene.models, scene.rows, scene.context.grid
     length = max(change.span // 4, grid.steps(24, at_least=6))
@@ -183,5 +183,7 @@ def _has_returned(change: Change, scene: Scene, tracker: Record) -> bool:
         size = min(size, size + change.excursion(models, rows, grid), key=abs)
     if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
         alone = replace(change, view=BY_DRIVERS).present_size(models, rows, length, grid)
-        size = alone if alone * np.sign(change.peak) > wander[BY_DRIVERS] else size
+        others = set(models.neighbours(change.response)) - {c.response for c in episode.changes}
+        damaged = models.alerted[list(others)].any()
+        size = alone if damaged or alone * np.sign(change.peak) > wander[BY_DRIVERS] else size
     return change.follow(size, wander[change.view], scene.step, grid)

@@ -144,11 +144,7 @@ def prior_scales(model: Record, table: np.ndarray, hours: float, grid: Grid) -> 
         own[:] = spread if place < model["thermometer_count"] else own.max()
         own[:LAGS] /= 2
     # A slope seen over only a degree or two would be extrapolated over many.
-    temperatures = table[:, TEMPERATURE]
-    scales[WARM:FRICTION][np.array(KNEES) > temperatures.max() - SEEN_BEYOND] = np.inf
-    if temperatures.min() > -SEEN_BEYOND / 2:
-        scales[FROZEN:WARM] = np.inf
-        scales[EACH + LEVEL + 1 :: PER_DRIVER][: model["thermometer_count"]] = np.inf
+    scales[WARM:FRICTION][np.array(KNEES) > table[:, TEMPERATURE].max() - SEEN_BEYOND] = np.inf
     scales[TREND] = 0.1
     if grid.hours >= 12:
         scales[:WEEKEND] = np.inf

@@ -107,7 +107,7 @@ def _odd_one_out(table: np.ndarray, length: int, count: int) -> tuple[float, int
     shifts, spreads = changes @ precision / np.diag(precision), np.diag(precision) ** -0.5
     block, worst = divmod(int(abs(shifts[-count:] / spreads).argmax()), table.shape[1])
     since = shifts[block - count :, worst]
-    limit = max(6 * spreads[worst], 1.5 * abs(shifts[:-count, worst]).max())
+    limit = max(8 * spreads[worst], 2 * abs(shifts[:-count, worst]).max(), LEAST_ERROR / 6)
     lasting = since.sum() / since[0] > 0.5
     return lasting * abs(since[0]) / limit, worst, since[0], len(since) * length
 
@@ -131,15 +131,15 @@ def _compare(
             if np.isnan(temperatures[index]) or states[index].faulty:
                 believed -= _leave_out(swept, left_out, index)
     while believed:
-        worst, worst_score, matters = -1, limit, False
+        worst, worst_score = -1, limit
         for index in range(count):
             if precision[index, index] > 0:
                 score = _estimate(states[index], index, mean, swept, left_out, temperatures)
-                if not left_out[index] and score > limit:
-                    matters = matters or abs(states[index].error) > LEAST_ERROR
-                    if score > worst_score:
-                        worst, worst_score = index, score
-        if not matters or believed < 3:  # of two that disagree, either may be right
+                if not left_out[index] and score > worst_score:
+                    worst, worst_score = index, score
+        if (
+            worst < 0 or abs(states[worst].error) < LEAST_ERROR or believed < 3
+        ):  # of two that disagree, either may be right
             break
         believed -= _leave_out(swept, left_out, worst)
 
@@ -147,7 +147,7 @@ def _compare(
         state = states[index]
         if np.isnan(temperatures[index]) or np.isnan(state.estimate):
             continue
-        tolerated = max(LEAST_ERROR / 3, limit * state.spread / 2)
+        tolerated = max(LEAST_ERROR / 2, limit * state.spread / 2)
         state.contradicted = left_out[index] and abs(state.error) > tolerated
         if state.shift and (state.error - state.error_before) / state.shift > 0.5:
             state.strikes = min(state.strikes + 1, 6 * patience)
