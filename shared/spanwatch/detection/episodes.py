@@ -123,11 +123,25 @@ class Episodes:
         released = []
         for episode in list(self.open):
             back = [_has_returned(c, episode, scene, gains[c.response]) for c in episode.changes]
+            for change, is_back in list(zip(episode.changes, back, strict=True))[1:]:
+                if is_back and change.score < 1 and not back[0]:
+                    released.append(self._acquit(episode, change, scene))
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
                 released += self._clear(episode, scene)
             elif back and abs(episode.changes[0].size / episode.reported_size - 1) > 0.25:
                 self.revise(episode, scene)
         return released
+
+    def _acquit(self, episode: Episode, change: Change, scene: Scene) -> int:
+        """Let go of a channel that was only named beside another, and has not moved."""
+        episode.changes.remove(change)
+        stretches, channel = scene.context.stretches, [int(scene.models.channels[change.response])]
+        stretches.all = [
+            s for s in stretches.all if (s.owner, s.channels) != (episode.alert, channel)
+        ]
+        self.set_healthy_level(change.response, scene)
+        self.revise(episode, scene)
+        return change.response
 
     def _clear(self, episode: Episode, scene: Scene) -> list[int]:
         context, now = scene.context, scene.context.grid.instant(scene.step + 1)
@@ -183,7 +197,9 @@ def _has_returned(change: Change, episode: Episode, scene: Scene, tracker: Recor
         size = min(size, size + change.excursion(models, rows, grid), key=abs)
     if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return
         alone = replace(change, view=BY_DRIVERS).present_size(models, rows, length, grid)
-        others = set(models.neighbours(change.response)) - {c.response for c in episode.changes}
+        others = set(models.neighbours(change.response))
+        if change is episode.changes[0] or change.score >= 1 or abs(change.peak) < wander[0]:
+            others -= {partner.response for partner in episode.changes}
         damaged = models.alerted[list(others)].any()
         size = alone if damaged or alone * np.sign(change.peak) > wander[BY_DRIVERS] else size
     return change.follow(size, wander[change.view], scene.step, grid)
