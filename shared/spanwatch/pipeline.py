@@ -49,8 +49,10 @@ class Pipeline:
         self._calculate(context, step, readings)
         statuses = self.screen.judge(step, readings)
         self._pass_on_faults(context, statuses)
-        statuses[muted] = MAINTENANCE
+        if not muted.all():  # works on the whole bridge do not stop the weather being followed
+            statuses[muted] = MAINTENANCE
         structure.drivers.advance(step, context.grid, values, statuses, habits)
+        statuses[muted] = MAINTENANCE
         self._report_faults(context, step, values, muted)
         if habits["jolt"].any():
             self._report_impact(context, step, muted)

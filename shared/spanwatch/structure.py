@@ -91,9 +91,8 @@ class Structure:
             self._heed_drift()
         if self.rows_seen >= self.site_due_at:
             self._refit_site(context)
-        for response in self.schedule.due(
-            step, present & learn, self.models.views, results["score"].copy()
-        ):
+        scores = results["score"].copy()
+        for response in self.schedule.due(step, present & learn, self.models.views, scores):
             self.refit(context, step, response, habits)
 
     def relearn(self, context: Context, step: int, channels: list[int]) -> None:
@@ -189,9 +188,9 @@ class Structure:
                 used = selection.choose_drivers(
                     rows, own, response, drivers.thermometer_count, healthy
                 )
-                present = (
-                    [] if self.schedule.forest_is_due(response) else models.neighbours(response)
-                )
+                # Trees are tied to their inputs, so neighbours change only when they are regrown.
+                regrow = self.schedule.forest_is_due(response)
+                present = [] if regrow else models.neighbours(response)
                 neighbours = selection.choose_neighbours(rows, own, response, allowed, present)
             for view in VIEWS:
                 inputs = neighbours if view == WITH_NEIGHBOURS else []
@@ -214,12 +213,9 @@ class Structure:
     def _train(
         self, context: Context, response: int, view: int, model: np.ndarray
     ) -> training.Trained | None:
-        rows, models, stretches, grid = (
-            self.history.rows,
-            self.models,
-            context.stretches,
-            context.grid,
-        )
+        """Fit one view on the rows that its channel and its neighbours may teach."""
+        rows, models = self.history.rows, self.models
+        stretches, grid = context.stretches, context.grid
         steps, channel = np.ascontiguousarray(rows["step"]), models.channels[response]
         usable = complete(model, rows, response) & ~stretches.during(channel, steps, grid, "muted")
         learnt = ~stretches.during(channel, steps, grid, "unlearnt")
@@ -227,11 +223,8 @@ class Structure:
         for other in models.channels[model["neighbours"][: model["neighbour_count"]]]:
             usable &= ~(learnt & stretches.during(other, steps, grid, "unlearnt", "muted"))
             segments += stretches.segments(other, steps, grid)
-        forest = (
-            None
-            if self.schedule.forest_is_due(response)
-            else models.forest_for(response, view, model)
-        )
+        regrow = self.schedule.forest_is_due(response)
+        forest = None if regrow else models.forest_for(response, view, model)
         chosen = np.flatnonzero(usable)
         return training.train(
             model, rows, response, chosen, learnt[chosen], segments[chosen], forest, grid

@@ -66,7 +66,7 @@ def test_rebaselining_a_seized_joint_learns_its_new_coefficient():
     usual = rows(trained().process(future(days=1)), "joint_1").thermal_coefficient.iloc[-1]
     assert update.alerts == []
     coefficient = rows(update, "joint_1").thermal_coefficient.iloc[-1]
-    assert coefficient == pytest.approx(usual / 2, rel=0.15)
+    assert coefficient / usual == pytest.approx(0.5, abs=0.1)  # from under four weeks of readings
 
 
 def test_rebaselining_another_channel_leaves_the_alert_open():

@@ -84,9 +84,8 @@ def _suspects(response: int, scale: int, detectors: Detectors, scene: Scene) -> 
         effect[suspect] = 1
         for user in scene.models.users_of_neighbour(suspect):
             slot = NEIGHBOURS + scene.models.neighbours(user).index(suspect)
-            effect[user, WITH_NEIGHBOURS] = -scene.models.linear[user, WITH_NEIGHBOURS][
-                "coefficients"
-            ][slot]
+            model = scene.models.linear[user, WITH_NEIGHBOURS]
+            effect[user, WITH_NEIGHBOURS] = -model["coefficients"][slot]
         if precision[suspect, WITH_NEIGHBOURS]:
             fits[suspect] = (effect * seen * precision).sum() ** 2 / (effect**2 * precision).sum()
     ranked = sorted(fits, key=lambda suspect: -fits[suspect])[:2]
@@ -135,14 +134,17 @@ def _continues(new: Change, detectors: Detectors, episodes: Episodes, scene: Sce
         and abs(change.present_size(scene.models, scene.rows, 3, grid)) < abs(change.peak)
         for _, change in earlier
         if change.shape != "thermal_coefficient"
+        and (change.score >= 1 or change is episode.changes[0])
     )
     # With a changed coefficient, every swing of the weather looks like a step.
     gain = detectors.gains[new.response]
     lost = max((abs(c.peak) for _, c in earlier if c.shape == "thermal_coefficient"), default=0.0)
-    if thermal_gain.correlation(gain) > thermal_gain.LEAST_CORRELATION:
+    young = scene.step - old.onset <= 7 * grid.steps(24, at_least=12)
+    if young and thermal_gain.correlation(gain) > thermal_gain.LEAST_CORRELATION:
         lost = max(lost, abs(gain["gain"]))
     weather = abs(new.size) < 2 * lost * _predicted_swing(new, scene)
-    if not (recent or weather or coming_back or going_on):
+    only_named = old.score < 1 and old is not episode.changes[0]  # it has raised no alarm itself
+    if not (recent or weather or coming_back or (going_on and not only_named)):
         return False
     old.last_alarm = scene.step
     episodes.mark_restart(episode, old, scene)
@@ -175,11 +177,8 @@ def _changed_coefficient(
         return None
     for episode, change in earlier:
         if scene.step - change.onset <= 7 * window:
-            change.shape, change.view, change.smallest = (
-                "thermal_coefficient",
-                BY_DRIVERS,
-                threshold,
-            )
+            change.shape, change.view = "thermal_coefficient", BY_DRIVERS
+            change.smallest = threshold
             change.size = change.peak = gain
             episodes.revise(episode, scene)
             return None

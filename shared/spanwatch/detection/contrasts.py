@@ -16,6 +16,7 @@ HALF_LIVES = 2.0 ** np.arange(-2, SCALES - 2)  # of the fast average, in steps
 SLOWER = 4  # the slow average's half-life, its span, is this many times longer
 SPANS_NEEDED = 7  # of history before a scale is used
 MEDIAN_OF = 5
+LASTING_SPANS, LASTING_SHARE = 5, 1 / 3  # about two spreads, which noise does not keep up
 SPREADS, RECORD_MARGIN = 5.7, 1.4
 FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
 
@@ -56,11 +57,13 @@ SCALE = record(
 _TRACE = ("contrast", "motion", "roughness", "novelty", "doubt", "frost")
 
 
-def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[Record, Array]:
+def calibrate(
+    past: Past, channels: int, caution: float, least: float, long_span: int
+) -> tuple[Record, Array]:
     """A detector that has run through the past, with thresholds from the part that was learnt.
 
     Thresholds allow for the site's number of `channels`, are multiplied by `caution`, and are
-    never below `least`.
+    never below `least`. Scales of `long_span` steps or more also look for very slow drifts.
     """
     steps, widths, learnt, cadence = past.steps, past.widths, past.learnt, past.cadence
     # Steps of real experience: gaps count only as far as they are the channel's habit.
@@ -90,7 +93,26 @@ def calibrate(past: Past, channels: int, caution: float, least: float) -> tuple[
         spreads.append(spread)
         threshold = max(SPREADS * spread, RECORD_MARGIN * largest) * _chances(spans, channels)
         scale["threshold"] = max(caution * threshold, least)
+        if span >= long_span:
+            _heed_persistence(scale, history, steps, past.segments, span, least)
     return state[0], scales
+
+
+def _heed_persistence(
+    scale: Record, history: Array, steps: Array, segments: Array, span: float, least: float
+) -> None:
+    """A drift that has lasted for months has raised its own threshold: lower it again.
+
+    A contrast that has kept one sign and a good share of the threshold for many spans is an
+    alarm. A creep that has always been there sets the threshold, and so stays under that share.
+    """
+    start = int(steps.searchsorted(steps[-1] - LASTING_SPANS * span))
+    if len(steps) - start < 8 * LASTING_SPANS or segments[start] != segments[-1]:
+        return
+    lately = history[start:, 0] * np.sign(history[-1, 0])
+    lowest = np.quantile(lately, 0.1) / widening(scale)
+    if lowest > max(LASTING_SHARE * scale["threshold"], least):
+        scale["threshold"] = lowest
 
 
 def _chances(spans: float, channels: int) -> float:

@@ -70,7 +70,9 @@ class Detectors:
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
             youth = YOUTH * np.sqrt(max(len(self.gains) / 8, 1))
             caution = min(1 + youth / age**3, 5) * VIEW_CAUTION[view]
-            detector = contrasts.calibrate(past, len(self.gains), caution, resolution / 2)
+            detector = contrasts.calibrate(
+                past, len(self.gains), caution, resolution / 2, grid.steps(120, at_least=16)
+            )
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
                 self.gains[response] = thermal_gain.calibrate(past, grid)
