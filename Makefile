@@ -20,7 +20,8 @@ lint: setup
 	$(RUN) mypy
 
 bench: setup
-	$(RUN) python benchmarks/run.py
+	$(RUN) python benchmarks/monitor.py
+	$(RUN) python benchmarks/serve.py
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -1,0 +1,85 @@
+"""Time the monitor on one core: a long real replay, and a simulated site of 180 channels.
+
+    uv run python benchmarks/monitor.py [--record FOLDER] [--days 365]
+
+FOLDER holds a readings.csv and a site.toml.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+from statsmodels.tsa.arima.model import ARIMA
+
+from spanwatch import Monitor
+from spanwatch.simulate import simulate
+
+RESPONSES = 150
+
+
+def replay(folder: Path) -> None:
+    command = [Path(sys.executable).with_name("spanwatch"), "replay", folder / "readings.csv"]
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        options = ["--site", folder / "site.toml", "--out", out]
+        subprocess.run([*command, *options], check=True, capture_output=True)
+        wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"replay of {folder.name}: {wall:.1f} s, {used.ru_maxrss / 1024:.0f} MB")
+
+
+def peer_step(readings) -> float:
+    """Seconds for a forest's `predict` and an ARIMA's `extend` for every response."""
+    x, y = readings.iloc[:3000, :8].to_numpy(), readings.joint_1.to_numpy()[:3000]
+    forest = RandomForestRegressor(10, min_samples_leaf=5, random_state=0).fit(x, y)
+    arima = ARIMA(np.diff(y), order=(2, 0, 1)).fit()
+    start = time.perf_counter()
+    for row in range(RESPONSES):
+        forest.predict(x[row : row + 1])
+        arima.extend(y[row : row + 1])
+    return time.perf_counter() - start
+
+
+def large_site(days: int) -> None:
+    bridge = simulate(responses=RESPONSES, thermometers=29, days=days + 2)
+    monitor, past, live = Monitor(bridge.site), bridge.readings[:-288], bridge.readings[-288:]
+    start = time.process_time()
+    for _, week in past.resample("7D"):
+        monitor.process(week)
+    seconds = time.process_time() - start
+    print(
+        f"180 channels, {days} days at 10 min: {seconds:.0f} s of CPU, "
+        f"{seconds / RESPONSES / days * 365:.2f} s a channel-year, "
+        f"snapshot {len(monitor.snapshot()) / 1e6:.0f} MB"
+    )
+    times = []
+    for row in [live.iloc[number : number + 1] for number in range(len(live))]:
+        start = time.perf_counter()
+        assert len(monitor.process(row).results) == RESPONSES + 1
+        times.append(time.perf_counter() - start)
+    ours, peer = np.median(times), peer_step(past)
+    print(
+        f"live step with its results table: {ours * 1000:.1f} ms (slowest {max(times) * 1000:.0f}); "
+        f"a forest and an ARIMA per channel: {peer * 1000:.0f} ms, {peer / ours:.0f} times longer"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", type=Path)
+    parser.add_argument("--days", type=int, default=365)
+    arguments = parser.parse_args()
+    warm_up = simulate(days=20, interval="1h")  # compiles the kernels if this is the first run
+    Monitor(warm_up.site).process(warm_up.readings)
+    if arguments.record:
+        replay(arguments.record)
+    if arguments.days:
+        large_site(arguments.days)
