@@ -12,7 +12,7 @@ demo: setup
 	$(RUN) spanwatch serve --demo --open
 
 test: setup
-	$(RUN) pytest -n 2
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(RUN) pytest -n 2 --dist worksteal
 
 lint: setup
 	$(RUN) ruff check .

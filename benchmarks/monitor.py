@@ -67,7 +67,7 @@ def large_site(days: int) -> None:
         times.append(time.perf_counter() - start)
     ours, peer = np.median(times), peer_step(past)
     print(
-        f"live step with its results table: {ours * 1000:.1f} ms (slowest {max(times) * 1000:.0f}); "
+        f"live step with its table: {ours * 1000:.1f} ms (slowest {max(times) * 1000:.0f}); "
         f"a forest and an ARIMA per channel: {peer * 1000:.0f} ms, {peer / ours:.0f} times longer"
     )
 

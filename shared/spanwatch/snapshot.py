@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
@@ -59,9 +59,9 @@ def dump(state: State) -> bytes:
 
 def load(data: bytes, name: str) -> State:
     try:
+        if damaged := ZipFile(io.BytesIO(data)).testzip():
+            raise BadZipFile(f"{damaged} fails its checksum")
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
-            if damaged := archive.zip.testzip():
-                raise BadZipFile(f"{damaged} fails its checksum")
             if (version := int(archive["version"])) == VERSION:
                 return _adapter().validate_json(archive["state"].tobytes(), context=archive)
     except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:
