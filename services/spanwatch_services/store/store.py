@@ -152,7 +152,7 @@ def _site(text: str) -> Site:
 
 def _instants(start: datetime | None, end: datetime | None) -> tuple[int, int]:
     """Kept within what 64 bits hold."""
-    limit = 2**63 - 1
+    limit = 7 * 2**60  # with room for the sums that queries make
     first, last = to_instant(start) if start else -limit, to_instant(end) if end else limit
     return min(max(first, -limit), limit), min(max(last, -limit), limit)
 
