@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
@@ -34,13 +35,14 @@ def record(**fields: Any) -> np.dtype:
 
 def _set_aside(array: np.ndarray, info: SerializationInfo) -> str:
     arrays: Any = info.context
-    arrays[name := str(len(arrays))] = array
+    # Without padding, which holds stray bytes: equal states give equal snapshots.
+    arrays[name := str(len(arrays))] = repack_fields(array)
     return name
 
 
 def _fetch(name: str, info: ValidationInfo) -> np.ndarray:
     arrays: Any = info.context
-    return arrays[name]
+    return repack_fields(arrays[name], align=True)
 
 
 # In a snapshot's JSON an array stands as a name; the array itself is stored beside it.

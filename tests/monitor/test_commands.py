@@ -1,5 +1,6 @@
 import copy
 from functools import cache
+from zlib import crc32
 
 import pytest
 
@@ -129,10 +130,10 @@ def test_commands_in_the_site_file_run_at_their_data_time():
 )
 def test_a_command_that_cannot_be_done_is_refused_and_changes_nothing(command):
     monitor, _ = alerted()
-    before = monitor.snapshot()
+    before = crc32(monitor.snapshot())
     with pytest.raises(InputError, match='"none"'):
         monitor.command(command)
-    assert monitor.snapshot() == before
+    assert crc32(monitor.snapshot()) == before
 
 
 def test_an_edited_site_keeps_what_unchanged_channels_have_learnt_and_their_alerts():

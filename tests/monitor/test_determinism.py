@@ -2,6 +2,7 @@ import copy
 import io
 from functools import cache
 from itertools import pairwise
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -88,9 +89,9 @@ def test_streams_that_arrive_apart_give_the_results_of_one_table():
 
 def test_a_deep_copy_is_independent():
     monitor = trained()
-    before = monitor.snapshot()
+    before = crc32(monitor.snapshot())
     assert copy.deepcopy(monitor).process(future(Step("joint_1", day(1), 9), days=3)).alerts
-    assert monitor.snapshot() == before
+    assert crc32(monitor.snapshot()) == before
 
 
 def test_a_snapshot_file_holds_no_pickle(tmp_path):
@@ -109,7 +110,8 @@ def test_a_damaged_snapshot_is_refused_or_unharmed(place, truncate):
         restored = Monitor.restore(bytes(data[:at] if truncate else data), "old.npz").snapshot()
     except InputError as error:
         restored = str(error).encode()
-    assert restored == sound or restored.startswith(b"old.npz: ")
+    unharmed = restored == sound  # not in the assertion, whose diff of the bytes would take minutes
+    assert unharmed or restored.startswith(b"old.npz: ")
 
 
 def test_a_snapshot_from_a_later_release_is_named_as_such():

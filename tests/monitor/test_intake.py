@@ -1,3 +1,5 @@
+from zlib import crc32
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,10 +77,10 @@ def test_one_row_from_a_wrong_clock_does_not_make_the_rest_late(year, count):
 def test_a_clock_that_stays_decades_ahead_is_refused_and_changes_nothing():
     monitor = Monitor(make_site(JOINT, "1min"))
     monitor.process(readings("1min", joint=[1, 2]))
-    before = monitor.snapshot()
+    before = crc32(monitor.snapshot())
     with pytest.raises(InputError, match=r"2073-01-01 00:00 .* check the logger's clock"):
         monitor.process(readings("1min", START.replace(year=2073), joint=[1, 2]))
-    assert monitor.snapshot() == before
+    assert crc32(monitor.snapshot()) == before
 
 
 def test_weekly_steps_start_on_the_day_of_the_first_reading():
