@@ -28,7 +28,6 @@ FILTER = record(
     residuals=(np.float64, MEDIAN_OF),
     changes=(np.float64, MEDIAN_OF),
     slope=float,
-    smooth=float,  # the median-filtered residual
 )
 SCALE = record(
     half_life=float,
@@ -185,7 +184,7 @@ def advance(
     state.count, state.last_step = state.count + 1, step
     if state.count < MEDIAN_OF:
         return
-    state.smooth, change = _median(state.residuals), _median(state.changes)
+    smooth, change = _median(state.residuals), _median(state.changes)
 
     for number in range(state.scales):
         scale = scales[number]
@@ -205,11 +204,11 @@ def advance(
         )
 
         rate = width / scale.fast_weight
-        scale.fast += rate * (state.smooth - scale.fast)
+        scale.fast += rate * (smooth - scale.fast)
         scale.predicted_fast += rate * (predicted - scale.predicted_fast)
         scale.temperature += min(rate, 0.16) * (temperature - scale.temperature)
         rate = width / scale.slow_weight
-        scale.slow += rate * (state.smooth - scale.slow)
+        scale.slow += rate * (smooth - scale.slow)
         scale.predicted_slow += rate * (predicted - scale.predicted_slow)
         scale.frost += min(rate, 0.05) * (frost**2 - scale.frost)
         rate = width / scale.middle_weight

@@ -12,6 +12,11 @@ MAX_ROWS = 16_384
 ROWS_A_DOUBLING = 512  # a row stands for at most this fraction of its age
 
 
+def usual_cadence(steps: np.ndarray, recent: int = 256) -> float:
+    """The median number of steps from one to the next of the most `recent` readings."""
+    return max(1.0, float(np.median(np.diff(steps[-recent:]))))
+
+
 @dataclass
 class History:
     buffer: Array
@@ -61,7 +66,7 @@ class History:
         """Keep the most complete row of each bucket. Buckets widen with age, up to what fits."""
         rows = self.rows
         steps, age = rows["step"], np.cumsum(rows["width"][::-1])[::-1]
-        cadence = max(1, int(np.median(np.diff(steps[-ROWS_A_DOUBLING:]))))
+        cadence = int(usual_cadence(steps, ROWS_A_DOUBLING))
         by_age = np.log2(np.maximum(age * cadence / ROWS_A_DOUBLING, 1)).astype(int)
         for widest in range(1, 64):
             doublings = np.minimum(by_age, widest)

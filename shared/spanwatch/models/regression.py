@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from spanwatch.compiled import kernel
+from spanwatch.models.history import usual_cadence
 
 FOLDS = 7  # few, so that the last is long enough to hold a change in progress
 WINDOWS_A_LENGTH = 1000
@@ -92,7 +93,7 @@ def _penalties(gram: np.ndarray, moment: np.ndarray, start: float) -> np.ndarray
 
 def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
     """Pairs of windows, each within one segment: start, middle, stop, length number and weight."""
-    cadence = max(1, int(np.median(np.diff(steps[-256:]))))
+    cadence = int(usual_cadence(steps))
     windows: list[tuple[np.ndarray, ...]] = []
     length = 4 * cadence
     while length <= (steps[-1] - steps[0]) / 2:

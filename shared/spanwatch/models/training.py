@@ -19,6 +19,7 @@ from spanwatch.models.features import (
     prior_scales,
     tree_columns,
 )
+from spanwatch.models.history import usual_cadence
 from spanwatch.models.regression import fit_changes
 
 MIN_ROWS = 24
@@ -83,7 +84,7 @@ def train(
     if forest is None:
         slow = uniform_filter1d(residuals[learnt], len(lesson) // 8 + 1, mode="nearest")
         forest = trees.fit_forest(lesson, tree_columns(scales), residuals[learnt] - slow)
-    cadence = max(1.0, float(np.median(np.diff(steps[-256:]))))
+    cadence = usual_cadence(steps)
     level_rate = 1 - 0.5 ** (1 / max(12, grid.steps(6) / cadence))
     recent = np.flatnonzero(learnt)[-2 * arima.FIT_ROWS :]
     left = held_out[recent] - trees.predict_table(forest, table[recent])
