@@ -2,15 +2,21 @@ import importlib
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from services.harness import SITE, Rig, minutes_ago, need, row
 from spanwatch.simulate import simulate
+from spanwatch_services.detector.metrics import READINGS, VALUE
 from spanwatch_services.gateway.payloads import Parsed
 from spanwatch_services.runtime import metrics
+from spanwatch_services.web.exposition import Exposition
 
 OPEN_RED = ("spanwatch_open_alerts", "false", "b", "limit", "critical")
 ROOT = Path(__file__).parents[2]
@@ -94,6 +100,22 @@ def test_promtool_accepts_the_metrics_whatever_the_channels_are_called(tmp_path)
     )
     assert (checked.returncode, checked.stderr) == (0, b"")
     assert scrape(rig)["spanwatch_channel_learning", "b", 'a"b\\c\n}'] == 1
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.text(), st.floats())
+def test_a_scrape_says_what_prometheus_client_alone_would(label, number):
+    samples = [(VALUE, (label, "x 0.0"), number), (READINGS, (label,), 3), (metrics.HEALTHY, (), 1)]
+    alone = generate_latest(SimpleNamespace(collect=lambda: metrics.families(samples))).decode()
+    exposition = Exposition(lambda: samples)
+    for _ in range(2):  # the second has its labels from the first
+        lines = zip(exposition.text().split("\n"), alone.split("\n"), strict=True)
+        for ours, theirs in (pair for pair in lines if pair[0] != pair[1]):
+            (start, _, end), (their_start, _, their_end) = (
+                ours.rpartition(" "),
+                theirs.rpartition(" "),
+            )
+            assert (start, float(end)) == (their_start, float(their_end))
 
 
 def test_the_docs_list_every_metric():
