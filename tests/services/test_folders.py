@@ -175,3 +175,14 @@ def test_an_unreadable_file_does_not_hold_up_the_others(logger):
     with pytest.raises(InputError, match="date_order"):
         logger.poll()
     assert logger.rig.counts()["readings"] == 3
+
+
+@pytest.mark.parametrize("name", ["Thumbs.db", "a.tdms_index", "b.csv.crdownload", "B.TMP"])
+def test_what_windows_and_loggers_leave_beside_the_readings_is_no_problem(tmp_path, name):
+    logger = Logger(tmp_path, pattern="*")
+    logger.append(HEAD + lines(0, 3))
+    logger.append("\0\0\0", name)
+    os.utime(logger.folder / name, (0, 0))
+    logger.poll()
+    logger.assert_has_each_once(3)
+    assert logger.rig.rejects() == []

@@ -28,7 +28,8 @@ from spanwatch_services.runtime.threads import logger
 ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
 QUIET_SECONDS = 5  # before a file that must be read whole counts as finished
 ABANDONED_SECONDS = 600  # before a line without an end is reported
-_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".swp")
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".swp", ".crdownload")
+_NOT_READINGS = ("thumbs.db", "desktop.ini", ".tdms_index")
 
 Stamp = tuple[int, int, int]  # inode, size and time of change
 
@@ -62,8 +63,9 @@ class FolderWatcher:
         changed = [name for name in files if self._settled.get(name) != _stamp(files[name])]
         if changed:
             self._read_round(changed, files, site)
-        if problems := [problem for name, problem in self._unread.items() if name in files]:
-            raise InputError("; ".join(problems[:3]))
+        self._unread = {name: why for name, why in self._unread.items() if name in files}
+        if self._unread:
+            raise InputError("; ".join(list(self._unread.values())[:3]))
 
     def _files(self) -> dict[str, os.stat_result]:
         """Oldest first: those that match, and those that were being read before a renaming."""
@@ -76,7 +78,8 @@ class FolderWatcher:
                 status = path.stat()
             except FileNotFoundError:
                 continue
-            hidden = path.name.startswith((".", "~")) or path.name.endswith(_UNFINISHED)
+            name = path.name.lower()
+            hidden = name.startswith((".", "~")) or name.endswith(_UNFINISHED + _NOT_READINGS)
             wanted = path in matching or (status.st_ino in inodes and self._is_known(path, status))
             if wanted and not hidden and S_ISREG(status.st_mode):
                 found[str(path)] = status

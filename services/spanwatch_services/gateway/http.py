@@ -5,9 +5,9 @@ import gzip
 import io
 import time
 import zlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Annotated, TypeVar
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -28,8 +28,6 @@ _TEXT = {"schema": {"type": "string"}}
 _ROWS = [{"time": "2024-01-31T14:30:00Z", "joint_north": 12.4, "deck": 8.1}]
 _READINGS = {"text/csv": _TEXT, "application/json": {"schema": {}, "example": _ROWS}}
 
-Result = TypeVar("Result")
-
 
 def intake_routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["intake"])
@@ -42,9 +40,10 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         async with uploads:
             yield File("request", await _body(request))
 
-    def keeping_refusals(bridge: str, file: File, parse: Callable[[], Result]) -> Result:
+    @contextmanager
+    def keeping_refusal(bridge: str, file: File) -> Iterator[None]:
         try:
-            return parse()
+            yield
         except InputError as error:
             if bridge in gateway.sites:
                 gateway.refuse(bridge, file.name, str(error), file.data)
@@ -68,10 +67,11 @@ def intake_routes(gateway: Gateway) -> APIRouter:
 
         def take(file: File) -> Receipt:
             is_json = media == "application/json" or file.data.startswith(b"[")
-            parse = (lambda f, s: parse_json(f, s, None)) if is_json else parse_text
-            parsed = keeping_refusals(bridge, file, lambda: parse(file, layout))
+            with keeping_refusal(bridge, file):
+                parsed = parse_json(file, layout) if is_json else parse_text(file, layout)
             receipt = gateway.accept(bridge, parsed, file.name)
-            return _unless_all_rejected([receipt])[0]
+            _refuse_if_all_rejected([receipt])
+            return receipt
 
         async with upload(request) as file:
             return await run_in_threadpool(take, file)
@@ -93,10 +93,9 @@ def intake_routes(gateway: Gateway) -> APIRouter:
             caller.check_bridge(bucket)
 
         def take(file: File) -> None:
-            found = keeping_refusals(
-                bucket, file, lambda: parse_lines(file, sites, bucket, time.time(), precision)
-            )
-            _unless_all_rejected([gateway.accept(*each, file.name) for each in found.items()])
+            with keeping_refusal(bucket, file):
+                found = parse_lines(file, sites, bucket, time.time(), precision)
+            _refuse_if_all_rejected([gateway.accept(*each, file.name) for each in found.items()])
 
         async with upload(request) as file:
             await run_in_threadpool(take, file)
@@ -104,11 +103,10 @@ def intake_routes(gateway: Gateway) -> APIRouter:
     return router
 
 
-def _unless_all_rejected(receipts: list[Receipt]) -> list[Receipt]:
+def _refuse_if_all_rejected(receipts: list[Receipt]) -> None:
     reasons = [reason for receipt in receipts for reason in receipt.rejected]
     if reasons and not any(receipt.accepted for receipt in receipts):
         raise InputError(reasons[0])
-    return receipts
 
 
 async def _body(request: Request) -> bytes:

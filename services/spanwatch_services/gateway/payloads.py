@@ -69,7 +69,9 @@ def parse_file(file: File, site: Site, options: ReadOptions | None = None) -> Pa
     return Parsed(readings.frame, [rejection(file.name, note) for note in notes])
 
 
-def parse_json(file: File, site: Site, now: float | None, channel: str | None = None) -> Parsed:
+def parse_json(
+    file: File, site: Site, now: float | None = None, channel: str | None = None
+) -> Parsed:
     """An object or a list of them. With `channel`, a bare value will do.
 
     An object without a time is given `now`, if that is allowed.
