@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,10 @@ def test_outputs_in_a_subfolder_replace_only_their_own_files(tmp_path):
         (tmp_path / "details" / f"notes on the {run}").touch()
     assert (tmp_path / "details" / "rates.csv").read_text() == "second"
     assert len(list((tmp_path / "details").iterdir())) == 3
+
+
+def test_an_output_never_replaces_a_device_or_pipe(tmp_path):
+    os.mkfifo(tmp_path / "a")
+    with pytest.raises(InputError, match="it is a device or pipe"):
+        write(tmp_path, "new")
+    assert (tmp_path / "a").is_fifo()

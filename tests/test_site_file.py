@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from formats.helpers import damaged
 from spanwatch.errors import InputError
+from spanwatch.formula import Formula
 from spanwatch.site_file import load_site, parse_site
 
 SITE = """\
@@ -110,3 +111,12 @@ def test_a_value_of_any_type_is_taken_or_refused_but_never_crashes(old, new):
 def test_a_damaged_site_file_is_read_or_refused_but_never_crashes(text):
     with suppress(InputError):
         assert parse_site(text).channels
+
+
+def test_a_formula_takes_names_exactly_as_they_are_written():
+    assert Formula("2 * strain_\N{MICRO SIGN}e + 'gauge#2'").inputs == [
+        "strain_\N{MICRO SIGN}e",
+        "gauge#2",
+    ]
+    with pytest.raises(ValueError, match="put a name with # in quotes"):
+        Formula("gauge + gauge#2")

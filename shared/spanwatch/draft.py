@@ -9,6 +9,7 @@ import pandas as pd
 
 from spanwatch.errors import InputError
 from spanwatch.formats import Readings, ReadOptions
+from spanwatch.formats.files import path_text
 from spanwatch.formats.table import listing
 from spanwatch.formats.units import known_unit
 from spanwatch.site import MAX_CHANNELS, RESPONSES, Kind, Site
@@ -65,7 +66,7 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     frame, options = readings.frame, options or ReadOptions()
     if frame.shape[1] > MAX_CHANNELS:
         raise InputError(f"{name}: a site may have at most {MAX_CHANNELS:,} channels")
-    name = name.encode(errors="replace").decode()
+    name = path_text(name)
     units = {channel: known_unit(unit) or unit for channel, unit in readings.units.items()}
     kinds = {
         channel: _guess_kind(channel, units.get(channel, ""), frame[channel])

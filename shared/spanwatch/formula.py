@@ -48,8 +48,11 @@ class Formula:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"a formula may have at most {MAX_LENGTH} characters")
         self.inputs: list[str] = []
+        self._text = re.sub(r"\s*\n\s*", " ", text.strip())
+        if "#" in re.sub(r"'[^']*'|\"[^\"]*\"", "", text):  # Python would ignore the rest
+            raise ValueError(f'cannot read the formula "{text}": put a name with # in quotes')
         try:
-            tree = ast.parse(re.sub(r"\s*\n\s*", " ", text.strip()), mode="eval")
+            tree = ast.parse(self._text, mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ValueError(f'cannot read the formula "{text}"') from error
         self._evaluate = self._compile(tree.body, 0)
@@ -67,10 +70,10 @@ class Formula:
         if depth > MAX_DEPTH:
             raise ValueError(f"a formula may nest at most {MAX_DEPTH} operations")
         match node:
-            case ast.Name(id=name) | ast.Constant(value=str(name)):
-                if name not in self.inputs:
-                    self.inputs.append(name)
-                return lambda columns: columns[name]
+            case ast.Name():  # as written, since Python turns the micro sign into a Greek mu
+                return self._input(str(ast.get_source_segment(self._text, node)))
+            case ast.Constant(value=str(name)):
+                return self._input(name)
             case ast.Constant(value=int(number) | float(number)) if number < 1e300:
                 return lambda _: float(number)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
@@ -88,3 +91,8 @@ class Formula:
                 )
         parts = [self._compile(operand, depth + 1) for operand in operands]
         return lambda columns: function(*(part(columns) for part in parts))
+
+    def _input(self, name: str) -> Callable[[Columns], Any]:
+        if name not in self.inputs:
+            self.inputs.append(name)
+        return lambda columns: columns[name]

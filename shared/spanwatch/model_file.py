@@ -18,6 +18,7 @@ _DAMAGED = (
     zlib.error,
     pa.ArrowException,
     LookupError,
+    RuntimeError,  # encrypted, packed in an unknown way, or nested too deeply
     TypeError,
     ValueError,
     EOFError,

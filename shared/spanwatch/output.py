@@ -38,8 +38,9 @@ def _move_in(scratch: Path, folder: Path, keep: set[Path]) -> None:
     """All old files leave before a new one comes, so not even a killed run mixes the two."""
     names = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
     for name in names:
-        if (folder / name).is_dir():
-            raise InputError(f"{folder / name}: it is a folder, and an output needs its name")
+        if (folder / name).exists() and not (folder / name).is_file():
+            kind = "a folder" if (folder / name).is_dir() else "a device or pipe"
+            raise InputError(f"{folder / name}: it is {kind}, and an output needs its name")
         if (folder / name).parent.resolve() / name.name in keep:
             raise InputError(f"{folder / name}: an output would replace this input")
     old = Path(tempfile.mkdtemp(dir=scratch))

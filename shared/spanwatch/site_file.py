@@ -49,7 +49,7 @@ def parse_site(text: str, name: str = "site file") -> Site:
     if len(text) > MAX_BYTES:
         raise InputError(f"{name}: a site file may have at most {MAX_BYTES:,} characters")
     problems: list[str] = []
-    document = _respell(_parse_toml(text, name), Site, (), problems)
+    document = _respell(parse_toml(text, name), Site, (), problems)
     if not problems:
         try:
             # Moments without an offset are in the bridge's zone, so that is read first.
@@ -58,7 +58,7 @@ def parse_site(text: str, name: str = "site file") -> Site:
             _read_moments(document, bridge, name)
             return Site.model_validate(document, context={"zone": bridge.zone})
         except ValidationError as error:
-            problems = [_describe(details) for details in error.errors()]
+            problems = [describe_problem(details) for details in error.errors()]
         except OverflowError:
             problems = ["a date or duration is out of range"]
     if len(problems) > MAX_PROBLEMS:
@@ -66,7 +66,7 @@ def parse_site(text: str, name: str = "site file") -> Site:
     raise InputError(f"{name}: {'; '.join(problems)}")
 
 
-def _parse_toml(text: str, name: str) -> dict[str, Any]:
+def parse_toml(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -171,7 +171,8 @@ def _plain(word: str) -> str:
     return "".join(filter(str.isalnum, word.casefold()))
 
 
-def _describe(details: Mapping[str, Any]) -> str:
+def describe_problem(details: Mapping[str, Any]) -> str:
+    """One of pydantic's errors as its key and cause."""
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "it must")
     cause = _CAUSES.get(details["type"], message[0].lower() + message[1:])
     if details["type"] == "too_short" and isinstance(details["input"], dict):

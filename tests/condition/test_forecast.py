@@ -136,6 +136,10 @@ def test_another_format_or_a_damaged_file_is_refused(tmp_path):
         load(tmp_path / "new.zip")
     with pytest.raises(InputError, match=r"cut\.zip: cannot read it as a condition model"):
         load(tmp_path / "cut.zip")
+    with zipfile.ZipFile(tmp_path / "deep.zip", "w") as archive:
+        archive.writestr("model.json", "[" * 100_000)
+    with pytest.raises(InputError, match=r"deep\.zip: cannot read it"):
+        load(tmp_path / "deep.zip")
 
 
 def test_the_count_matrix_has_its_n_step_forecasts(model):

@@ -100,3 +100,10 @@ def test_rows_are_used_or_accounted_for_and_backtests_see_no_future(rows):
     assert past.time.max() < 2005
     assert (history.time[test.end] > 2005).all()
     assert np.isin(test.start, past.latest()).all()
+
+
+def test_a_mistyped_year_does_not_become_the_present():
+    dates = ["2018-05-01", "2021-12-31", "2102-05-01"]
+    model = fit(pd.DataFrame({"bridge": "a", "date": dates, "rating": 7}), this_year=2021)
+    assert model.left_out["reason"].to_dict() == {2: "dated in the future"}
+    assert str(model.bridges["date"][0].date()) == "2021-12-31"

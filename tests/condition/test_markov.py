@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from spanwatch.condition import parse_scale
 from spanwatch.condition.continuous import (
     chi_square,
-    deterioration_generator,
     fit_rates,
     tally,
     transition,
+    with_diagonal,
 )
 from spanwatch.condition.count_matrix import (
     check_against_later_years,
@@ -50,12 +50,12 @@ def test_the_brazilian_rates_give_the_published_matrix():
         [0, 0, 0, 0.933, 0.067],
         [0, 0, 0, 0, 1],
     ]
-    matrix = transition(deterioration_generator(BRAZIL), 1)[::-1, ::-1]
+    matrix = transition(with_diagonal(np.diag(BRAZIL, -1)), 1)[::-1, ::-1]
     assert matrix == pytest.approx(np.array(published), abs=5e-4)
 
 
 def test_the_brazilian_rates_give_the_published_life():
-    chances = transition(deterioration_generator(BRAZIL), np.arange(51))[:, 4]
+    chances = transition(with_diagonal(np.diag(BRAZIL, -1)), np.arange(51))[:, 4]
     mean = chances @ [1, 2, 3, 4, 5]
     assert mean[14] > 3 > mean[15]
     assert mean[32] > 2 > mean[33]

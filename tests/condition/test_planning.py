@@ -7,14 +7,14 @@ import pytest
 
 from spanwatch import InputError
 from spanwatch.condition import ConditionModel, Policy, network_mix, parse_scale, plan
-from spanwatch.condition.continuous import deterioration_generator
+from spanwatch.condition.continuous import with_diagonal
 from spanwatch.condition.outlook import Outlook, certain
 
 
 @pytest.fixture
 def known():
     """Three bridges that fall one state at exactly 0.1 a year."""
-    level, generator = np.array([8, 5, 3]), deterioration_generator(np.full(9, 0.1))
+    level, generator = np.array([8, 5, 3]), with_diagonal(0.1 * np.eye(10, k=-1))
     start = certain(level, 10)[:, None]
     outlook = Outlook(np.arange(3), level, np.ones(3), np.zeros(1), start, generator, generator)
     bridges = pd.DataFrame({"bridge": ["good", "fair", "serious"], "traffic": [10, 1000, 100]})

@@ -163,3 +163,16 @@ def test_every_row_of_real_inspection_files_is_read(shared, name, count, first, 
     found = rows(inspections)
     assert (len(found), found[0], found[-1]) == (count, first, last)
     assert [note for note in inspections.notes if "could not have known" not in note] == []
+
+
+def test_a_column_of_costs_is_read_as_numbers_or_refused():
+    text = "id;year;rating;cost\na;2020;7;1.975\nb;2020;7;12,5\nc;2020;7;"
+    assert read(text + "unknown", keep=("cost",)).table["cost"].dropna().tolist() == [1975, 12.5]
+    with pytest.raises(InputError, match='line 4, column "cost": "about 500" is not a number'):
+        read(text + "about 500", keep=("cost",))
+    remarks = "id,year,rating,text\na,2020,7,0\nb,2020,7,2 cracks\nc,2020,7,rust"
+    assert read(remarks, keep=("text",)).table["text"].tolist() == ["0", "2 cracks", "rust"]
+
+
+def test_a_rating_of_average_is_no_row_of_totals():
+    assert rows(read("rating,id,year\nAverage,a,2020\nAverage,,\n")) == ["a 2020-07-01 Average"]

@@ -136,6 +136,7 @@ def test_a_date_without_its_clock_time_is_not_taken_for_midnight():
     [
         ("", "a.csv: found no readings"),
         ("time,joint\n", "a.csv: found no readings"),
+        ("time,x\n2024-01-31,5%\n", 'column "x": left out, as it holds no numbers'),
         ("Dear colleague\n", "a.csv: found no rows with a time and readings"),
         (ROWS, "line 1: the data needs a row of column names"),
         ("joint,deck\n1,2\n", 'none of the columns "joint", "deck" holds dates'),
@@ -174,3 +175,14 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(text):
         index = read(text, timezone="Europe/Zurich").frame.index
         assert index.is_unique
         assert index.is_monotonic_increasing
+
+
+def test_a_long_table_reports_the_columns_beside_its_values():
+    readings = read("time,sensor,value,unit,temperature\n2024-01-31,joint,1,mm,20\n")
+    assert readings.notes == [
+        'a.csv, column "temperature": left out, as each row gives one channel one value.'
+    ]
+
+
+def test_a_byte_order_mark_is_no_part_of_a_name_when_utf_8_is_named():
+    assert list(read("\ufeffjoint,time\n1,2024-01-31\n", encoding="utf-8").frame) == ["joint"]

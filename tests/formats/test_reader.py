@@ -167,3 +167,11 @@ def test_a_folder_stands_for_the_files_of_readings_in_it(tmp_path):
     readings = read_readings(tmp_path)
     assert readings.frame["joint"].tolist() == [13, 14]
     assert readings.notes == [f'{tmp_path}: left out "site.toml".']
+
+
+def test_an_archive_leaves_out_what_a_folder_would():
+    packed = io.BytesIO(zipped(CSV))
+    with zipfile.ZipFile(packed, "a") as archive:
+        archive.writestr("logs/site.toml", "[bridge]")
+    readings = read(packed.getvalue())
+    assert (len(readings.frame), readings.notes) == (2, ["a.csv/logs/site.toml: left out."])

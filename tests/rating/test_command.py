@@ -1,9 +1,12 @@
+import csv
 import io
+import os
 
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from spanwatch.rating.export import as_csv
 from spanwatch.rating.simulate import simulate_reports
 from spanwatch_services.cli.app import app
 
@@ -31,7 +34,7 @@ def test_a_trained_model_rates_new_reports_and_finds_disagreements(reports, tmp_
     assert (rated["grade"], rated["disagreement"]) == ("4", "text reads worse")
     assert (rated["bridge"], rated["phrases"]) == (f"'{MARKUP}", "The pier shows section loss")
     assert [empty[key] for key in ("grade", "needs_review", "reason")] == [
-        *("", "True", "its text is empty")
+        *("", "true", "its text is empty")
     ]
 
 
@@ -79,7 +82,7 @@ def test_members_ratings_become_a_score_and_grade(tmp_path):
 def test_members_may_be_scored_with_100_as_the_best(tmp_path):
     weights = f"best = 100\nworst = 0\n{WEIGHTS}"
     table = table_of(score(tmp_path, "deck,girder,pier\n100,90,70\n", weights))
-    assert table["score"].tolist() == ["82.0"]
+    assert table["score"].tolist() == ["82"]
 
 
 @pytest.mark.parametrize(
@@ -93,9 +96,35 @@ def test_members_may_be_scored_with_100_as_the_best(tmp_path):
         ("1,1,1", WEIGHTS.replace("D = 0", ""), "the worst at 0"),
         ("1,1,1", WEIGHTS.replace("pier", "arch"), 'needs the columns "deck", "girder", "arch"'),
         ("1,1,1", "deck: 20", "not valid TOML"),
+        pytest.param("1,1,1", "best = " + "[" * 5000, "not valid TOML", id="nested"),
     ],
 )
 def test_a_doubtful_rating_or_rule_is_refused(tmp_path, row, weights, cause):
     result = score(tmp_path, f"deck,girder,pier\n{row}\n", weights)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_a_carriage_return_in_a_text_starts_no_row_of_its_own():
+    written = as_csv(pd.DataFrame({"text": ["rust\r=1+1"], "grade": [2]}))
+    rows = list(csv.reader(io.StringIO(written, newline="")))
+    assert rows == [["text", "grade"], ["rust\r=1+1", "2"]]
+
+
+def test_a_grade_called_none_is_a_grade_if_the_scale_says_so(reports, tmp_path):
+    names, past, model = ["None", "Minor", "Major", "Severe"], tmp_path / "a.csv", tmp_path / "m"
+    reports.assign(grade=[names[grade - 1] for grade in reports["grade"]]).to_csv(past)
+    rating("train", past, "--model", model, "--scale", f"grades:{','.join(names)}")
+    past.write_text("text,grade\nThe deck shows no rust.,None\nThe pier shows section loss.,None")
+    sound, broken = table_of(rating("predict", past, "--model", model)).to_dict("records")
+    assert (sound["grade"], broken["disagreement"]) == ("None", "text reads worse")
+
+
+def test_a_file_whose_name_is_not_utf_8_is_read(reports, tmp_path):
+    name = os.fsdecode(b"br\xfccke")
+    (table := tmp_path / f"{name}.csv").write_text(reports[:60].to_csv())
+    (report := tmp_path / f"{name}.txt").write_text("Rust")
+    assert rating("evaluate", table, "--no-study", "--out", tmp_path / "out").exit_code == 0
+    assert rating("train", table, "--model", tmp_path / "m").exit_code == 0
+    rated = table_of(rating("predict", report, "--model", tmp_path / "m"))
+    assert rated["source"].tolist() == [f"{tmp_path}/br?cke.txt"]

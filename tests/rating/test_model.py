@@ -194,7 +194,7 @@ def test_a_foreign_or_damaged_model_is_refused(change, tmp_path):
 def test_the_model_works_without_the_text_extra():
     code = """if True:
         import sys, spanwatch
-        sys.modules.update(pypdf=None, docx=None, wordcloud=None)
+        sys.modules.update(pypdf=None, docx=None)
         print(spanwatch.rating.fit(["no rust", "rust"] * 5, [1, 2] * 5).predict(["rust"]))
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[2]\n"

@@ -40,11 +40,6 @@ class Rates:
         return self.rates / factor, self.rates * factor
 
 
-def deterioration_generator(rates: np.ndarray) -> np.ndarray:
-    """The generator for rates of falling, given from the worst level up."""
-    return with_diagonal(np.diag(rates, -1))
-
-
 def with_diagonal(rates: np.ndarray) -> np.ndarray:
     """Set the diagonal so that each row sums to 0."""
     identity = np.eye(rates.shape[-1])

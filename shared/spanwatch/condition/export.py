@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv
 
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import AS_MAINTAINED, NO_REPAIRS, probabilities
-from spanwatch.formats.plain_csv import safe_cells
+from spanwatch.formats.table_csv import write_table
 
 _DECIMALS = 7
 
@@ -60,24 +58,9 @@ def component_summary(model: ConditionModel, years: int) -> pd.DataFrame:
 
 
 def write_csv(parts: Iterable[pd.DataFrame], path: Path) -> None:
-    """Parts with the same columns as one file, in which no text can run as a formula."""
     with path.open("wb") as file:
-        for number, part in enumerate(parts):
-            if number == 0:
-                file.write(f"{','.join(part.columns)}\n".encode())
-            table = pa.table({str(name): _cells(column) for name, column in part.items()})
-            csv.write_csv(table, file, csv.WriteOptions(include_header=False, batch_size=65_536))
+        write_table(parts, file, _DECIMALS)
 
 
 def _likely(transitions: pd.DataFrame) -> pd.DataFrame:
     return transitions[transitions["probability"].round(_DECIMALS) > 0]
-
-
-def _cells(column: pd.Series) -> pa.Array:
-    if column.dtype.kind == "f":
-        return pa.array(column.astype(float).round(_DECIMALS))
-    if column.dtype.kind == "M":
-        return pa.array(column).cast(pa.date32(), safe=False)
-    if column.dtype.kind in "iub":
-        return pa.array(column)
-    return safe_cells(column)

@@ -13,12 +13,19 @@ from spanwatch.condition.count_matrix import check_against_later_years, fit_coun
 from spanwatch.condition.covariates import Covariates, find_covariates
 from spanwatch.condition.features import Describer
 from spanwatch.condition.history import MAX_GAP_YEARS, History, Pairs
-from spanwatch.condition.inventory import COMPONENTS, OVERALL, Inventory, take_inventory, to_dates
+from spanwatch.condition.inventory import (
+    COMPONENTS,
+    LAST_YEAR,
+    OVERALL,
+    Inventory,
+    take_inventory,
+    to_dates,
+)
 from spanwatch.condition.members import Lesson
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import Outlook
 from spanwatch.condition.pace import fit_pace
-from spanwatch.condition.scales import Scale, parse_scale
+from spanwatch.condition.scales import Scale, as_scale
 from spanwatch.errors import InputError
 from spanwatch.formats.table import listing
 from spanwatch.wording import counted
@@ -32,18 +39,20 @@ def fit(
     scale: str | Scale = "nbi",
     components: Sequence[str] | None = None,
     progress: Callable[[float], object] | None = None,
+    this_year: int = LAST_YEAR,
 ) -> ConditionModel:
     """Learn from `bridge`, `date` and `rating`. Other columns are covariates.
 
     In place of `rating` there may be a column for each of several `components`; deck,
     superstructure, substructure and culvert are found by name. `year_built` gives ages and shows
-    replacements. `progress` is called with the share that is done.
+    replacements. `progress` is called with the share that is done. Rows dated after `this_year`
+    are left out: one mistyped year would otherwise become the plan's present.
     """
-    scale = parse_scale(scale) if isinstance(scale, str) else scale
+    scale = as_scale(scale)
     if not components:
         usual = [name for name in COMPONENTS if name in inspections]
         components = usual if usual and "rating" not in inspections else ["rating"]
-    inventory = take_inventory(inspections, scale, list(components))
+    inventory = take_inventory(inspections, scale, list(components), this_year)
     covariates = find_covariates(inventory, [*components, "name"])
 
     overall = inventory.history()

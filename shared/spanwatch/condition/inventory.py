@@ -18,8 +18,9 @@ FIRST_YEAR, LAST_YEAR = 1900, 2200
 _SAME_INSPECTION_YEARS = 15 / 365.25
 _NO_BRIDGE, _NO_DATE, _UNRATED = "no bridge id", "no date", "not rated"
 _BEFORE_BUILT = "dated before the structure was built"
+_FUTURE = "dated in the future"
 _REPEATED = "repeated or corrected by another row"
-_REASONS = ["", _NO_BRIDGE, _NO_DATE, _UNRATED, _BEFORE_BUILT, _REPEATED]
+_REASONS = ["", _NO_BRIDGE, _NO_DATE, _UNRATED, _BEFORE_BUILT, _FUTURE, _REPEATED]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class Inventory:
         return History(bridge, time, self.scale.levels(value), value, is_new, rows)
 
 
-def take_inventory(table: pd.DataFrame, scale: Scale, components: list[str]) -> Inventory:
+def take_inventory(
+    table: pd.DataFrame, scale: Scale, components: list[str], this_year: int = LAST_YEAR
+) -> Inventory:
     if absent := [name for name in ("bridge", "date", *components) if name not in table]:
         found = listing(list(map(str, table.columns)))
         raise InputError(f"inspections: no column {listing(absent)} among {found}")
@@ -61,8 +64,9 @@ def take_inventory(table: pd.DataFrame, scale: Scale, components: list[str]) -> 
     lowest = np.fmin.reduce(list(ratings.values()))
     ratings = {OVERALL: lowest} | (ratings if len(components) > 1 else {})
 
-    faults = [unnamed, np.isnan(time), np.isnan(lowest), time + 0.01 < built]
-    reason = np.select(faults, list(np.arange(1, 5, dtype=np.int8)), np.int8(0))
+    is_future = time > this_year + 1
+    faults = [unnamed, np.isnan(time), np.isnan(lowest), time + 0.01 < built, is_future]
+    reason = np.select(faults, list(np.arange(1, len(faults) + 1, dtype=np.int8)), np.int8(0))
     order = np.flatnonzero(reason == 0).astype(np.int32)
     order = order[np.lexsort((time[order], bridge[order]))]  # stable, so a later row corrects
     repeated = (np.diff(bridge[order]) == 0) & (np.diff(time[order]) < _SAME_INSPECTION_YEARS)

@@ -81,10 +81,7 @@ class Scale:
     def _value(self, text: str) -> float:
         if self.name in ("dnit", "nbr9452"):
             text = str(_ARTESP_AS_DNIT.get(text.upper(), text))
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            number = np.nan
+        number = as_number(text)
         if self.edges:
             return number if 0 <= number < 1e9 else np.nan
         states = [fold(state) for state in self.states]
@@ -117,6 +114,18 @@ def parse_scale(text: str, poor: str | None = None) -> Scale:
         raise InputError(f"Poor cannot start at {quote(poor)}; choose one of {allowed}")
     level = scale.states.index(poor)
     return replace(scale, poor=level, good=min(max(scale.good, level + 2), scale.size - 1))
+
+
+def as_scale(scale: str | Scale) -> Scale:
+    return parse_scale(scale) if isinstance(scale, str) else scale
+
+
+def as_number(text: str) -> float:
+    """A rating with a decimal point or comma; NaN if it is no number."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _own_scale(text: str) -> Scale:

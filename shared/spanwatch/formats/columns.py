@@ -57,9 +57,8 @@ def key_columns(columns: list[Column]) -> tuple[list[Column], bool]:
         keys = [key for key in keys if fold(key.name) != "id"]
     if has_value and not keys:
         worded = [c for c in columns if any(cell[0].isalpha() for cell in c.sample())]
-        return [c for c in worded if not is_value(c.name) and "unit" not in roles(c.name)][
-            :1
-        ], False
+        labels = [c for c in worded if not is_value(c.name) and "unit" not in roles(c.name)]
+        return labels[:1], False
     return keys, has_value and any(fold(key.name) != "id" for key in keys)
 
 
@@ -113,6 +112,9 @@ def _long_blocks(
     unit = next((column for column in rest if "unit" in roles(column.name)), None)
     sole = [column for column in rest if is_value(column.name)][:1]
     columns = sole or [column for column in rest if column is not unit]
+    for column in rest:
+        if column not in columns and column is not unit and column.sample(numbers=True):
+            table.note("left out, as each row gives one channel one value", column=column)
     mark = _mark(table, columns, options)
     columns = sole or [column for column in columns if _is_quantity(table, column, mark)]
     values, _ = read_matrix(table, columns, mark, required=True)

@@ -90,7 +90,7 @@ def _repeated_headings(text: str, layout: Layout, skip: int) -> Iterator[int]:
     while position < len(text) and (found := as_cell.search(text, position)):
         start = text.rfind("\n", 0, found.start()) + 1
         position = text.find("\n", found.start()) + 1 or len(text)
-        cells = split_line(text[start:position].lstrip("\ufeff"), layout.separator)
+        cells = split_line(text[start:position], layout.separator)
         if heading in cells and len(cells) > 1 and not shape(cells):
             yield start + (text[start] == "\ufeff")
 

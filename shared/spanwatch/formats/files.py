@@ -47,10 +47,10 @@ class File:
 
     @classmethod
     def from_path(cls, path: str | Path) -> Self:
-        with _reporting(str(path)):
-            check_size(str(path), Path(path).stat().st_size, MAX_BYTES)
+        with _reporting(name := path_text(path)):
+            check_size(name, Path(path).stat().st_size, MAX_BYTES)
             with Path(path).open("rb") as stream:
-                return cls(str(path), _read_limited(str(path), stream, MAX_BYTES))
+                return cls(name, _read_limited(name, stream, MAX_BYTES))
 
     def text(self, encoding: str | None = None) -> str:
         """The content with plain line ends; UTF-8 unless `encoding` is given."""
@@ -110,13 +110,23 @@ def in_folders(inputs: Iterable[Input], notes: list[str]) -> list[Input]:
             found.append(each)
             continue
         entries = sorted(Path(each).glob("[!.~]*"))
-        others = [p for p in entries if p.is_dir() or p.suffix.lower() in _NOT_READINGS]
+        others = [p for p in entries if p.is_dir() or is_other_file(p)]
         if len(others) == len(entries):
             raise InputError(f"{each}: no file of readings lies directly in this folder")
         if others:
             notes.append(f"{each}: left out {listing([path.name for path in others])}.")
         found += sorted(set(entries) - set(others))
     return found
+
+
+def path_text(path: str | Path) -> str:
+    """The path as text that a table can hold, even if its name on disk is not UTF-8."""
+    return str(path).encode(errors="replace").decode()
+
+
+def is_other_file(path: Path) -> bool:
+    """Whether it is a document, a picture or the like, which may lie beside files of readings."""
+    return path.suffix.lower() in _NOT_READINGS
 
 
 def sources(file: Input) -> Iterator[Source]:

@@ -40,7 +40,9 @@ def is_toa5(text: str) -> bool:
 
 def split_line(line: str, separator: str) -> list[str]:
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        cells = next(
+            csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True)
+        )
     except csv.Error:
         cells = [line]
     return list(map(str.strip, cells))

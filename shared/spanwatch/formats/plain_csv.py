@@ -18,13 +18,6 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def safe_cells(column: pd.Series) -> pa.Array:
-    """The column as text that no spreadsheet will run. What is missing stays so."""
-    codes, distinct = pd.factorize(column)
-    texts = [spreadsheet_safe(str(text)) for text in distinct.tolist()]
-    return pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
 def csv_chunks(frame: pd.DataFrame) -> Iterator[tuple[int, bytes]]:
     """The UTF-8 file in pieces, each with the number of rows so far. Missing values are empty."""
     yield 0, csv_heading(frame.columns)
@@ -32,8 +25,12 @@ def csv_chunks(frame: pd.DataFrame) -> Iterator[tuple[int, bytes]]:
 
 
 def csv_heading(names: Iterable[str]) -> bytes:
+    return heading_line(["time", *names])
+
+
+def heading_line(names: Iterable[str]) -> bytes:
     header = io.StringIO()
-    csv.writer(header).writerow(["time", *map(spreadsheet_safe, names)])
+    csv.writer(header).writerow(map(spreadsheet_safe, names))
     return header.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from spanwatch.errors import InputError
 from spanwatch.formats import catman, delimited, excel, json_records, parquet, tdms
 from spanwatch.formats.columns import Habits, read_blocks
-from spanwatch.formats.files import File, Input, Source, in_folders, sources
+from spanwatch.formats.files import File, Input, Source, in_folders, is_other_file, sources
 from spanwatch.formats.names import Namer
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.shelf import Shelf
@@ -75,6 +75,9 @@ def stream_readings(
         for done, file in enumerate(inputs):
             is_empty = True
             for source in sources(file):
+                if source.name != _name(file) and is_other_file(Path(source.name)):
+                    notes.append(f"{source.name}: left out.")  # a member of an archive
+                    continue
                 habits, tables = _tables(source, options, notes)
                 for block in read_blocks(tables, habits, namer, notes):
                     is_empty = False
@@ -87,6 +90,7 @@ def stream_readings(
                 progress(done + 1)
         if not shelf.channels():
             names = ", ".join(map(_name, inputs[:3])) or "no files"
+            notes += shelf.remark_notes()
             raise InputError(f"{names}: {_why_empty(namer, notes)}")
         yield Stream(shelf, namer, notes)
 

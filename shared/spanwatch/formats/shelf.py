@@ -92,6 +92,10 @@ class Shelf:
         """In the order met, without those that turned out to be remarks."""
         return [name for name, has in self._has_values.items() if has or name not in self.remarks]
 
+    def remark_notes(self) -> list[str]:
+        places = (place for name, place in self.remarks.items() if not self._has_values.get(name))
+        return [f"{place}: left out, as it holds no numbers." for place in places]
+
     def span(self) -> Span:
         return min(b.span[0] for b in self.blocks), max(b.span[1] for b in self.blocks)
 

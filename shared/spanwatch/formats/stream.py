@@ -41,9 +41,9 @@ class Stream:
             self._spans = believable_spans(self.times())
         if not self._spans:
             raise InputError(f"{shelf.blocks[0].file}: no time is between the years 1900 and 2200")
-        remarks = [place for name, place in shelf.remarks.items() if name not in found]
-        notes = notes + [f"{place}: left out, as it holds no numbers." for place in remarks]
-        self._file_notes = tidied([*notes, *unit_notes, *self._stray_notes()])
+        self._file_notes = tidied(
+            [*notes, *shelf.remark_notes(), *unit_notes, *self._stray_notes()]
+        )
         self._repeat_notes: list[str] = []
         self._site_notes = _site_notes(namer, found)
         self.share_done = 0.0  # of the frames, in the latest pass over them

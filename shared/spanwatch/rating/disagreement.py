@@ -14,7 +14,7 @@ def compare(model: RatingModel, texts: pd.Series, grades: pd.Series) -> pd.DataF
     """`assess`, with the `inspector_probability` of each given grade and any `disagreement`."""
     table = model.assess(texts)
     table["inspector_probability"], table["disagreement"] = np.nan, ""
-    given = ~is_missing(grades)
+    given = ~is_missing(grades, model.scale)
     if given.any():
         own, theirs = _in_one_order(model, grades[given])
         chances = model.probabilities(texts[given]).to_numpy()

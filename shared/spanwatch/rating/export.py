@@ -1,10 +1,11 @@
 """Tables of texts and grades as CSV that a spreadsheet opens safely."""
 
+import io
 from pathlib import Path
 
 import pandas as pd
 
-from spanwatch.formats.plain_csv import spreadsheet_safe
+from spanwatch.formats.table_csv import write_table
 from spanwatch.rating.evaluation import Evaluation
 
 MAX_CELL = 32_000  # characters; Excel holds 32,767
@@ -15,21 +16,16 @@ _HELD_OUT = [
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    def cell(value: object) -> object:
-        value = " | ".join(value) if isinstance(value, list) else value
-        if not isinstance(value, str):
-            return value
-        return spreadsheet_safe(value if len(value) <= MAX_CELL else value[:MAX_CELL] + "…")
-
-    texts = {
-        str(name): pd.Series(map(cell, column), table.index, object)
-        for name, column in table.select_dtypes(exclude=["number", "bool"]).items()
-    }
-    return table.assign(**texts).round(4).to_csv(index=False, lineterminator="\n")
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    cells = {str(n): pd.Series(map(_cell, own), table.index, object) for n, own in texts.items()}
+    content = io.BytesIO()
+    write_table([table.assign(**cells)], content, decimals=4)
+    return content.getvalue().decode()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    path.write_text(as_csv(table), "utf-8-sig")  # without the mark, Excel garbles other scripts
+    # Without the byte order mark, Excel garbles other scripts.
+    path.write_text(as_csv(table), "utf-8-sig", newline="")
 
 
 def write_evaluation(evaluation: Evaluation, terms: pd.DataFrame, folder: Path) -> None:
@@ -37,3 +33,8 @@ def write_evaluation(evaluation: Evaluation, terms: pd.DataFrame, folder: Path) 
     write_csv(evaluation.disagreements[_HELD_OUT], folder / "disagreements.csv")
     named = terms.assign(rank=[evaluation.grades[rank] for rank in terms["rank"]])
     write_csv(named.rename(columns={"rank": "grade"}), folder / "terms.csv")
+
+
+def _cell(value: object) -> object:
+    value = " | ".join(value) if isinstance(value, list) else value
+    return f"{value[:MAX_CELL]}…" if isinstance(value, str) and len(value) > MAX_CELL else value

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from spanwatch.condition.scales import Scale
+from spanwatch.condition.scales import Scale, as_scale
 from spanwatch.errors import InputError
 from spanwatch.formats.table import quote
 from spanwatch.rating.calibration import calibrate
 from spanwatch.rating.features import MAX_VOCABULARY, learn_vocabulary
-from spanwatch.rating.grades import Grade, as_scale, rank_grades
+from spanwatch.rating.grades import Grade, rank_grades
 from spanwatch.rating.model import RatingModel
 from spanwatch.rating.scoring import fit_scorer
 from spanwatch.rating.text import Wording, checked, lower

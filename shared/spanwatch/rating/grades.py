@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanwatch.condition.scales import MAX_STATES, Scale, parse_scale
+from spanwatch.condition.scales import MAX_STATES, Scale, as_number, as_scale
 from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import fold
@@ -54,10 +54,6 @@ def rank_grades(
     return [_plain(distinct[index]) for index in first], ranks[codes]
 
 
-def as_scale(scale: str | Scale) -> Scale:
-    return parse_scale(scale) if isinstance(scale, str) else scale
-
-
 def is_missing(grades: pd.Series, scale: str | Scale | None = None) -> np.ndarray:
     """Which grades are blank, or a mark such as "N" or "n/a"."""
     values, wrong = as_scale(scale or "nbi").read(grades)
@@ -91,13 +87,6 @@ def _shared_word(texts: list[str]) -> str:
     """What all the texts start with, short of a number or numeral."""
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
     return "".join(letters[0] for letters in shared).rstrip("0123456789.,ivx")
-
-
-def as_number(text: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return math.nan
 
 
 def _plain(grade: Any) -> Grade:

@@ -13,7 +13,7 @@ class _Language(NamedTuple):
     denied: str
 
 
-_LANGUAGES = {
+LANGUAGES = {
     "en": _Language(
         "deck|box girder|pier|abutment|bearing|parapet",
         "hairline cracks|exposed rebar|section loss|surface rust|deep spalling|fractured steel",
@@ -45,7 +45,6 @@ _LANGUAGES = {
         "{member}未见{defect}。",
     ),
 }
-LANGUAGES = tuple(_LANGUAGES)
 GRADE_SHARES = (0.3, 0.42, 0.2, 0.08)
 
 
@@ -56,7 +55,7 @@ def simulate_reports(
 
     The texts also deny defects of any grade. A share of the grades, `slips`, is off by one.
     """
-    random, words = np.random.default_rng(seed), _LANGUAGES[language]
+    random, words = np.random.default_rng(seed), LANGUAGES[language]
     members, defects = words.members.split("|"), words.defects.split("|")
     grades = random.choice([1, 2, 3, 4], size, p=GRADE_SHARES)
     texts = []

@@ -4,7 +4,6 @@ With ratings R from 0 (perfect) to 5 and weights W that sum to 100, the score is
 """
 
 import math
-import tomllib
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -12,12 +11,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from spanwatch.condition.scales import as_number
 from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.table import listing, quote
-from spanwatch.rating.grades import as_number, is_missing
+from spanwatch.rating.grades import is_missing
 from spanwatch.rating.reading.headings import Columns, find_heading
 from spanwatch.rating.reading.tables import read_sheets
+from spanwatch.site_file import describe_problem, parse_toml
 
 
 class Rule(BaseModel):
@@ -66,13 +67,9 @@ class Rule(BaseModel):
 
 def load_rule(path: str | Path) -> Rule:
     try:
-        return Rule.model_validate(tomllib.loads(File.from_path(path).text()))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: it is not valid TOML: {error}") from None
+        return Rule.model_validate(parse_toml(File.from_path(path).text(), str(path)))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ", ".join(filter(None, [str(path), ".".join(map(str, first["loc"]))]))
-        raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(f"{path}: {describe_problem(error.errors()[0])}") from None
 
 
 def score_file(

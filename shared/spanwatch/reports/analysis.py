@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from spanwatch.analyses.record import Record
-from spanwatch.formats.plain_csv import safe_cells, spreadsheet_safe
+from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import Figure, label, render
 from spanwatch.reports.phrases import duration
 from spanwatch.reports.thinning import Thinned, Thinner
@@ -69,26 +67,10 @@ class Report:
             notes=[*notes, *self.record.notes],
             sources=listed(sources, 5) if sources else "the readings given",
         )
-        (folder / self.page).write_text(page, "utf-8", errors="replace")
+        (folder / self.page).write_text(page, "utf-8")
         for name, table in self.tables.items():
-            _write_csv(table, folder / name)
-
-
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    columns = [_for_csv(column) for _, column in table.items()]
-    names = [spreadsheet_safe(str(name)) for name in table.columns]
-    pyarrow.csv.write_csv(pa.table(columns, names=names), path)
-
-
-def _for_csv(column: pd.Series) -> Any:
-    if isinstance(column.dtype, pd.DatetimeTZDtype):
-        codes, moments = pd.factorize(column)
-        seconds = pd.DatetimeIndex(moments).tz_convert(None).to_numpy("datetime64[s]")
-        stamps = pa.array(np.datetime_as_string(seconds, timezone="UTC"), pa.string())
-        return stamps.take(pa.array(codes, mask=codes < 0))
-    if pd.api.types.is_numeric_dtype(column):
-        return pa.array(column, from_pandas=True)
-    return safe_cells(column).fill_null("")
+            with (folder / name).open("wb") as file:
+                write_table([table], file)
 
 
 def thinned(table: pd.DataFrame, record: Record) -> Thinned:

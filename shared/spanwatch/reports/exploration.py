@@ -61,7 +61,7 @@ def _answer(found: Exploration) -> list[str]:
     if len(faulty := quality[quality["faulty"] >= 0.01].sort_values("faulty", ascending=False)):
         names = [f"{row.channel} ({percent(row.faulty)})" for row in faulty.itertuples()]  # type: ignore[arg-type]
         details.append(f"Faulty readings were set aside in {listed(names)}.")
-    if unused := [name for name in quality["channel"] if name not in found.record.usable()]:
+    if unused := quality["channel"][~quality["channel"].isin(found.record.usable())].tolist():
         details.append(f"Too few readings, or no variation, to analyse: {listed(unused)}.")
     worst = quality.iloc[int(quality["longest_gap_hours"].argmax())]
     if worst["longest_gap_hours"]:

@@ -6,13 +6,13 @@ Pass users' text through `label` before it goes into a figure; templates escape 
 """
 
 import html
-import json
 import math
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 Figure = dict[str, Any]
@@ -35,7 +35,8 @@ _THEME = {
 
 def render(template: str, title: str, **values: Any) -> str:
     """The whole page, with its styles and scripts inside it."""
-    return environment().get_template(template).render(title=title, **values)
+    page = environment().get_template(template).render(title=title, **values)
+    return page.encode(errors="replace").decode()  # a file's name on disk may not be UTF-8
 
 
 def label(text: object) -> str:
@@ -59,8 +60,7 @@ def script_json(value: Any) -> Markup:
     """JSON that cannot end the script element that holds it. NaN becomes null."""
     from plotly.utils import PlotlyJSONEncoder
 
-    text = json.dumps(value, cls=PlotlyJSONEncoder, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c").replace(">", "\\u003e").replace("&", "\\u0026"))
+    return htmlsafe_json_dumps(value, cls=PlotlyJSONEncoder, separators=(",", ":"))
 
 
 def number(value: float | None, decimals: int = 0) -> str:

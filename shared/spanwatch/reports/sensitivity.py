@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from spanwatch.formats.plain_csv import spreadsheet_safe
+from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import BLUE, Figure, label, render
 from spanwatch.reports.phrases import duration, figure_in
 from spanwatch.reports.traces import rule
@@ -21,10 +21,8 @@ def write_outputs(
 ) -> None:
     summary, bridge = tested.summary(), tested.site.bridge
     for name, table in ((SUMMARY, summary), (TRIALS, tested.trials)):
-        safe = table.assign(**{c: table[c].map(spreadsheet_safe) for c in ("channel", "unit")})
-        safe.to_csv(
-            folder / name, index=False, float_format="%.6g", date_format="%Y-%m-%dT%H:%M:%SZ"
-        )
+        with (folder / name).open("wb") as file:
+            write_table([table], file)
     plots: dict[object, dict[object, Figure]] = {}
     for (channel, shape), trials in tested.trials.groupby(["channel", "shape"], sort=False):
         own = summary[(summary["channel"] == channel) & (summary["shape"] == shape)]
@@ -40,7 +38,7 @@ def write_outputs(
         notes=[*tested.notes, *notes],
         sources=listed(sources, 5) if sources else "the readings given",
     )
-    (folder / REPORT).write_text(page, "utf-8", errors="replace")
+    (folder / REPORT).write_text(page, "utf-8")
 
 
 def headline(tested: Verification) -> str:

@@ -18,7 +18,9 @@ from spanwatch.formats.table import Cells, Column, Table, composed, listing, mat
 from spanwatch.formats.times import read_times
 
 _NO_DATE = r"|n/?a|nan|nat|null|none|unknown|-+"
-_TOTAL = r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt|average|mean"
+_TOTAL = r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt"
+_MEAN = "average|mean"  # which may also be a rating
+_NO_LETTERS = r"\PL*\d\PL*"
 _PARTIAL_DATES = {r"\d{4}-\d\d": "%Y-%m", r"\d\d?/\d{4}": "%m/%Y", r"[a-z]+ \d{4}": "%B %Y"}
 _HINDSIGHT = ("current", "last", "latest")  # in a wide table these describe today, not each year
 
@@ -41,7 +43,7 @@ def read_table(table: Table, named: Columns, options: ReadOptions) -> pd.DataFra
     bridge = need(named.bridge or "bridge", "--bridge")
     is_heading = pc.equal(bridge.text(), bridge.name).to_numpy(zero_copy_only=False)
     table.keep(np.any([column.filled() for column in table.columns], axis=0) & ~is_heading)
-    if (totals := matches(table.columns[0].text(), _TOTAL) | matches(bridge.text(), _TOTAL)).any():
+    if (totals := _is_total(table.columns[0], bridge)).any():
         table.note("set aside # of totals", int(totals.argmax()), tally=(int(totals.sum()), "row"))
         table.keep(~totals)
     found: dict[str, object] = {"bridge": _bridge_ids(bridge, take("territory"))}
@@ -71,6 +73,12 @@ def read_table(table: Table, named: Columns, options: ReadOptions) -> pd.DataFra
     index = pd.MultiIndex.from_product([[table.file], table.lines], names=["file", "line"])
     frame = pd.DataFrame(found | {n: v for n, v in others.items() if n not in found}, index)
     return _lengthen(frame, years) if years else frame
+
+
+def _is_total(first: Column, bridge: Column) -> np.ndarray:
+    labels, ids = first.text(), bridge.text()
+    means = matches(labels, _MEAN) & matches(ids, "")
+    return matches(labels, _TOTAL) | matches(ids, f"{_TOTAL}|{_MEAN}") | means
 
 
 def _bridge_ids(bridge: Column, territory: Column | None) -> pd.Categorical:
@@ -134,7 +142,9 @@ def _covariates(
         wanted |= {name: rest[item] for item, name in nbi.QUANTITIES.items() if item in rest}
     else:
         wanted |= {name: column for name, column in rest.items() if column not in wanted.values()}
-    found = {name: _covariate(table, column, mark) for name, column in wanted.items()}
+    found = {
+        name: _covariate(table, column, mark, name in named.keep) for name, column in wanted.items()
+    }
     for item, name in nbi.CODES.items():
         if is_nbi and item in rest:
             codes = _categories(pc.utf8_lpad(rest[item].text(), 2, "0"))
@@ -142,8 +152,13 @@ def _covariates(
     return found
 
 
-def _covariate(table: Table, column: Column, mark: DecimalMark) -> object:
-    """Numbers where they all are, otherwise text."""
+def _covariate(table: Table, column: Column, mark: DecimalMark, is_named: bool = False) -> object:
+    """Numbers where they all are, otherwise text.
+
+    A named column of numbers decides costs or ranks, so there a garbled one is an error.
+    """
+    if is_named and 2 * matches(column.text(), _NO_LETTERS).sum() > column.filled().sum():
+        return read_numbers(table, column, mark)
     quiet = replace(table, notes=[])
     with suppress(InputError):
         numbers = read_numbers(quiet, column, mark, required=False)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spanwatch.condition.scales import Scale
+from spanwatch.condition.scales import Scale, as_number, as_scale
 from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.table import quote
 from spanwatch.formats.units import fold
-from spanwatch.rating.grades import NUMERALS, as_number, as_scale, is_missing
+from spanwatch.rating.grades import NUMERALS, is_missing
 from spanwatch.rating.reading.documents import SUFFIXES
 from spanwatch.rating.reading.folders import read_documents
 from spanwatch.rating.reading.headings import Columns
@@ -34,7 +34,7 @@ class Reports:
         """The reports that can be learnt from, with a note on each kind that cannot."""
         self.check_scale(scale)
         table = self.table.copy()
-        ungraded = is_missing(table["grade"]) & table["problem"].eq("")
+        ungraded = is_missing(table["grade"], scale) & table["problem"].eq("")
         table.loc[ungraded, "problem"] = "it has no grade"
         problems, usable = Reports(table, []).problems(), table[table["problem"] == ""]
         if usable.empty:
@@ -81,13 +81,14 @@ def read_reports(
     """
     paths = [Path(each) for each in ([sources] if isinstance(sources, str | Path) else sources)]
     columns = columns or Columns()
-    documents = [path for path in paths if not _is_table(path, columns, encoding)]
+    is_table = {path: _is_table(path, columns, encoding) for path in paths}
+    documents = [path for path in paths if not is_table[path]]
     if grades and not documents:
         raise InputError(f"{grades}: a table of grades goes with a folder of reports")
     frames = [
         frame
         for path in paths
-        if path not in documents
+        if is_table[path]
         for frame in _read_table(path, columns, need_grades, encoding)
     ]
     notes: list[str] = []

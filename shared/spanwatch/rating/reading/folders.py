@@ -8,6 +8,7 @@ import pandas as pd
 from spanwatch.condition.reading.headings import is_year
 from spanwatch.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.files import path_text
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import fold
 from spanwatch.rating.reading.documents import SUFFIXES, UnreadableError, read_document
@@ -42,7 +43,7 @@ def read_documents(
 
     rows = []
     for done, file in enumerate(files, 1):
-        row = {"source": str(file), "text": ""} | facts.get(file, {})
+        row = {"source": path_text(file), "text": ""} | facts.get(file, {})
         try:
             row["text"], remark = read_document(file, encoding)
             notes += [f"{file}: {remark}."] if remark else []
