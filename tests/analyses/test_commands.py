@@ -64,7 +64,8 @@ def test_each_command_works_on_55_satellite_readings(command, satellite):
 def test_a_handful_of_readings_gets_a_plain_message(command):
     pd.read_csv("pier.csv")[:5].to_csv("few.csv", index=False)
     result = run(command, "few.csv")
-    assert "sound readings" in result.output or "no gaps" in result.output
+    expected = (0, "no gaps") if command == "fill" else (1, "sound readings")
+    assert (result.exit_code, expected[1] in result.output) == (expected[0], True)
 
 
 def test_the_filled_record_flags_each_filled_value():

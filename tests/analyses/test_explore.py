@@ -89,3 +89,12 @@ def test_a_record_of_too_many_steps_is_refused_before_any_work():
     site = make_site({"joint": {"kind": "displacement"}}, "1s")
     with pytest.raises(InputError, match="longer interval"):
         screen(site, readings("7D", joint=range(50)))
+
+
+def test_a_channel_is_never_predicted_from_those_that_a_formula_joins_to_it(bridge):
+    formulas = {"sum": "joint_1 + crack_1", "twice": "2 * sum"}
+    calculated = {name: {"kind": "other", "formula": text} for name, text in formulas.items()}
+    record = screen(make_site(bridge.site.channels | calculated), bridge.readings[:100])
+    left_out = {n: set(record.usable()) - set(record.others(n)) for n in ("joint_1", "twice")}
+    assert left_out["joint_1"] == {"joint_1", "sum", "twice"}
+    assert left_out["twice"] == {"joint_1", "crack_1", "sum", "twice"}

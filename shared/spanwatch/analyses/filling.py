@@ -129,7 +129,7 @@ def _from_other_channels(
     record: Record, name: str, gaps: np.ndarray, calendar: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Regressions on the best groups of channels that were working during the gaps."""
-    columns = np.array([record.site.index[other] for other in relations.others(record, name)], int)
+    columns = np.array([record.site.index[other] for other in record.others(name)], int)
     values, read = record.series(name), record.read_at(name)
     read, gaps = read[relations.sample(len(read), 2000)], gaps[relations.sample(len(gaps), 2000)]
     for _ in range(3):

@@ -67,7 +67,11 @@ class Record:
 
     def response(self, name: str) -> int:
         """The channel's place among the responses."""
-        return self.site.indices(*RESPONSES).index(self.site.index[name])
+        return self._responses[self.site.index[name]]
+
+    @cached_property
+    def _responses(self) -> dict[int, int]:
+        return {index: place for place, index in enumerate(self.site.indices(*RESPONSES))}
 
     def driver(self, name: str) -> int:
         return self.drivers.channels.tolist().index(self.site.index[name])
@@ -86,6 +90,18 @@ class Record:
     def _usable(self) -> list[str]:
         known = ((name, self.series(name)[self.read_at(name)]) for name in self.site.names)
         return [name for name, values in known if len(values) >= MIN_ROWS and np.ptp(values)]
+
+    def others(self, name: str) -> list[str]:
+        """The usable channels that are evidence for this one: none that a formula joins to it."""
+        own = self._sources[name]
+        return [other for other in self._usable if own.isdisjoint(self._sources[other])]
+
+    @cached_property
+    def _sources(self) -> dict[str, set[str]]:
+        sources = {name: {name} for name in self.site.names}
+        for name, formula in self.site.formulas.items():  # each comes after those that it uses
+            sources[name].update(*(sources[each] for each in formula.inputs))
+        return sources
 
     def choose(self, asked: Sequence[str], kinds: Sequence[str], most: int | None) -> list[str]:
         """The channels `asked` for; otherwise up to `most` of `kinds`, as varied as they come."""

@@ -33,20 +33,23 @@ def best_group(table: np.ndarray, target: np.ndarray) -> list[int]:
     """The columns that together best predict `target`, added one by one while each helps."""
     known = np.isfinite(table)
     usable = np.flatnonzero(known.mean(axis=0) >= COVERED)
-    columns = np.nan_to_num(table[:, usable] - np.nanmean(table[:, usable], axis=0))
-    left, floor = target - target.mean(), 1e-9 * (columns**2).sum(axis=0) + 1e-300
+    columns, known = table[:, usable], known[:, usable]
+    columns = np.where(known, columns - columns.mean(axis=0, where=known), 0)
+    sizes = np.einsum("ij,ij->j", columns, columns)  # squared, of what the group cannot explain
+    left, floor = target - target.mean(), 1e-9 * sizes + 1e-300
     enough = max(WORTH_ADDING, 2 * np.log(len(usable) + 2) / len(target))  # more than luck gives
     group: list[int] = []
+    directions = np.empty((0, len(target)))  # orthonormal, spanning the group
     while len(group) < min(GROUP_SIZE, len(usable)):
-        sizes = np.maximum((columns**2).sum(axis=0), floor)
-        gains = (left @ columns) ** 2 / sizes
+        gains = (left @ columns) ** 2 / np.maximum(sizes, floor)
         best = int(gains.argmax())
         if gains[best] <= max(enough * (left @ left), 1e-12 * len(left) * target.var()):
             break
         group.append(int(usable[best]))
-        direction = columns[:, best] / np.sqrt(sizes[best])
-        left = left - direction * (direction @ left)
-        columns -= np.outer(direction, direction @ columns)
+        direction = columns[:, best] - directions @ columns[:, best] @ directions
+        direction /= np.linalg.norm(direction)
+        directions = np.vstack([directions, direction])
+        left, sizes = left - direction * (direction @ left), sizes - (direction @ columns) ** 2
     return group
 
 
@@ -62,21 +65,9 @@ def regress(table: np.ndarray, target: np.ndarray) -> np.ndarray:
     return (table - centre) @ (slopes / scale) + mean
 
 
-def others(record: Record, name: str) -> list[str]:
-    """The channels that are evidence for this one: none that a formula joins to it."""
-    site = record.site
-
-    def sources(channel: str) -> set[str]:
-        inputs = site.formulas[channel].inputs if channel in site.formulas else ()
-        return {channel}.union(*map(sources, inputs))
-
-    own = sources(name)
-    return [other for other in record.usable() if own.isdisjoint(sources(other))]
-
-
 def predictors(record: Record, name: str) -> tuple[list[str], float, float]:
     """The best group on the first 70% of a channel's readings; its R² there, and on the rest."""
-    names, rows = others(record, name), record.read_at(name)
+    names, rows = record.others(name), record.read_at(name)
     rows = rows[sample(len(rows), 3000)]
     table = record.values[np.ix_(rows, [record.site.index[other] for other in names])]
     target, early = record.series(name)[rows], np.arange(len(rows)) < 0.7 * len(rows)

@@ -1,8 +1,8 @@
 """The Lupu Bridge study's Bayesian optimisation of a tree ensemble, with folds in time order."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Search:
 def fold_bounds(count: int, first: int = 0) -> list[tuple[int, int]]:
     """Stretches of `count` readings to validate on. Each is predicted from all those before it."""
     bounds = np.linspace(max(count // 2, first), count, FOLDS + 1).astype(int).tolist()
-    return [(start, stop) for start, stop in pairwise(bounds) if stop > start]
+    return [(start, stop) for start, stop in itertools.pairwise(bounds) if stop > start]
 
 
 def mean_square(folds: Sequence[Callable[..., np.ndarray]], settings: Trees | None) -> float:
@@ -92,5 +92,5 @@ def search_alone(x: np.ndarray, y: np.ndarray, trials: int, tick: Callable[[], o
 
 def ticker(progress: Callable[[float], object], start: float, total: int) -> Callable[[], object]:
     """A function to call `total` times, which moves the progress from `start` to 1."""
-    done = iter(range(1, 2**62))
+    done = itertools.count(1)
     return lambda: progress(start + (1 - start) * min(next(done) / total, 1))
