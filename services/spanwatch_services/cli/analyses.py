@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spanwatch_services.cli import reading
-from spanwatch_services.cli.replay import DRAFT, Out, leave_draft, show_outputs
+from spanwatch_services.cli.record import DRAFT, Out, Record, open_record, show_outputs
 from spanwatch_services.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from spanwatch.formats import ReadOptions, Stream
+    from spanwatch.formats import ReadOptions
     from spanwatch.replay import Progress
     from spanwatch.reports.analysis import Report
-    from spanwatch.site import Site
 
 app = typer.Typer()
 
@@ -24,7 +23,7 @@ Channels = Annotated[
     list[str] | None, typer.Option("--channel", metavar="NAME", help="A channel. Repeatable.")
 ]
 Trials = Annotated[int, typer.Option(min=1, max=1000, help="Settings to try for each ensemble.")]
-Analysis = Callable[["Site", "Stream", Path, "Progress"], "Report"]
+Analysis = Callable[[Record, "Progress"], "Report"]
 
 
 def _run(
@@ -35,19 +34,13 @@ def _run(
     options: "ReadOptions",
     also_read: Path | None = None,
 ) -> None:
-    """Read, analyse, write all of the outputs or none, and say the answer."""
-    from spanwatch.output import all_or_nothing
-    from spanwatch.site_file import load_site
-
-    site = load_site(site_file) if site_file else None
+    """Read, analyse, write the outputs, and say the answer."""
     with (
-        all_or_nothing(out, keep=[*files, *filter(None, [also_read])]) as folder,
-        reading.stream_files(files, site, options) as stream,
+        open_record(files, site_file, out, options, also_read) as record,
+        progress_bar("Analysing", 1) as show,
     ):
-        site, guesses = (site, []) if site else leave_draft(files, stream.sample(), options, folder)
-        with progress_bar("Analysing", 1) as show:
-            report = analysis(site, stream, folder, show)
-            report.write(folder, [file.name for file in files], guesses + stream.notes)
+        report = analysis(record, show)
+        report.write(record.folder, record.sources, record.guesses + record.stream.notes)
     say(report.headline, "bold")
     for detail in report.details:
         say(f"  {detail}")
@@ -70,8 +63,8 @@ def explore(
     from spanwatch import analyses
     from spanwatch.reports.exploration import report
 
-    def analysis(bridge: "Site", stream: "Stream", folder: Path, show: "Progress") -> "Report":
-        return report(analyses.explore(bridge, stream, channels or (), show))
+    def analysis(record: Record, show: "Progress") -> "Report":
+        return report(analyses.explore(record.site, record.stream, channels or (), show))
 
     _run(analysis, files, site, out, options)
 
@@ -91,10 +84,10 @@ def tune(
     from spanwatch import analyses
     from spanwatch.reports.tuning import SITE_FILE, report
 
-    def analysis(bridge: "Site", stream: "Stream", folder: Path, show: "Progress") -> "Report":
-        found = analyses.tune(bridge, stream, channels or (), trials, show)
-        text = (site or folder / DRAFT).read_text("utf-8-sig")
-        (folder / SITE_FILE).write_bytes(found.site_file(text).encode())
+    def analysis(record: Record, show: "Progress") -> "Report":
+        found = analyses.tune(record.site, record.stream, channels or (), trials, show)
+        text = (site or record.folder / DRAFT).read_text("utf-8-sig")
+        (record.folder / SITE_FILE).write_bytes(found.site_file(text).encode())
         return report(found)
 
     _run(analysis, files, site, out, options)
@@ -119,9 +112,9 @@ def compare(
     from spanwatch import analyses
     from spanwatch.reports.comparison import report
 
-    def analysis(bridge: "Site", stream: "Stream", folder: Path, show: "Progress") -> "Report":
+    def analysis(record: Record, show: "Progress") -> "Report":
         tried = trials if find_spec("optuna") else 0
-        found = analyses.compare(bridge, stream, channels or (), test_from, tried, show)
+        found = analyses.compare(record.site, record.stream, channels or (), test_from, tried, show)
         if not tried:
             found.notes.append('For the tuned ensemble as well: pip install "spanwatch[tune]"')
         return report(found)
@@ -138,8 +131,8 @@ def fill(
     from spanwatch import analyses
     from spanwatch.reports.filling import report
 
-    def analysis(bridge: "Site", stream: "Stream", folder: Path, show: "Progress") -> "Report":
-        return report(analyses.fill(bridge, stream, show))
+    def analysis(record: Record, show: "Progress") -> "Report":
+        return report(analyses.fill(record.site, record.stream, show))
 
     _run(analysis, files, site, out, options)
 
@@ -174,10 +167,10 @@ def forecast(
     from spanwatch.analyses.weather import read_weather
     from spanwatch.reports.forecasting import report
 
-    def analysis(bridge: "Site", stream: "Stream", folder: Path, show: "Progress") -> "Report":
-        table, notes = read_weather(weather, bridge, options) if weather else (None, [])
+    def analysis(record: Record, show: "Progress") -> "Report":
+        table, notes = read_weather(weather, record.site, options) if weather else (None, [])
         asked = (channels or (), temperature, table, thermometer, days, above, below)
-        found = analyses.forecast(bridge, stream, *asked, show)
+        found = analyses.forecast(record.site, record.stream, *asked, show)
         found.notes += notes
         return report(found)
 

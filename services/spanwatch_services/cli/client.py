@@ -12,6 +12,7 @@ import httpx
 from spanwatch.errors import InputError
 
 PATIENCE_SECONDS = 120
+_THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
 class Client:
@@ -27,8 +28,9 @@ class Client:
         self._http = httpx.Client(
             base_url=url.rstrip("/") + "/api/v1/",
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            verify=ssl.create_default_context(cafile=ca_file) if ca_file else True,
+            verify=_trusting(ca_file) if ca_file else True,
             timeout=60,
+            mounts=dict.fromkeys(_THIS_MACHINE),  # never by way of HTTP_PROXY
         )
         self._reached = False
 
@@ -48,7 +50,7 @@ class Client:
             else:
                 self._reached = True
                 if response.is_success:
-                    return response.json()
+                    return self._answer(response)
                 problem = _message(response)
                 if response.status_code not in (429, 502, 503, 504):
                     raise InputError(problem)
@@ -64,6 +66,23 @@ class Client:
             show((progress["offset"] - first) / (offset - first))
             time.sleep(0.2)
         return progress
+
+    def _answer(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise InputError(
+                f"what answers at {self.console} is not spanwatch; check --url"
+            ) from None
+
+
+def _trusting(ca_file: Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise InputError(
+            f"{ca_file}: cannot read a certificate from it: {error.strerror}"
+        ) from None
 
 
 def _message(response: httpx.Response) -> str:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spanwatch_services.cli.replay import Out, show_outcome, show_outputs, write_replay
+from spanwatch_services.cli.record import Out, show_outputs
+from spanwatch_services.cli.replay import show_outcome, write_replay
 from spanwatch_services.cli.terminal import say
 
 if TYPE_CHECKING:

@@ -1,25 +1,21 @@
 """`spanwatch replay`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from spanwatch_services.cli import reading
+from spanwatch_services.cli.record import Out, open_record, show_outputs
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes, show_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from spanwatch.formats import Readings, ReadOptions, Stream
+    from spanwatch.formats import ReadOptions, Stream
     from spanwatch.reports.overview import Overview
     from spanwatch.site import Site
 
-DRAFT = "site.draft.toml"
 _MOST_ROWS = 12
 _STYLES = {"bad": "bold red", "warning": "bold yellow", "neutral": "bold", "good": "bold green"}
-
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the outputs.")]
 
 
 @reading.with_read_options
@@ -31,29 +27,12 @@ def replay(
     options: "ReadOptions",
 ) -> None:
     """Run the monitor over a record, and write its results, alerts and report."""
-    from spanwatch.output import all_or_nothing
-    from spanwatch.site_file import load_site
-
-    given = load_site(site) if site else None
-    with (
-        all_or_nothing(out, keep=files) as folder,
-        reading.stream_files(files, given, options) as stream,
-    ):
-        chosen, guesses = (
-            (given, []) if given else leave_draft(files, stream.sample(), options, folder)
+    with open_record(files, site, out, options) as record:
+        overview = write_replay(
+            record.site, record.stream, record.folder, record.sources, record.guesses
         )
-        overview = write_replay(chosen, stream, folder, [file.name for file in files], guesses)
     show_outcome(overview)
     show_outputs(out / "report.html", drafted=site is None)
-
-
-def leave_draft(
-    files: list[Path], readings: "Readings", options: "ReadOptions", folder: Path
-) -> tuple["Site", list[str]]:
-    """A drafted site and notes on its guesses. Its file is left in `folder`."""
-    draft = reading.draft_for(files, readings, options)
-    (folder / DRAFT).write_bytes(draft.toml.encode())
-    return draft.site, [f"Guessed, for want of a site file: {guess}" for guess in draft.guesses]
 
 
 def write_replay(
@@ -102,9 +81,3 @@ def show_outcome(overview: "Overview") -> None:
     show_table(["Raised (UTC)", "Alert", "Channels", "Size", "Cleared"], rows)
     if len(alerts) > _MOST_ROWS:
         say(f"The report has {counted(len(alerts) - _MOST_ROWS, 'more alert')}.")
-
-
-def show_outputs(report: Path, drafted: bool = False) -> None:
-    if drafted:
-        say(f"Check {report.with_name(DRAFT)}; then save it under a new name for --site.", "yellow")
-    say(f"Report: {report}", "green")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spanwatch_services.cli import reading
-from spanwatch_services.cli.replay import Out, leave_draft, show_outputs
+from spanwatch_services.cli.record import Out, open_record, show_outputs
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes, show_table
 
 if TYPE_CHECKING:
@@ -38,19 +38,16 @@ def sensitivity(
     options: "ReadOptions",
 ) -> None:
     """Add steps and drifts to a record, to test the smallest change the monitor says it finds."""
-    from spanwatch.output import all_or_nothing
     from spanwatch.reports.sensitivity import REPORT, findings, headline, write_outputs
     from spanwatch.sensitivity import MULTIPLES, verify
-    from spanwatch.site_file import load_site
 
-    given = load_site(site) if site else None
-    with all_or_nothing(out, keep=files) as folder:
-        with reading.stream_files(files, given, options) as stream:
-            readings = stream.whole()
-        chosen, guesses = (given, []) if given else leave_draft(files, readings, options, folder)
+    with open_record(files, site, out, options) as record:
+        readings = record.stream.whole()
         with progress_bar("Testing", 1) as show:
-            tested = verify(chosen, readings.frame, channel or (), trials, size or MULTIPLES, show)
-        write_outputs(tested, folder, [file.name for file in files], guesses + readings.notes)
+            tested = verify(
+                record.site, readings.frame, channel or (), trials, size or MULTIPLES, show
+            )
+        write_outputs(tested, record.folder, record.sources, record.guesses + readings.notes)
     say_notes(tested.notes)
     say(headline(tested), "bold")
     table = findings(tested)
