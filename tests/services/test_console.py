@@ -1,3 +1,9 @@
+import io
+import time
+from base64 import b64decode
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from services.harness import SITE, Rig, minutes_ago, row
@@ -51,6 +57,22 @@ def test_the_fleet_has_the_worst_first_and_never_calls_a_silent_bridge_sound(tmp
     ]
 
 
+def test_a_bridge_with_only_history_shows_its_last_values_but_is_not_called_watched(rig):
+    rig.post([row(f"2024-01-01 00:{n}0", joint=n + 0.5, deck=n) for n in range(3)])
+    found = rig.http.get("/api/v1/bridges/b").json()
+    channels = [(each["state"], each["value"]) for each in found["channels"]]
+    assert (channels, found["watched"]) == ([("History only", 1.5), ("History only", 1)], 0)
+    assert "last closed step, 2024-01-01 00:10 UTC" in rig.http.get("/bridges/b").text
+
+
+def test_an_open_alert_does_not_hide_that_its_sensor_has_fallen_silent(rig, alert, monkeypatch):
+    tomorrow = time.time() + 86_400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    joint = rig.http.get("/api/v1/bridges/b").json()["channels"][0]
+    assert (joint["state"], joint["value"]) == ("Beyond a limit", None)
+    assert rig.http.get("/bridges/b/sensors").text.count(">No data<") == 2
+
+
 def test_commands_go_into_a_history_that_outlasts_a_restart(rig, alert):
     dismissal = rig.command(action="dismiss", alert=alert, by="Ops", note="loose cable").json()
     assert rig.http.get("/api/v1/alerts?state=open").json() == []
@@ -88,11 +110,24 @@ def test_a_command_that_cannot_be_done_says_why(rig, command, status, cause):
     assert cause in response.json()["message"]
 
 
+def test_the_band_of_extremes_has_no_hole_for_plotly_to_fill_wrongly(rig):
+    rig.post([row(f"2024-01-01 0{n}:00", joint=n, deck=n) for n in range(3)])
+    traces = rig.http.get("/api/v1/bridges/b/figure?channel=deck").json()["data"]
+    values = [np.frombuffer(b64decode(each["y"]["bdata"]), each["y"]["dtype"]) for each in traces]
+    assert [np.isnan(each[:7]).any() for each in values] == [False, False, True]  # low, high, line
+
+
 def test_results_come_as_json_csv_and_a_figure(rig, alert):
     path = "/api/v1/bridges/b/results?channel=joint"
     assert [each["value"] for each in rig.http.get(path).json()] == [20, 70]
     assert rig.http.get(f"{path}&start=9999-01-01").json() == []
-    assert rig.http.get(f"{path}&format=csv").text.splitlines()[1].split(",")[1] == "20.0"
+    as_csv = pd.read_csv(io.StringIO(rig.http.get(f"{path}&format=csv").text))
+    stored = rig.store.results("b", "joint")
+    for table in (as_csv, pd.DataFrame(rig.http.get(path).json())):
+        assert list(table.columns) == list(stored.columns)
+        assert pd.to_datetime(table["time"]).tolist() == stored["time"].tolist()
+        assert (table["value"].tolist(), table["expected"].count()) == ([20, 70], 0)
+    assert len(rig.http.get(f"{path}&start=9999-01-01&format=csv").text.splitlines()) == 1
     assert rig.http.get(f"{path}x").status_code == 404
     assert rig.http.get("/api/v1/bridges/b/figure?channel=joint&end=2000-01-01").json() is None
     joint = rig.http.get("/api/v1/bridges/b/summary").json()[0]

@@ -100,9 +100,8 @@ class PlanFile:
         return self._db.execute(f"SELECT {', '.join(COLUMNS)} FROM plan {clause}", parameters)
 
     def count(self, where: str, *parameters: object) -> int:
-        return self._db.execute(f"SELECT count(*) FROM plan WHERE {where}", parameters).fetchone()[
-            0
-        ]
+        query = f"SELECT count(*) FROM plan WHERE {where}"
+        return self._db.execute(query, parameters).fetchone()[0]
 
     def match(self, site: str) -> str | None:
         """The same id; or else the only one that is like it, with or without its US state."""

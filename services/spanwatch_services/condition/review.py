@@ -53,9 +53,8 @@ def text_basis(settings: ConditionSettings) -> str:
     with suppress(OSError):
         if status := settings.text_model and settings.text_model.stat():
             stamp = status.st_size, status.st_mtime_ns
-    return hashlib.sha256(repr((settings.scale, settings.text_model, stamp)).encode()).hexdigest()[
-        :8
-    ]
+    described = repr((settings.scale, settings.text_model, stamp))
+    return hashlib.sha256(described.encode()).hexdigest()[:8]
 
 
 class Review:

@@ -29,10 +29,8 @@ FOLDS = 3
 def suggest_grades(ledger: Ledger, settings: ConditionSettings) -> TextModel:
     scale, basis = settings.rating_scale(), text_basis(settings)
     with ledger.reading() as db:
-        table, made_from = (
-            _graded(inspections(db, WITH_TEXT), rating_names(db), scale),
-            revision(db),
-        )
+        table = _graded(inspections(db, WITH_TEXT), rating_names(db), scale)
+        made_from = revision(db)
     state = Review(ledger, settings).model() or TextModel()
     if state.basis != basis:
         state = TextModel(basis=basis)

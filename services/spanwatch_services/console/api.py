@@ -1,23 +1,27 @@
 """The JSON API. `docs/api.md` describes it, and `/openapi.json` defines it."""
 
+import io
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import BaseModel
 
 from spanwatch.alerts import Alert, Category
 from spanwatch.commands import Command
+from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import script_json
 from spanwatch.settings import Moment, Settings
 from spanwatch_services.console import plots, standing
 from spanwatch_services.console.context import Context, check_channel, signature
-from spanwatch_services.console.standing import ChannelTotals, Standing
+from spanwatch_services.console.standing import Standing
+from spanwatch_services.console.totals import ChannelTotals, period, totals
 from spanwatch_services.notify.destinations import send_test
 from spanwatch_services.runtime.messages import Rebuild
 from spanwatch_services.runtime.outputs import Event
 from spanwatch_services.web.access import Role
-from spanwatch_services.web.guard import Anyone, Operator, Reader, no_bridge
+from spanwatch_services.web.guard import Anyone, Operator, Reader
 
 router = APIRouter(prefix="/api/v1")
 Instant = Annotated[Moment | None, Query(description="ISO 8601; UTC unless it has an offset")]
@@ -97,10 +101,12 @@ def results(
     check_channel(console.state(bridge), channel)
     table = console.store.results(bridge, channel, start, end)
     if form == "csv":
-        text = table.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
         saved = {"Content-Disposition": 'attachment; filename="results.csv"'}
-        return Response(text, media_type="text/csv", headers=saved)
-    text = table.to_json(orient="records", date_format="iso", double_precision=15)
+        write_table([table], file := io.BytesIO())
+        return Response(file.getvalue(), media_type="text/csv", headers=saved)
+    # Left to pandas, the times would take twice as long as all the rest.
+    table["time"] = np.datetime_as_string(table["time"].to_numpy("M8[ms]"), timezone="UTC")
+    text = table.to_json(orient="records", double_precision=15)
     return Response(text, media_type="application/json")
 
 
@@ -126,7 +132,7 @@ def summary(
 ) -> list[ChannelTotals]:
     """Each channel's availability and range over whole UTC days; by default the last 30."""
     state = console.state(bridge)
-    return standing.totals(console, state.site, *standing.period(state, first, last))
+    return totals(console, state.site, *period(state, first, last))
 
 
 @router.get("/bridges/{bridge}/rejects", tags=["bridges"])
@@ -167,10 +173,8 @@ def command(
 @router.post("/bridges/{bridge}/rebuild", tags=["commands"], status_code=202)
 def rebuild(bridge: str, reason: Reason, console: Context, caller: Operator) -> dict[str, int]:
     """Learn again from the stored readings. It is done when `progress` reaches the offset."""
-    if bridge not in console.gateway.sites:
-        raise no_bridge(bridge)
-    by = signature(caller, reason.by, reason.note)
-    message = Rebuild(site=console.gateway.sites[bridge], by=by, note=reason.note)
+    site, by = console.site(bridge), signature(caller, reason.by, reason.note)
+    message = Rebuild(site=site, by=by, note=reason.note)
     return {"offset": console.gateway.append(bridge, [message])}
 
 

@@ -2,31 +2,26 @@
 
 import asyncio
 import csv
-import datetime
 import io
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from itertools import islice
 from typing import Annotated, Literal
 
-import numpy as np
 from fastapi import APIRouter, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS
-from spanwatch.condition.outlook import probabilities
 from spanwatch.formats import File
 from spanwatch.formats.plain_csv import spreadsheet_safe
-from spanwatch.formats.table import quote
 from spanwatch.settings import Settings
-from spanwatch_services.condition.history import Inspected, history
 from spanwatch_services.condition.ledger import Delivery, Receipt
-from spanwatch_services.condition.ranking import Item, Order, Show, today
+from spanwatch_services.condition.ranking import Item, Order, Show
 from spanwatch_services.condition.review import Suggestion
 from spanwatch_services.condition.schema import Day, Inspection
 from spanwatch_services.condition.versions import Refresh, Summary, Version
+from spanwatch_services.console import inventory_bridge
 from spanwatch_services.console.context import Console, Context, new_id, signature
 from spanwatch_services.web.guard import Operator, Reader, Sender
 
@@ -55,23 +50,6 @@ class Status(BaseModel):
 class Listing(BaseModel):
     total: int
     bridges: list[Item]
-
-
-class Forecast(BaseModel):
-    """By scenario. States run from the worst; years count from the last inspection."""
-
-    states: list[str]
-    years: list[int]
-    probabilities: dict[str, list[list[float]]]
-    matrices: dict[str, list[list[float]]]  # of one year, from the row's state to the column's
-
-
-class Bridge(BaseModel):
-    id: str
-    sites: list[str]  # that monitor it
-    plan: Item | None
-    forecast: Forecast | None
-    inspections: list[Inspected]
 
 
 class Signed(Settings):
@@ -163,30 +141,9 @@ def _cell(value: object) -> object:
 
 
 @router.get("/condition/bridge")
-def bridge(id: str, console: Context, _: Reader) -> Bridge:
+def bridge(id: str, console: Context, _: Reader) -> inventory_bridge.Bridge:
     """One bridge of the inventory. Its id is in the query, since it may hold slashes."""
-    conditions, forecast = console.conditions, None
-    past = history(conditions.ledger, id, conditions.review.about(id))
-    with conditions.ranking() as ranking:
-        item, plan = ranking.item(id), ranking.plan
-        sites = [site for site in console.gateway.sites if ranking.inventory_id(site) == id]
-        if plan and item and item.rank and item.inspected:
-            outlook, scenarios = plan.outlook(item.rank), (AS_MAINTAINED, NO_REPAIRS)
-            years = np.arange(years_shown(item.inspected, plan.years) + 1)
-            chances = {each: probabilities(outlook.cumulative(years, each)) for each in scenarios}
-            forecast = Forecast(
-                states=list(plan.scale.states),
-                years=years.tolist(),
-                probabilities={each: chances[each][0].tolist() for each in scenarios},
-                matrices={each: outlook.matrices(each)[0].tolist() for each in scenarios},
-            )
-    if not (past or item or sites):
-        raise HTTPException(404, f"there is no inspection of {quote(id)}")
-    return Bridge(id=id, sites=sites, plan=item, forecast=forecast, inspections=past)
-
-
-def years_shown(inspected: datetime.date, horizon: int) -> int:
-    return max(today().year - inspected.year, 0) + horizon
+    return inventory_bridge.describe(console, id)
 
 
 @router.get("/condition/models")

@@ -2,14 +2,12 @@
 
 from typing import Annotated, Any
 
-import numpy as np
 import pandas as pd
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import UploadFile
 
-from spanwatch.condition.inventory import to_years
 from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.reports import condition_plots as plots
@@ -17,6 +15,7 @@ from spanwatch_services.condition.folders import refusals
 from spanwatch_services.condition.ledger import Receipt
 from spanwatch_services.condition.ranking import Order, Show
 from spanwatch_services.console import condition_api as api
+from spanwatch_services.console import inventory_bridge
 from spanwatch_services.console.context import Console, Context, signature
 from spanwatch_services.console.forms import local_path
 from spanwatch_services.console.pages import PageNumber
@@ -57,7 +56,7 @@ def site_page(id: str, console: Context, _: Reader) -> Response:
 
 @router.get("/bridge")
 def bridge_page(id: str, request: Request, console: Context, caller: Reader) -> Response:
-    found = api.bridge(id, console, caller)
+    found = inventory_bridge.describe(console, id)
     title = f"{id} · {found.plan.name}" if found.plan and found.plan.name else id
     return _render(
         request,
@@ -66,32 +65,9 @@ def bridge_page(id: str, request: Request, console: Context, caller: Reader) -> 
         title,
         structure=found,
         sites={site: console.gateway.sites[site].bridge.name or site for site in found.sites},
-        **_figures(console, found),
+        **inventory_bridge.figures(console, found),
         **_choices(console),
     )
-
-
-def _figures(console: Console, found: api.Bridge) -> dict[str, Any]:
-    with console.conditions.ranking() as ranking:
-        plan, item = ranking.plan, ranking.item(found.id)
-        if not (plan and item and item.rank and item.inspected and found.forecast):
-            return {"figures": None}
-        outlook = plan.outlook(item.rank)
-    scale, standing = plan.scale, [each for each in found.inspections if each.ratings]
-    ratings = pd.DataFrame([each.ratings for each in standing])
-    values = np.fmin.reduce(
-        [np.full(len(standing), np.nan), *(scale.read(ratings[n])[0] for n in ratings)]
-    )
-    times = to_years(np.array([item.inspected, *(each.date for each in standing)], "datetime64[D]"))
-    seen = pd.Series(values, times[1:]).dropna()
-    seen = pd.Series(scale.levels(seen.to_numpy()), seen.index)
-    years = np.array(found.forecast.years)
-    matrices = {
-        name: pd.DataFrame(matrix, scale.states, scale.states).iloc[::-1, ::-1]
-        for name, matrix in found.forecast.matrices.items()
-    }
-    figures = plots.bridge_figures(outlook, scale, times[0], years, seen)
-    return {"figures": figures, "matrices": matrices, "years": plan.years}
 
 
 @router.get("/review")

@@ -13,6 +13,7 @@ from spanwatch.alerts import Alert
 from spanwatch.commands import Command
 from spanwatch.errors import InputError
 from spanwatch.formats.table import quote
+from spanwatch.site import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.notify.destinations import Destination
@@ -51,6 +52,12 @@ class Console:
             raise Unavailable(f"{bridge} is starting")
         raise no_bridge(bridge)
 
+    def site(self, bridge: str) -> Site:
+        """Of a bridge that is being served."""
+        if site := self.gateway.sites.get(bridge):
+            return site
+        raise no_bridge(bridge)
+
     def alert(self, name: str) -> Alert:
         if alert := self.store.alert(name):
             return alert
@@ -61,8 +68,7 @@ class Console:
 
     def carry_out(self, bridge: str, command: Command, caller: Caller) -> Event | None:
         """What came of it, or None if it is durable but the detector is still busy."""
-        if bridge not in self.gateway.sites:
-            raise no_bridge(bridge)
+        self.site(bridge)
         given = command.by if "by" in command.model_fields_set else ""
         by = signature(caller, given, command.note)
         if command.at is not None:

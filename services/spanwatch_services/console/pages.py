@@ -10,7 +10,8 @@ from spanwatch.reports.verdict import by_urgency
 from spanwatch_services.console import api, plots
 from spanwatch_services.console.context import Context, check_channel
 from spanwatch_services.console.rendering import render
-from spanwatch_services.console.standing import fleet, period, standing, totals
+from spanwatch_services.console.standing import fleet, standing
+from spanwatch_services.console.totals import period, totals
 from spanwatch_services.web.guard import Reader
 
 router = APIRouter(include_in_schema=False)

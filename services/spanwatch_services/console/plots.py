@@ -69,7 +69,7 @@ def temperature_figure(
         name: pd.DataFrame({"x": values.reindex(response.index), "y": response})
         for name, values in zip(names, others, strict=True)
     }
-    pairs = {name: table.dropna() for name, table in pairs.items() if table["x"].count() > 2}
+    pairs = {name: both for name, table in pairs.items() if len(both := table.dropna()) > 2}
     if not pairs:
         return None
 
@@ -123,8 +123,11 @@ def _measured_figure(results: pd.DataFrame, site: Site, name: str, alerts: list[
         style = {"line": {"color": colour, "width": 1.5, "dash": "dash"}}
         for side, value in (("high", limit.high), ("low", limit.low)):
             shapes += [] if value is None else [rule("y", value, f"{level} {side}") | style]
+    # Plotly fills wrongly round a gap, so there the band goes on with no width.
+    bridged = series.mean["value"].interpolate(limit_area="inside")
+    low, high = series.low["minimum"].fillna(bridged), series.high["maximum"].fillna(bridged)
     data = [
-        *band(series.low["minimum"], series.high["maximum"], "Extremes", f"{INK}22"),
+        *band(low, high, "Extremes", f"{INK}22"),
         line(series.mean["value"], "Measured", INK, 1),
     ]
     layout = panels({_titled(site, name): 1}, start, end) | {"shapes": shapes}

@@ -3,21 +3,30 @@
 import math
 import time
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from typing import cast
 
 from pydantic import BaseModel
 
 from spanwatch.alerts import Alert
-from spanwatch.errors import InputError
 from spanwatch.quality.status import STATUSES
 from spanwatch.reports.overview import Overview
-from spanwatch.reports.verdict import AS_EXPECTED, WORST_FIRST, Tone, by_urgency, judge
+from spanwatch.reports.verdict import (
+    AS_EXPECTED,
+    NO_DATA,
+    WORST_FIRST,
+    State,
+    Tone,
+    Verdict,
+    by_urgency,
+    judge,
+)
 from spanwatch.site import Site
-from spanwatch_services.console.context import YEARS, Console
+from spanwatch_services.console.context import Console
 from spanwatch_services.runtime.outputs import BridgeState
 
 _TONES = ("bad", "warning", "neutral", "good")
+_HISTORY_ONLY = State("History only", "neutral")
 
 
 class ChannelStanding(BaseModel):
@@ -27,6 +36,8 @@ class ChannelStanding(BaseModel):
     location: str
     state: str
     tone: Tone
+    sensor_state: str  # whatever alerts name it
+    sensor_tone: Tone
     last_seen: datetime | None
     value: float | None  # of its last closed step; None once the channel has fallen silent
     expected: float | None
@@ -43,6 +54,7 @@ class Standing(BaseModel):
     live: bool
     catching_up: bool
     last_reading: datetime | None
+    last_step: datetime | None
     watched: int
     modelled: int
     open_alerts: list[Alert]
@@ -55,14 +67,6 @@ class Standing(BaseModel):
         return _TONES.index(self.tone), -critical, -len(waiting), self.name
 
 
-class ChannelTotals(BaseModel):
-    name: str
-    available: float | None  # the share of steps with a sound reading
-    within_band: float | None  # the share of those that lay in the 95% band
-    minimum: float | None
-    maximum: float | None
-
-
 @dataclass(frozen=True)
 class _Present:
     """The part of an Overview that `judge` reads."""
@@ -73,7 +77,7 @@ class _Present:
 
 
 def fleet(console: Console) -> list[Standing]:
-    """Worst first."""
+    """Worst first, without their channels."""
     problems = console.process.problems()
     standings = [_standing(console, state, problems, False) for state in console.states()]
     return sorted(standings, key=lambda each: each.urgency)
@@ -86,42 +90,22 @@ def standing(console: Console, state: BridgeState) -> Standing:
 def _standing(
     console: Console, state: BridgeState, problems: dict[str, str], with_channels: bool
 ) -> Standing:
-    site, now, seen = state.site, time.time(), state.status.last_seen
+    site, seen = state.site, state.status.last_seen
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
-    fresh = {name for name in site.channels if state.is_fresh(name, now)}
-    statuses = {name: _status(state, name) if name in fresh else "silent" for name in site.channels}
-    verdict = judge(cast(Overview, _Present(site, statuses, alerts)))
+    fresh = _fresh(state, time.time())
+    verdict = _judge(state, fresh, alerts)
     headline, tone, details = verdict.headline, verdict.tone, verdict.details
     catching_up = console.is_catching_up(state)
     if tone == "good":
         headline = "Behaving as expected"
-    if not fresh and tone != "bad":
+    if not fresh and tone == "bad":
+        details = [*(alert.summary for alert in alerts[:1]), "No current readings."]
+    elif not fresh and catching_up:
+        headline, tone, details = "Loading history", "neutral", []
+    elif not fresh:
         headline, details = "No current readings" if seen else "Waiting for its first readings", []
-    if catching_up and not fresh and tone != "bad":
-        headline, tone = "Loading history", "neutral"
     if problem := _detector_problem(console, state.id, problems):
         headline, tone, details = "Not being monitored", "bad", [problem, *details]
-
-    def latest(name: str, field: str) -> float | None:
-        return finite(state.latest[name][field]) if name in fresh and name in state.latest else None
-
-    def rank(name: str) -> tuple[int, float]:
-        found = verdict.states[name]
-        return WORST_FIRST.index(found), -(latest(name, "score") or 0) * (found != AS_EXPECTED)
-
-    channels = [
-        ChannelStanding(
-            name=name,
-            kind=site.channels[name].kind,
-            unit=site.channels[name].unit,
-            location=site.channels[name].location,
-            state=verdict.states[name].words,
-            tone=verdict.states[name].tone,
-            last_seen=_moment(seen.get(name)),
-            **{key: latest(name, key) for key in ("value", "expected", "score", "smallest_step")},
-        )
-        for name in sorted(site.channels if with_channels else (), key=rank)
-    ]
     return Standing(
         id=state.id,
         name=state.name,
@@ -131,34 +115,57 @@ def _standing(
         live=state.status.live,
         catching_up=catching_up,
         last_reading=_moment(max(seen.values(), default=None)),
+        last_step=state.last_step,
         watched=len(verdict.watched),
         modelled=sum(channel.is_modelled for channel in site.channels.values()),
         open_alerts=alerts,
-        channels=channels,
+        channels=_channels(state, fresh, verdict.states) if with_channels else [],
     )
 
 
-def period(state: BridgeState, first: date | None, last: date | None) -> tuple[datetime, datetime]:
-    """Whole UTC days, both included; by default the 30 that end with the latest results."""
-    if any(day and day.year not in YEARS for day in (first, last)):
-        raise InputError(f"the years must be from {YEARS[0]} to {YEARS[-1]}")
-    last = last or (state.last_step or datetime.now(UTC)).date()
-    first = first or last - timedelta(days=29)
-    if first > last:
-        raise InputError("the period ends before it starts")
-    start, end = (datetime.combine(day, datetime.min.time(), UTC) for day in (first, last))
-    return start, end + timedelta(days=1)
+def _channels(
+    state: BridgeState, fresh: set[str], found: dict[str, State]
+) -> list[ChannelStanding]:
+    """A bridge that has only history shows the values that it ended with."""
+    seen, sensors = state.status.last_seen, _judge(state, fresh, []).states
+    shown = fresh if state.status.live or not seen else _fresh(state, max(seen.values()))
+
+    def latest(name: str, field: str) -> float | None:
+        return finite(state.latest[name][field]) if name in shown and name in state.latest else None
+
+    def rank(name: str) -> tuple[int, float]:
+        score = 0 if found[name] == AS_EXPECTED else latest(name, "score") or 0
+        return WORST_FIRST.index(found[name]), -score
+
+    def describe(name: str) -> ChannelStanding:
+        channel, is_past = state.site.channels[name], name in shown and name not in fresh
+        overall, sensor = (
+            _HISTORY_ONLY if is_past and each == NO_DATA else each
+            for each in (found[name], sensors[name])
+        )
+        return ChannelStanding(
+            name=name,
+            kind=channel.kind,
+            unit=channel.unit,
+            location=channel.location,
+            state=overall.words,
+            tone=overall.tone,
+            sensor_state=sensor.words,
+            sensor_tone=sensor.tone,
+            last_seen=_moment(seen.get(name)),
+            **{key: latest(name, key) for key in ("value", "expected", "score", "smallest_step")},
+        )
+
+    return [describe(name) for name in sorted(state.site.channels, key=rank)]
 
 
-def totals(console: Console, site: Site, start: datetime, end: datetime) -> list[ChannelTotals]:
-    table = console.store.summary(site, start, end)
-    shares = table["good"] / table["steps"], table["inside"] / table["judged"]
-    rows = zip(table.index, *shares, table["minimum"], table["maximum"], strict=True)
-    keys = ("available", "within_band", "minimum", "maximum")
-    return [
-        ChannelTotals(name=name, **dict(zip(keys, map(finite, figures), strict=True)))
-        for name, *figures in rows
-    ]
+def _fresh(state: BridgeState, now: float) -> set[str]:
+    return {name for name in state.site.channels if state.is_fresh(name, now)}
+
+
+def _judge(state: BridgeState, fresh: set[str], alerts: list[Alert]) -> Verdict:
+    statuses = {n: _status(state, n) if n in fresh else "silent" for n in state.site.channels}
+    return judge(cast(Overview, _Present(state.site, statuses, alerts)))
 
 
 def finite(value: float) -> float | None:
