@@ -44,7 +44,7 @@ def test_bad_input_ends_with_one_line_and_no_output(command, message):
 def test_notes_show_a_users_text_literally():
     Path("odd.csv").write_text("time,x,[/red]:smile:\x1b[2J\n2024-01-31,1,word\n")
     assert run("convert odd.csv").stderr == (
-        'Note: odd.csv, column "[/red]:smile:\ufffd[2J": left out, as it holds no numbers.\n'
+        'Note: odd.csv, column "[/red]:smile: [2J": left out, as it holds no numbers.\n'
     )
 
 
