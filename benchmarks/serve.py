@@ -10,6 +10,8 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -29,6 +31,7 @@ from services.harness import CHROMIUM_FLAGS, Server, Webhook, site_toml
 
 DAYS, RED, ROWS = 730, 500_000, 1000
 API = "/api/v1/bridges/simulated"
+Trials = Iterable[tuple[pd.DataFrame, str]]  # a row, and the gauge to put beyond its limit
 
 
 def backfill(data: Path, readings: pd.DataFrame) -> None:
@@ -50,14 +53,11 @@ def as_csv(rows: pd.DataFrame) -> bytes:
     return b"".join(chunk for _, chunk in csv_chunks(rows))
 
 
-def load_history(server: Server, history: pd.DataFrame) -> None:
+def send_history(http: httpx.Client, history: pd.DataFrame) -> int:
+    """Returns the offset of its end."""
     bodies = [as_csv(history.iloc[n : n + ROWS]) for n in range(0, len(history), ROWS)]
-    server.progress("simulated")
-    with httpx.Client(base_url=server.url, timeout=600) as http:
-        for body in bodies:
-            http.post(f"{API}/readings", content=body).raise_for_status()
-        while http.get(f"{API}/progress").json()["backlog"]:
-            time.sleep(1)
+    receipts = [http.post(f"{API}/readings", content=body).raise_for_status() for body in bodies]
+    return receipts[-1].json()["offset"]
 
 
 def time_pages(server: Server, first_day: str) -> None:
@@ -93,40 +93,66 @@ def time_pages(server: Server, first_day: str) -> None:
             print(f"  {name:20} {1000 * np.median(served):6.0f} {np.median(loaded):6.0f}")
 
 
-def time_red_limits(server: Server, hook: Webhook, rows: pd.DataFrame, at_once: bool) -> None:
-    """Each row closes a step, so the models run and refit as they do in service."""
-    gauges, delays = rows.columns[-150:], []
-    with httpx.Client(base_url=server.url, timeout=600) as http:
-        for number in range(len(rows)):
-            row, gauge = rows.iloc[[number]].copy(), gauges[(number + 75 * at_once) % len(gauges)]
-            row[gauge] = RED + 1.0
-            body, began = as_csv(row), time.perf_counter()
-            http.post(f"{API}/readings", content=body).raise_for_status()
-            title = ""
-            while not (title.startswith("CRITICAL") and title.endswith(f": {gauge}")):
-                arrived, message = hook.arrivals.get(timeout=120)
-                title = message["title"]
-            delays.append(1000 * (arrived - began))
-            while not at_once and http.get(f"{API}/progress").json()["backlog"]:
-                time.sleep(0.02)
+def red_delay(http: httpx.Client, hook: Webhook, row: pd.DataFrame, gauge: str) -> float:
+    """Milliseconds from posting the row, with the gauge beyond its red limit, to the webhook."""
+    body, began = as_csv(row.assign(**{gauge: RED + 1.0})), time.perf_counter()
+    http.post(f"{API}/readings", content=body).raise_for_status()
+    title = ""
+    while not (title.startswith("CRITICAL") and title.endswith(f": {gauge}")):
+        arrived, message = hook.arrivals.get(timeout=600)
+        title = message["title"]
+    return 1000 * (arrived - began)
+
+
+def report(when: str, delays: list[float]) -> None:
     median, p99, worst = np.percentile(delays, [50, 99, 100])
-    when = "without a pause" if at_once else "after the step before is judged"
-    print(f"Red limit to webhook, {when}: median {median:.0f}, p99 {p99:.0f}, worst {worst:.0f} ms")
+    figures = f"median {median:.0f}, p99 {p99:.0f}, worst {worst:.0f} ms"
+    print(f"Red limit to webhook, {when}, {len(delays)} times: {figures}")
+
+
+def time_red_limits(http: httpx.Client, hook: Webhook, trials: Trials, at_once: bool) -> None:
+    """Each row closes a step, so the models run and refit as they do in service."""
+    delays = []
+    for row, gauge in trials:
+        delays.append(red_delay(http, hook, row, gauge))
+        while not at_once and http.get(f"{API}/progress").json()["backlog"]:
+            time.sleep(0.02)
+    report("without a pause" if at_once else "after the step before is judged", delays)
+
+
+def time_while_behind(
+    http: httpx.Client, hook: Webhook, trials: Trials, offset: int, when: str
+) -> None:
+    """Only the trials that end before the detector has reached `offset` count."""
+    delays = []
+    for row, gauge in trials:
+        delay = red_delay(http, hook, row, gauge)
+        if http.get(f"{API}/progress").json()["offset"] >= offset:
+            break
+        delays.append(delay)
+        time.sleep(0.1)
+    report(when, delays)
+    print(f"  The first of them: {delays[0]:.0f} ms")
+    while http.get(f"{API}/progress").json()["backlog"]:
+        time.sleep(1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--learn-days", type=int, default=60)
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--no-pages", action="store_true")
     options = parser.parse_args()
 
     now = pd.Timestamp.now("UTC").floor("10min")
     start, faults = now - pd.Timedelta(days=DAYS), [Seizure("joint_1", now - pd.Timedelta(days=5))]
-    bridge = simulate(150, 29, DAYS + 1 + options.trials / 72, start=start, faults=faults)
+    bridge = simulate(150, 29, DAYS + 1 + options.trials / 36, start=start, faults=faults)
     red = {"red": Limit(high=RED)}
     channels = {name: c.model_copy(update=red) for name, c in bridge.site.channels.items()}
     readings, learnt_from = bridge.readings, now - pd.Timedelta(days=options.learn_days)
     future = readings[readings.index > now]
+    rows = (future.iloc[[number]] for number in range(len(future)))
+    trials = zip(rows, cycle(future.columns[-150:]))
 
     with tempfile.TemporaryDirectory() as temporary, Webhook() as hook:
         folder = Path(temporary)
@@ -136,12 +162,20 @@ def main() -> None:
         settings.write_text(f'max_ahead = "365d"\ngrace = "1d"\n[[routes]]\n{route}')
         data.mkdir()
         backfill(data, readings[readings.index < learnt_from])
-        with Server(folder, "--site", site, "--data", data, "--config", settings) as server:
-            load_history(server, readings[learnt_from:now])
+        with (
+            Server(folder, "--site", site, "--data", data, "--config", settings) as server,
+            httpx.Client(base_url=server.url, timeout=600) as http,
+        ):
+            server.progress("simulated")
             print(f"{os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}")
-            time_pages(server, f"{start:%Y-%m-%d}")
-            time_red_limits(server, hook, future.iloc[: options.trials], at_once=False)
-            time_red_limits(server, hook, future.iloc[options.trials : 2 * options.trials], True)
+            end = send_history(http, readings[learnt_from:now])
+            time_while_behind(http, hook, islice(trials, options.trials), end, "behind history")
+            if not options.no_pages:
+                time_pages(server, f"{start:%Y-%m-%d}")
+            time_red_limits(http, hook, islice(trials, options.trials), at_once=False)
+            time_red_limits(http, hook, islice(trials, options.trials), at_once=True)
+            end = http.post(f"{API}/rebuild", json={"by": "Benchmark"}).json()["offset"]
+            time_while_behind(http, hook, islice(trials, options.trials), end, "during a rebuild")
             server.progress("simulated")
             server.kill()
             began = time.perf_counter()

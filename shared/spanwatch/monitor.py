@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -16,9 +17,11 @@ from spanwatch.errors import InputError
 from spanwatch.grid import NEVER, to_instant, to_moment
 from spanwatch.intake.block import Block, read_frame
 from spanwatch.operations import due
+from spanwatch.pipeline import Pipeline
 from spanwatch.site import Site
 from spanwatch.site_change import carry_over
 from spanwatch.update import Update
+from spanwatch.wording import when
 
 Listener = Callable[[list[Alert]], None]
 
@@ -42,26 +45,38 @@ class Monitor:
         """The commands that can still be undone, by id, oldest first."""
         return {name: done.command for name, done in self._state.operations.done.items()}
 
-    def process(self, frame: pd.DataFrame, on_limits: Listener | None = None) -> Update:
+    def process(
+        self, frame: pd.DataFrame, on_limits: Listener | None = None, vetted: bool = False
+    ) -> Update:
         """Take in readings: a DatetimeIndex, and a column for each channel that reported.
 
         `on_limits` hears of changed limit alerts at once, before any model runs or is refitted.
+        `vetted` says that no row is from the future. After a gap too long to cross, the monitor
+        then starts again rather than refuse them.
         Raises InputError, and changes nothing, if the frame cannot be used.
         """
         state, update = self._state, self._new_update()
         block = read_frame(frame, self.site, state.calibration, update.counts)
-        if len(block):
-            for part, believed in state.joiner.admit(block, state.context.grid, update.counts):
-                if believed:
-                    self._take(part, update, on_limits)
-                else:
-                    state.pipeline.limits.check(part, state.context, timely=False)
+        if not len(block):
+            return self._complete(update)
+        for part, verdict in state.joiner.admit(block, state.context.grid, update.counts, vetted):
+            if verdict == "corrected":
+                self._start_again(part, update)
+            if verdict == "doubted":
+                state.pipeline.limits.check(part, state.context, timely=False)
+                self._tell_of_limits(on_limits)
+            else:
+                self._take(part, update, on_limits)
         return self._complete(update)
 
     def tick(self, now: datetime) -> Update:
         """Say that it is `now`, so that silence is noticed although nothing arrives."""
         state, update = self._state, self._new_update()
-        self._close(state.joiner.tick(state.context.grid.step(now), state.context.grid), update)
+        grid = state.context.grid
+        if row := state.joiner.corrected_by_tick(grid.step(now), grid):
+            self._start_again(row, update)
+            self._take(row, update)
+        self._close(state.joiner.tick(grid.step(now), grid), update)
         self._run_commands(to_instant(now), update)
         return self._complete(update)
 
@@ -121,11 +136,35 @@ class Monitor:
                 past = np.flatnonzero(block.instants >= due(state.operations.waiting[0]))
                 stop = int(past[0]) if len(past) else stop
             state.pipeline.limits.check(block[:stop], state.context)
-            changed = [a for a in state.context.book.changed.values() if a.category == "limit"]
-            if on_limits and changed:
-                on_limits(changed)
-            self._close(state.joiner.add(block[:stop], state.context.grid, update.counts), update)
+            self._tell_of_limits(on_limits)
+            self._join(block[:stop], update)
             block = block[stop:]
+
+    def _tell_of_limits(self, on_limits: Listener | None) -> None:
+        changed = [a for a in self._state.context.book.changed.values() if a.category == "limit"]
+        if on_limits and changed:
+            on_limits(changed)
+
+    def _start_again(self, first_row: Block, update: Update) -> None:
+        """Forget all that was learnt. Limits are passed whatever the date, so their alerts stay."""
+        state, context = self._state, self._state.context
+        last, now = context.grid.end(state.joiner.clock), to_moment(first_row.instants[0])
+        if state.joiner.open_from > state.joiner.first:  # else nothing has been judged
+            update.notes.append(
+                f"The readings leapt from {when(last)} to {when(now)}, as when a logger's clock is "
+                "put right. Learning started again from there."
+            )
+        state.joiner.start_again(update.counts)
+        state.pipeline = replace(Pipeline.new(context), limits=state.pipeline.limits)
+        state.operations.done = {}  # it refers to what is forgotten
+        for alert in self.open_alerts:
+            if alert.category != "limit":
+                context.book.clear(alert.id, last, "learning started again after a leap in time")
+                context.stretches.remove(alert.id, "unlearnt", "restart")
+
+    def _join(self, block: Block, update: Update) -> None:
+        state = self._state
+        self._close(state.joiner.add(block, state.context.grid, update.counts), update)
 
     def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
         for step, readings in steps:

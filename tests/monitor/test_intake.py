@@ -159,3 +159,39 @@ class TestCalculatedChannels:
         result = formula({name: np.array([2.0, np.nan]) for name in formula.inputs})
         assert not np.isinf(result[0])
         assert np.isnan(result[1])
+
+
+class TestALoggerThatStartsWithAWrongClock:
+    WRONG = pd.Timestamp("1990-03-04", tz="UTC")
+
+    @pytest.mark.parametrize("interval", ["10min", "1h"])
+    @pytest.mark.parametrize("rows_a_call", [1, 100])
+    def test_learning_starts_again_once_the_clock_is_right(self, interval, rows_a_call):
+        right = readings(interval, joint=[1, 2, 3])
+        frame = pd.concat([readings(interval, self.WRONG, joint=[7, 8, 9]), right])
+        monitor = Monitor(make_site(JOINT, interval))
+        updates = [monitor.process(frame[n : n + rows_a_call]) for n in range(0, 6, rows_a_call)]
+        assert pd.concat([each.results for each in updates]).value.tolist() == [7, 8, 1, 2]
+        [note] = [note for update in updates for note in update.notes]
+        assert "to 2024-01-01 00:00 UTC" in note
+
+    def test_nothing_that_it_taught_or_raised_is_left(self):
+        site, rng = make_site(JOINT), np.random.default_rng(0)
+        monitor, right = Monitor(site), readings(joint=rng.normal(size=100))
+        monitor.process(readings(start=self.WRONG, joint=[*rng.normal(50, size=70), *[50] * 60]))
+        assert monitor.open_alerts
+        results = monitor.process(right).results
+        pd.testing.assert_frame_equal(results, Monitor(site).process(right).results)
+        assert monitor.open_alerts == []
+
+    def test_the_time_of_day_confirms_the_first_right_row(self):
+        monitor = Monitor(make_site(JOINT, "10min"))
+        monitor.process(readings("10min", self.WRONG, joint=[7, 8, 9]))
+        monitor.process(readings(joint=[1]))
+        assert monitor.tick(hours(10)).results.value.dropna().tolist() == [1]
+
+    def test_any_date_is_given_up_for_rows_that_are_vetted(self):
+        monitor = Monitor(make_site(JOINT, "1min"))
+        monitor.process(readings("1min", START.replace(year=2016), joint=[7, 8, 9]))
+        right = readings("1min", joint=[1, 2, 3])
+        assert monitor.process(right, vetted=True).results.value.tolist() == [1, 2]

@@ -4,6 +4,7 @@ import sqlite3
 import zlib
 from contextlib import closing, suppress
 from datetime import timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from services.harness import SITE, Rig, minutes_ago, row
+from services.harness import SITE, Rig, free_port, minutes_ago, row
 from spanwatch import Monitor
 from spanwatch.errors import InputError
 from spanwatch.simulate import simulate
@@ -19,6 +20,7 @@ from spanwatch.site_file import parse_site
 from spanwatch_services.detector.snapshots import Snapshot, Snapshots
 from spanwatch_services.gateway.payloads import Parsed
 from spanwatch_services.gateway.site_files import SiteFiles
+from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime import raw
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.runtime.log import Entry, Unavailable, entries
@@ -309,3 +311,30 @@ def test_a_data_folder_is_never_used_with_another_log(rig, tmp_path):
     DataFolder(tmp_path / "other").claim("a-topic")
     with pytest.raises(InputError, match="it belongs to `spanwatch run`"):
         Rig(tmp_path / "other")
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_logger_that_started_in_1990_is_followed_once_its_clock_is_right(rig, rebuilt):
+    rig.post([row(time.replace(year=1990), joint=9, deck=5) for time in TIMES])
+    rig.post([row(minutes_ago(30), joint=0, deck=5)])
+    rig.gateway.append("b", [Tick(now=minutes_ago(29))])
+    rig.post([row(minutes_ago(20), joint=1, deck=5)])
+    assert "Learning started again" in rig.store.events("b")[0].error
+    if rebuilt:
+        rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
+    rig.post([row(minutes_ago(10), joint=2, deck=5), row(minutes_ago(0), joint=3, deck=5)])
+    assert values(rig)[-3:] == [0, 1, 2]
+    assert rig.rejects() == []
+
+
+def test_a_backup_has_what_waits_for_influxdb(tmp_path):
+    rig, outputs = (
+        Rig(tmp_path / "data", influxdb={"url": f"http://127.0.0.1:{free_port()}"}),
+        [],
+    )  # not called
+    rig.post(ROWS)
+    rig.folder.back_up(tmp_path / "copy")
+    Spool(DataFolder(tmp_path / "copy").spool, SimpleNamespace(record=outputs.extend)).drain()
+    recorded = np.concatenate([each.steps.grid["value"][:, 0] for each in outputs if each.steps])
+    assert recorded.tolist() == values(rig)
+    assert [alert for each in outputs for alert in each.alerts] == rig.store.alerts() != []

@@ -74,11 +74,11 @@ class Detector:
         site, seconds = self.monitor.site, readings.instants / 1e9
 
         def tell_early(alerts: list[Alert]) -> None:
-            if alerts and is_current(seconds[0], time.time(), site):
-                self._send(entry, alerts=alerts)
+            if is_current(seconds[0], time.time(), site):
+                self._publish(Output.early_for(site.bridge.id, entry, alerts))
 
         try:
-            update = self.monitor.process(readings.frame(), on_limits=tell_early)
+            update = self.monitor.process(readings.frame(), on_limits=tell_early, vetted=True)
         except InputError as error:
             return self._refuse(Rejected(source="monitor", reason=str(error)))
         self.status.live |= is_current(seconds[-1], entry.received, site)

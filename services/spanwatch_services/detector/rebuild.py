@@ -25,10 +25,10 @@ def relearn(monitor: Monitor, log: LogReader, before: int) -> Iterator[Update]:
         frame = frame[~np.isin(instants_of(frame) // HOUR, stray_hours)]
         while commands and len(frame) and commands[0][0] < frame.index[-1]:
             moment, command = commands.pop(0)
-            yield monitor.process(frame[frame.index <= moment])
+            yield monitor.process(frame[frame.index <= moment], vetted=True)
             yield from _repeat(monitor, moment, command)
             frame = frame[frame.index > moment]
-        yield monitor.process(frame)
+        yield monitor.process(frame, vetted=True)
     for moment, command in commands:
         yield from _repeat(monitor, moment, command)
 
@@ -37,17 +37,21 @@ def _survey(
     monitor: Monitor, log: LogReader, before: int
 ) -> tuple[list[tuple[datetime, Command]], np.ndarray]:
     """Each command with the data time at which it came, and the hours from broken clocks."""
-    commands, hours, newest, live = [], set(), 0, False
+    commands, hours, current_hours, newest = [], set(), set(), 0
     for entry in entries(log, monitor.site.bridge.id, before):
         if isinstance(entry.message, Readings):
             hours.update(np.unique(entry.message.instants // HOUR).tolist())
             newest = max(newest, int(entry.message.instants[-1]))
-            live = live or is_current(newest / 1e9, entry.received, monitor.site)
+            if is_current(newest / 1e9, entry.received, monitor.site):
+                current_hours.add(newest // HOUR)
         elif isinstance(entry.message, Order):
-            instant = max(newest, round(entry.received * 1e6) * 1000) if live else newest
+            received = round(entry.received * 1e6) * 1000
+            instant = max(newest, received) if current_hours else newest
             commands.append((pd.Timestamp(instant, tz=UTC), entry.message.command))
     ordered = np.array(sorted(hours), np.int64)
-    return list(commands), ordered[find_strays(ordered.astype("M8[h]").astype("M8[us]"))]
+    strays = ordered[find_strays(ordered.astype("M8[h]").astype("M8[us]"))]
+    # The record that leads up to current rows is right, even if a wrong clock gave more hours.
+    return list(commands), strays[strays < min(current_hours, default=np.inf) - 365 * 24]
 
 
 def _repeat(monitor: Monitor, moment: datetime, command: Command) -> Iterator[Update]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterator
 
 from spanwatch_services.detector import metrics
 from spanwatch_services.detector.detector import Detector, first_snapshot
+from spanwatch_services.detector.lookout import Lookout
 from spanwatch_services.detector.snapshots import Snapshots
 from spanwatch_services.runtime.log import Entry, LogReader, Unavailable
 from spanwatch_services.runtime.messages import Rebuild
@@ -26,10 +27,12 @@ class Worker:
         log: LogReader,
         snapshots: Snapshots,
         publish: Publish,
+        lookout: Lookout,
         published: Callable[[], float] = lambda: float("inf"),
     ) -> None:
         """`published` gives the last offset whose output is held; no later snapshot is used."""
         self.bridge, self.snapshots, self.job = bridge, snapshots, f"detector of {bridge}"
+        self.lookout = lookout
         self.work_seconds = 0.0  # in the models, refits included
         self._save_problem = ""
         self._log, self._publish, self._published = log, publish, published
@@ -44,8 +47,9 @@ class Worker:
     def work(self, wait: float = 0.5) -> None:
         """Handle the next entry. After an exception, the next call starts from a snapshot."""
         detector = self._detector = self._detector or self._recover()
-        if entry := self._log.next_entry(self.bridge, detector.offset, wait):
+        if entry := self._next_entry(detector.offset, wait):
             self._handle(detector, entry)
+            self.lookout.follow(detector.snapshot())
             self._log.mark_done(self.bridge, entry.offset)
             if self._was_skipped(entry):
                 self.save()
@@ -70,6 +74,7 @@ class Worker:
         """Give the bridge up to another worker. If it comes back, it starts from a snapshot."""
         self.save()
         self._detector = None
+        self.lookout.stand_down()
 
     @property
     def busy_seconds(self) -> float:
@@ -99,7 +104,16 @@ class Worker:
         snapshot = snapshot or first_snapshot(self._log, self.bridge)
         self._saved_offset = snapshot.offset
         self._log.mark_done(self.bridge, snapshot.offset)
+        self.lookout.follow(snapshot)
         return Detector(snapshot, self._log, self._publish)
+
+    def _next_entry(self, after: int, wait: float) -> Entry | None:
+        if not (entry := self._log.next_entry(self.bridge, after, 0)):
+            self.lookout.stand_down()
+            entry = self._log.next_entry(self.bridge, after, wait)
+        if entry:
+            self.lookout.stand_by()
+        return entry
 
     def _handle(self, detector: Detector, entry: Entry) -> None:
         self._current, began = (entry, time.monotonic()), time.thread_time()

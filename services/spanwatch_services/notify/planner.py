@@ -70,5 +70,7 @@ class Planner:
         state = self._store.state(alert.bridge)
         if state is None or is_current(alert.raised.timestamp(), now, state.site):
             return False
+        if self._store.is_early(alert):  # so a current reading has confirmed it
+            return False
         catching_up = state.is_catching_up(self._backlog(alert.bridge), self._config.settle, now)
         return catching_up and now - self._store.stored_at(alert.id) < LONGEST_HOLD

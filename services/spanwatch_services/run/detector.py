@@ -7,12 +7,13 @@ from pydantic import ValidationError
 
 from spanwatch.site import Bridge
 from spanwatch_services.detector.detector import NoSite
+from spanwatch_services.detector.lookout import Lookout
 from spanwatch_services.detector.snapshots import Snapshots
 from spanwatch_services.detector.warm_up import warm_up
 from spanwatch_services.detector.worker import Worker
 from spanwatch_services.run.member import Member
 from spanwatch_services.runtime.kafka.lanes import Lane, Record
-from spanwatch_services.runtime.kafka.log import KafkaReader
+from spanwatch_services.runtime.kafka.log import KafkaReadAhead, KafkaReader
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.messages import encode
 from spanwatch_services.runtime.metrics import Sample
@@ -49,11 +50,14 @@ class DetectorService(Member):
         if not name:
             self.jobs.repeat("work on strays", partial(self._turn_away, lane, "not from spanwatch"))
             return
-        log = KafkaReader(self.cluster, lane)
+        log, publish = KafkaReader(self.cluster, lane), partial(self._publish, lane)
+        ahead = KafkaReadAhead(self.cluster, lane, lambda: self.agent.is_full(lane.partition))
         snapshots = Snapshots(f"{self._place}/{self.log_name}/{name}")
-        worker = Worker(name, log, snapshots, partial(self._publish, lane))
+        lookout = Lookout(name, ahead, publish)
+        worker = Worker(name, log, snapshots, publish, lookout)
         self._workers = self._workers | {lane: worker}
         self.jobs.repeat(worker.job, partial(self._work, worker, log, lane), at_end=worker.save)
+        self.jobs.repeat(lookout.job, partial(self._watch, lookout, ahead))
 
     def is_stalled(self) -> bool:
         return False  # each worker says so itself, as a rebuild may rightly take long
@@ -85,6 +89,11 @@ class DetectorService(Member):
             pass
         except NoSite as error:
             self._turn_away(lane, str(error))
+
+    def _watch(self, lookout: Lookout, log: KafkaReadAhead) -> None:
+        """A partition that one bridge has filled is not fetched for the others either."""
+        if not lookout.watch(held_up=log.is_full()):
+            log.close()
 
     def _publish(self, lane: Lane, output: Output) -> None:
         if output.part and not lane.assigned:  # its parts must not mix with the next worker's

@@ -34,15 +34,17 @@ class LogWriter(Protocol):
         """The number of entries that the detector has yet to reach."""
 
 
-class LogReader(Protocol):
+class LogHistory(Protocol):
+    def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
+        """Up to `limit` entries from any point, and none only at the end."""
+
+
+class LogReader(LogHistory, Protocol):
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
         """The detector's next piece of work, if there is one within this many seconds."""
 
     def mark_done(self, bridge: str, offset: int) -> None:
         """Say how far the detector has come."""
-
-    def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
-        """Up to `limit` entries from any point, and none only at the end."""
 
 
 def entry_from(offset: int, received: float, data: bytes) -> Entry:
@@ -52,7 +54,7 @@ def entry_from(offset: int, received: float, data: bytes) -> Entry:
         return Entry(offset, received, Rejected(source="log", reason=f"entry {offset}: {error}"))
 
 
-def entries(log: LogReader, bridge: str, before: float = float("inf")) -> Iterator[Entry]:
+def entries(log: LogHistory, bridge: str, before: float = float("inf")) -> Iterator[Entry]:
     """All that the log still holds ahead of an offset."""
     after = 0
     while batch := log.read(bridge, after, limit=64):

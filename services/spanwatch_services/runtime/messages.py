@@ -133,7 +133,11 @@ def identity(message: Message, encoded: bytes) -> bytes | None:
 
 def is_current(seconds: float, now: float, site: Site) -> bool:
     """Whether a reading from this time is news rather than history."""
-    return now - seconds <= max(timedelta(hours=1), 2 * site.bridge.interval).total_seconds()
+    return seconds >= oldest_current(now, site)
+
+
+def oldest_current(now: float, site: Site) -> float:
+    return now - max(timedelta(hours=1), 2 * site.bridge.interval).total_seconds()
 
 
 def instants_of(frame: pd.DataFrame) -> np.ndarray:

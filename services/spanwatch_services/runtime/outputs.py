@@ -1,6 +1,6 @@
 """What the detector publishes for each entry of the log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Self
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from spanwatch.alerts import Alert
 from spanwatch.grid import to_moment
 from spanwatch.site import Site
+from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import Rejected, Versioned
 
 if TYPE_CHECKING:
@@ -107,6 +108,12 @@ class Output(Versioned):
     site: Site | None = None
     events: tuple[Event, ...] = ()
     rejected: Rejected | None = None
+    early: bool = False  # it has only limit alerts, ahead of the entry's final output
+
+    @classmethod
+    def early_for(cls, bridge: str, entry: Entry, alerts: Sequence[Alert]) -> Self:
+        offset, received = entry.offset, entry.received
+        return cls(bridge=bridge, offset=offset, received=received, alerts=(*alerts,), early=True)
 
 
 Publish = Callable[[Output], None]  # returns once the output is durable, or raises Unavailable

@@ -10,6 +10,7 @@ from spanwatch.site import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
+from spanwatch_services.detector.lookout import Lookout
 from spanwatch_services.detector.snapshots import Snapshots
 from spanwatch_services.detector.warm_up import warm_up
 from spanwatch_services.detector.worker import Worker
@@ -53,7 +54,8 @@ class Service(Process):
         if (bridge := site.bridge.id) not in self.workers:
             snapshots = Snapshots(self.folder.snapshots / bridge)
             published = partial(self.store.offset, bridge)
-            worker = Worker(bridge, self.log, snapshots, self._publish, published)
+            lookout = Lookout(bridge, self.log, self._publish)
+            worker = Worker(bridge, self.log, snapshots, self._publish, lookout, published)
             self.workers = self.workers | {bridge: worker}
             if self._started:
                 self.store.keep_only(self.workers)
@@ -116,8 +118,10 @@ class Service(Process):
 
     def _start_worker(self, worker: Worker) -> None:
         self.jobs.repeat(worker.job, worker.work, at_end=worker.save)
+        self.jobs.repeat(worker.lookout.job, worker.lookout.watch)
 
     def _publish(self, output: Output) -> None:
-        if self.spool:  # first, or a crash between the two would leave a hole in InfluxDB
+        # The spool first, or a crash between the two would leave a hole in InfluxDB.
+        if self.spool and not output.early:
             self.spool.add(output)
         self.store.apply(output)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from spanwatch.alerts import Alert, Category
 from spanwatch.reports.verdict import CATEGORIES
 from spanwatch_services.runtime.outputs import Output
+from spanwatch_services.store import early
 
 SCHEMA = """
 CREATE TABLE alerts (id TEXT PRIMARY KEY, bridge TEXT, category TEXT, urgency INTEGER, raised REAL,
@@ -28,18 +29,8 @@ Tests = dict[str, list[object]]  # conditions in SQL, each with its parameters
 
 def put(db: sqlite3.Connection, output: Output) -> bool:
     """Whether any changed."""
-    alerts = {alert.id: alert for alert in output.alerts}
-    if output.status:  # so all open ones are listed, and a rebuild may have dropped others
-        query = "SELECT id, alert FROM alerts INDEXED BY open_alerts WHERE bridge = ?"
-        for name, text in db.execute(f"{query} AND cleared IS NULL", [output.bridge]).fetchall():
-            if name not in alerts:
-                gone = Alert.model_validate_json(text)
-                cleared = max(gone.raised, datetime.fromtimestamp(output.received, UTC))
-                resolution = "not raised again when the bridge was learnt anew"
-                alerts[name] = gone.model_copy(
-                    update={"cleared": cleared, "resolution": resolution}
-                )
-    return sum(_put_one(db, alert) for alert in alerts.values()) > 0
+    alerts = early.admit(db, output) if output.early else _from_detector(db, output)
+    return sum(_put_one(db, alert) for alert in alerts) > 0
 
 
 def in_period(
@@ -75,6 +66,29 @@ def most_urgent(
 ) -> list[Alert]:
     order = f"urgency, raised DESC, rowid LIMIT {limit:d} OFFSET {skip:d}"
     return _select(db, "alerts", _belonging(bridge, channel), order)
+
+
+def _from_detector(db: sqlite3.Connection, output: Output) -> list[Alert]:
+    """A final output lists every open alert, so any other that is open here must be closed."""
+    if not output.status:
+        return list(output.alerts)
+    # A deferred alert that is still open is in the output too.
+    ended = [alert for alert in early.reach(db, output) if alert.cleared]
+    alerts = {alert.id: alert for alert in [*ended, *output.alerts]}
+    ahead = early.still_ahead(db, output.bridge)
+    query = "SELECT id, alert FROM alerts INDEXED BY open_alerts WHERE bridge = ?"
+    for name, text in db.execute(f"{query} AND cleared IS NULL", [output.bridge]).fetchall():
+        if name not in alerts and name not in ahead:
+            alerts[name] = _withdrawn(Alert.model_validate_json(text), output.received)
+    for name in ahead.intersection(alerts):
+        early.defer(db, alerts.pop(name))
+    return list(alerts.values())
+
+
+def _withdrawn(alert: Alert, now: float) -> Alert:
+    cleared = max(alert.raised, datetime.fromtimestamp(now, UTC))
+    resolution = "not raised again when the bridge was learnt anew"
+    return alert.model_copy(update={"cleared": cleared, "resolution": resolution})
 
 
 def _put_one(db: sqlite3.Connection, alert: Alert) -> bool:

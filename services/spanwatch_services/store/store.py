@@ -18,7 +18,7 @@ from spanwatch.site import Site
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
 from spanwatch_services.runtime.outputs import BridgeState, Event, Output, Status, Steps
-from spanwatch_services.store import alerts, events, outbox, series
+from spanwatch_services.store import alerts, early, events, outbox, series
 
 VERSION = 1
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
@@ -40,15 +40,15 @@ CREATE TABLE rejects (bridge TEXT, offset INTEGER, received REAL, rejected TEXT,
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, _SCHEMA, VERSION)
+        self.database = Database(path, _SCHEMA, VERSION, additions=early.SCHEMA)
         self.outbox = outbox.Outbox(self.database)
         self.alerts_changed = threading.Event()
 
     def apply(self, output: Output) -> None:
         bridge = output.bridge
-        if output.offset <= self.offset(bridge):
-            return
         with self.database.writing() as db:
+            if output.offset <= _offset(db, bridge):
+                return
             if output.site:
                 site = output.site.model_dump_json()
                 db.execute("INSERT OR REPLACE INTO sites VALUES (?, ?)", [bridge, site])
@@ -66,7 +66,7 @@ class Store:
                     historic_at = coalesce(?4, historic_at)""",
                     [bridge, output.offset, output.status.model_dump_json(), historic_at],
                 )
-        if changed:
+        if changed or output.early:
             self.alerts_changed.set()
 
     def keep_only(self, bridges: Collection[str]) -> None:
@@ -78,8 +78,8 @@ class Store:
 
     def offset(self, bridge: str) -> int:
         """Of the last entry whose output is here."""
-        rows = self.database.rows("SELECT offset FROM bridges WHERE bridge = ?", bridge)
-        return rows[0][0] if rows else 0
+        with self.database.reading() as db:
+            return _offset(db, bridge)
 
     def bridges(self) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT bridge FROM bridges ORDER BY bridge")]
@@ -121,6 +121,11 @@ class Store:
     def stored_at(self, alert: str) -> float:
         """When the alert first came here, by the clock rather than in data time."""
         return self.database.rows("SELECT stored FROM alerts WHERE id = ?", alert)[0][0]
+
+    def is_early(self, alert: Alert) -> bool:
+        """Whether it stands as of a place in the log that the detector has yet to reach."""
+        with self.database.reading() as db:
+            return alert.id in early.still_ahead(db, alert.bridge)
 
     def events(self, bridge: str, limit: int = -1, skip: int = 0) -> list[Event]:
         """A bridge's history, newest first."""
@@ -202,6 +207,11 @@ def _instants(start: datetime | None, end: datetime | None) -> tuple[int, int]:
     limit = 7 * 2**60  # with room for the sums that queries make
     first, last = to_instant(start) if start else -limit, to_instant(end) if end else limit
     return min(max(first, -limit), limit), min(max(last, -limit), limit)
+
+
+def _offset(db: sqlite3.Connection, bridge: str) -> int:
+    row = db.execute("SELECT offset FROM bridges WHERE bridge = ?", [bridge]).fetchone()
+    return row[0] if row else 0
 
 
 def _is_next_part(db: sqlite3.Connection, output: Output) -> bool:

@@ -3,25 +3,30 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
 from spanwatch.compiled import Array, kernel, record
 from spanwatch.errors import InputError
-from spanwatch.grid import NEVER, Grid, nanoseconds, to_moment
+from spanwatch.grid import NEVER, Grid, nanoseconds, to_instant, to_moment
 from spanwatch.intake.block import Block
-from spanwatch.quality.status import OUT_OF_RANGE
+from spanwatch.intake.tallies import TALLY, combine, tally_rows
 from spanwatch.site import Aggregate, Site
 
 MAX_GAP_STEPS = 1_000_000
-MEAN, RMS, PEAK, RANGE = range(4)
+# A logger that starts without the time says 1970, 1990 or the like until its clock is set.
+_RESET_BEFORE = to_instant(datetime(2001, 1, 1, tzinfo=UTC))
+_RESET_LASTS_DAYS, _RESET_LEAPS_DAYS = 90, 25 * 365
 
 _CHANNEL = record(source=int, aggregate=int, lowest=float, highest=float, latest=int)
 _SOURCE = record(reached=int, delay=int)  # both in steps
-_TALLY = record(count=int, total=float, squares=float, minimum=float, maximum=float, rejected=int)
 READING = record(value=float, minimum=float, maximum=float, rejected=int)
+
+# Of rows' times. "corrected": they are believed, and all the times before them were wrong.
+Verdict = Literal["believed", "doubted", "corrected"]
 
 
 @dataclass
@@ -58,50 +63,61 @@ class Joiner:
         ]
         return cls(np.array(rows, _CHANNEL), sources)
 
-    def admit(self, block: Block, grid: Grid, counts: Counter[str]) -> list[tuple[Block, bool]]:
-        """The block in parts, each with whether its times are believed.
+    def admit(
+        self, block: Block, grid: Grid, counts: Counter[str], vetted: bool
+    ) -> list[tuple[Block, Verdict]]:
+        """The block in parts, each with a verdict on its times.
 
         A lone row from a wrong clock would make all later rows late. So a row far ahead is held
-        back, and comes a second time, believed, once the next row follows it there.
-        If all before it lay in one step, too long ago to bridge, then that was the wrong clock.
+        back, and comes a second time once the next row follows it there.
         """
-        leap = grid.steps(24, at_least=10)
+        leap = _leap(grid)
         if self.clock == NEVER:
             grid.anchor(int(block.instants[0]))
         steps = (block.instants - grid.phase) // grid.interval
-        clock = int(steps[0]) if self.clock == NEVER else self.clock
+        first, clock = (int(steps[0]),) * 2 if self.clock == NEVER else (self.first, self.clock)
         if self.held is None and steps[0] - clock <= leap and np.all(np.diff(steps) <= leap):
-            return [(block, True)]
+            return [(block, "believed")]
 
-        parts: list[tuple[Block, bool]] = []
-        held, start, strays, starts_again = self.held, 0, 0, False
-        first = clock if self.clock == NEVER else self.first
+        parts: list[tuple[Block, Verdict]] = []
+        held, start, strays = self.held, 0, 0
         for row, step in enumerate(steps.tolist()):
             if held is not None:
-                held_step = (int(held.instants[0]) - grid.phase) // grid.interval
-                if step >= held_step - leap:
-                    if clock == first and held_step - clock > MAX_GAP_STEPS:
-                        strays += sum(len(part) for part, believed in parts if believed)
-                        parts, starts_again = [(part, False) for part, _ in parts], True
-                    else:
-                        self._refuse_long_gap(held_step - clock, int(held.instants[0]))
-                    parts.append((held, True))
-                    clock = max(clock, held_step)
-                else:
+                held_step = _step_of(held, grid)
+                if step < held_step - leap:
                     strays += 1
+                elif _began_wrong(first, clock, held_step, grid, vetted):
+                    parts.append((held, "corrected"))
+                    first = clock = held_step
+                else:
+                    _refuse_long_gap(held_step - clock, int(held.instants[0]))
+                    parts.append((held, "believed"))
+                    clock = max(clock, held_step)
                 held = None
             if step > clock + leap:
                 held = block[np.array([row])]
-                parts += [(block[start:row], True), (held, False)]
+                parts += [(block[start:row], "believed"), (held, "doubted")]
                 start = row + 1
             else:
                 clock = max(clock, step)
-        if starts_again:
-            strays += sum(int(tally["count"].max()) for tally in self.pending.values())
-            self.clock, self.open_from, self.pending = NEVER, NEVER, {}
         self.held = held
         counts["set_aside"] += strays
-        return [part for part in (*parts, (block[start:], True)) if len(part[0])]
+        parts.append((block[start:], "believed"))
+        return [part for part in parts if len(part[0])]
+
+    def corrected_by_tick(self, step: int, grid: Grid) -> Block | None:
+        """The held row, if the time of day agrees with it and so all before it was wrong."""
+        held = self.held
+        if held is None or abs(step - _step_of(held, grid)) > _leap(grid):
+            return None
+        if not _began_wrong(self.first, self.clock, _step_of(held, grid), grid, vetted=True):
+            return None
+        self.held = None
+        return held
+
+    def start_again(self, counts: Counter[str]) -> None:
+        counts["set_aside"] += sum(int(tally["count"].max()) for tally in self.pending.values())
+        self.clock, self.open_from, self.pending = NEVER, NEVER, {}
 
     def release(self, grid: Grid, counts: Counter[str]) -> Block | None:
         """At the end of a record, the held row if it is within a year of the others."""
@@ -119,8 +135,7 @@ class Joiner:
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Take in the rows, and yield each step that they close with its readings."""
         steps = (block.instants - grid.phase) // grid.interval
-        if self.clock == NEVER:
-            self.first = self.clock = self.open_from = self.sources["reached"][:] = int(steps[0])
+        self._begin(int(steps[0]))
         unused = np.zeros(2, np.int64)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
             step = int(steps[start])
@@ -131,16 +146,22 @@ class Joiner:
                 unused[0] += np.isfinite(block.values[start:stop]).sum()
                 continue
             if step not in self.pending:
-                self.pending[step] = np.zeros(len(self.channels), _TALLY)
+                self.pending[step] = np.zeros(len(self.channels), TALLY)
             rows = (block.instants, block.values, block.rejected, start, stop)
-            _tally(self.pending[step], self.channels, block.columns, *rows, unused)
+            tally_rows(self.pending[step], self.channels, block.columns, *rows, unused)
         counts["late"] += int(unused[0])
         counts["repeated"] += int(unused[1])
+
+    def pass_over(self, block: Block, grid: Grid) -> None:
+        """Move on as `add` would, for a caller who has no use for steps."""
+        self._begin(_step_of(block, grid))
+        self.clock = max(self.clock, (int(block.instants.max()) - grid.phase) // grid.interval)
+        self.open_from, self.pending = self.clock, {}
 
     def tick(self, step: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
         """Let time pass with no readings, so that overdue sources stop holding steps open."""
         if self.clock != NEVER:
-            self._refuse_long_gap(step - self.clock, grid.instant(step))
+            _refuse_long_gap(step - self.clock, grid.instant(step))
             self.clock = max(self.clock, step)
             nobody = np.empty(0, np.int64)
             yield from self.close_before(
@@ -151,18 +172,42 @@ class Joiner:
         while self.open_from < stop:
             step, readings = self.open_from, np.empty(len(self.channels), READING)
             tally = self.pending.pop(step, None)
-            tally = np.zeros(len(readings), _TALLY) if tally is None else tally
-            _combine(tally, self.channels, readings)
+            tally = np.zeros(len(readings), TALLY) if tally is None else tally
+            combine(tally, self.channels, readings)
             self.open_from += 1
             yield step, readings
 
-    @staticmethod
-    def _refuse_long_gap(steps: int, instant: int) -> None:
-        if steps > MAX_GAP_STEPS:
-            raise InputError(
-                f"{to_moment(instant):%Y-%m-%d %H:%M} is {steps:,} steps after the reading before "
-                f"it, and a gap may be at most {MAX_GAP_STEPS:,}: check the logger's clock"
-            )
+    def _begin(self, step: int) -> None:
+        if self.clock == NEVER:
+            self.first = self.clock = self.open_from = self.sources["reached"][:] = step
+
+
+def _step_of(block: Block, grid: Grid) -> int:
+    return (int(block.instants[0]) - grid.phase) // grid.interval
+
+
+def _leap(grid: Grid) -> int:
+    """The most steps that a row may be ahead and still be believed on its own."""
+    return grid.steps(24, at_least=10)
+
+
+def _began_wrong(first: int, last: int, step: int, grid: Grid, vetted: bool) -> bool:
+    """Whether to give up the record from `first` to `last`, now that rows go on from `step`."""
+    if step - last > MAX_GAP_STEPS and (vetted or first == last):
+        return True
+    return (
+        grid.instant(last) < _RESET_BEFORE
+        and last - first <= grid.steps(24 * _RESET_LASTS_DAYS)
+        and step - last > grid.steps(24 * _RESET_LEAPS_DAYS)
+    )
+
+
+def _refuse_long_gap(steps: int, instant: int) -> None:
+    if steps > MAX_GAP_STEPS:
+        raise InputError(
+            f"{to_moment(instant):%Y-%m-%d %H:%M} is {steps:,} steps after the reading before "
+            f"it, and a gap may be at most {MAX_GAP_STEPS:,}: check the logger's clock"
+        )
 
 
 @kernel
@@ -177,53 +222,3 @@ def _passed(sources: Array, channels: Array, columns: np.ndarray, step: int, clo
         if clock - source.reached <= source.delay + 1:
             owed = min(owed, source.reached)
     return owed
-
-
-@kernel
-def _tally(
-    tallies: Array,
-    channels: Array,
-    columns: np.ndarray,
-    instants: np.ndarray,
-    values: np.ndarray,
-    rejected: np.ndarray,
-    start: int,
-    stop: int,
-    unused: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        for column, index in enumerate(columns):
-            tally, channel, value = tallies[index], channels[index], values[row, column]
-            if np.isnan(value):
-                tally.rejected = max(tally.rejected, rejected[row, column])
-            elif instants[row] <= channel.latest:  # the first value for an instant stands
-                unused[int(instants[row] == channel.latest)] += 1
-            elif not channel.lowest <= value <= channel.highest:
-                tally.rejected = OUT_OF_RANGE
-            else:
-                channel.latest = instants[row]
-                tally.minimum = min(tally.minimum, value) if tally.count else value
-                tally.maximum = max(tally.maximum, value) if tally.count else value
-                tally.count += 1
-                tally.total += value
-                tally.squares += value * value
-
-
-@kernel
-def _combine(tallies: Array, channels: Array, readings: np.ndarray) -> None:
-    for index in range(len(tallies)):
-        tally, reading, how = tallies[index], readings[index], channels[index].aggregate
-        reading.minimum, reading.maximum, reading.rejected = tally.minimum, tally.maximum, 0
-        if tally.count == 0:
-            reading.value = reading.minimum = reading.maximum = np.nan
-            reading.rejected = tally.rejected
-        elif how == RANGE:
-            reading.value = tally.maximum - tally.minimum
-        elif how == PEAK:
-            reading.value = max(-tally.minimum, tally.maximum)
-        elif how == RMS:
-            reading.value = np.sqrt(tally.squares / tally.count)
-        elif tally.minimum == tally.maximum:  # exact, so that a stuck channel repeats itself
-            reading.value = tally.minimum
-        else:
-            reading.value = tally.total / tally.count

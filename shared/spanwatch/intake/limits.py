@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.compiled import Array, kernel, record
+from spanwatch.compiled import Array, Record, kernel, record
 from spanwatch.context import Context
-from spanwatch.grid import FOREVER, HOUR, NEVER, to_instant, to_moment
+from spanwatch.grid import HOUR, NEVER, to_instant, to_moment
 from spanwatch.intake.block import Block
 from spanwatch.site import Site
 from spanwatch.wording import amount, located, when
@@ -45,36 +45,34 @@ class Limits:
 
     def check(self, block: Block, context: Context, timely: bool = True) -> None:
         """Readings that are late, or not `timely`, can raise an alert but never clear one."""
-        grid = context.grid
-        if not len(columns := np.flatnonzero(self.channels["limited"][block.columns])):
+        if not len(block) or not (limited := self.channels["limited"][block.columns]).any():
             return
-        first = int(block.instants.min(initial=FOREVER))
-        works = [s for s in context.stretches.all if s.effect == "muted" and s.end > first]
-        for column in columns:
-            index = int(block.columns[column])
-            muted = np.zeros(len(block), bool)
-            for stretch in works:
-                if stretch.covers(index):
-                    muted |= (stretch.start <= block.instants) & (block.instants < stretch.end)
-            state = (self.limits[index], self.channels[index : index + 1])
-            values = np.array(block.values[:, column])
-            if (late := block.instants <= self.channels["latest"][index]).any():
-                values[late & self._told(index, block.instants, values, context)] = np.nan
-            for change in _scan(*state, block.instants, values, muted, grid.interval, timely):
-                self._report(index, *change, context)
+        indices, instants = block.columns[limited], block.instants
+        values = np.ascontiguousarray(block.values.T[limited])  # channel × row
+        self._drop_told(indices, instants, values, context)
+        muted = _in_maintenance(indices, instants, context)
+        state, interval = (self.limits, self.channels), context.grid.interval
+        for change in _scan(*state, indices, instants, values, muted, interval, timely):
+            self._report(*change, context)
 
-    def _told(self, index: int, instants: Array, values: Array, context: Context) -> np.ndarray:
-        """The readings that an alert has covered already, as when they are sent a second time."""
-        told, name = np.zeros(len(values), bool), context.site.names[index]
-        for alert in context.book.alerts.values():
-            if (alert.category, alert.channels) == ("limit", (name,)) and alert.cleared:
-                kind = KINDS.index(alert.type)
-                limit, measures = self.limits[index, kind], -values if kind == LOW else values
+    def passed_since(self, instant: int) -> list[str]:
+        """The alerts whose limit has been passed at this instant or after it."""
+        last_beyond = self.limits["last_beyond"].ravel()
+        return [alert for key, alert in self.alerts.items() if last_beyond[key] >= instant]
+
+    def _drop_told(self, indices: Array, instants: Array, values: Array, context: Context) -> None:
+        """Blank the late readings that an alert has covered, as when they are sent again."""
+        latest = self.channels["latest"][indices]
+        late = {context.site.names[indices[n]]: n for n in np.flatnonzero(latest >= instants.min())}
+        for alert in context.book.alerts.values() if late else ():
+            if alert.category == "limit" and alert.cleared and alert.channels[0] in late:
+                place, kind = late[alert.channels[0]], KINDS.index(alert.type)
+                limit = self.limits[indices[place], kind]
+                measures = -values[place] if kind == LOW else values[place]
                 beyond = (kind != RATE) & (measures > min(limit["amber"], limit["red"]))
                 known = (alert.severity == "critical") | (measures <= limit["red"])
-                start, end = to_instant(alert.onset), to_instant(alert.cleared)
-                told |= beyond & known & (start <= instants) & (instants <= end)
-        return told
+                start, end = to_instant(alert.onset), min(to_instant(alert.cleared), latest[place])
+                values[place, beyond & known & (start <= instants) & (instants <= end)] = np.nan
 
     def _report(
         self, index: int, kind: int, level: int, value: float, at: int, context: Context
@@ -114,18 +112,47 @@ class Limits:
             )
 
 
+def _in_maintenance(indices: Array, instants: Array, context: Context) -> np.ndarray:
+    """Channel × row."""
+    muted, first = np.zeros((len(indices), len(instants)), bool), instants.min()
+    for stretch in context.stretches.all:
+        if stretch.effect == "muted" and stretch.end > first:
+            covered = np.isin(indices, stretch.channels or indices)
+            muted[covered] |= (stretch.start <= instants) & (instants < stretch.end)
+    return muted
+
+
 @kernel
 def _scan(
     limits: Array,
     channels: Array,
+    indices: np.ndarray,
+    instants: np.ndarray,
+    values: np.ndarray,
+    muted: np.ndarray,
+    interval: int,
+    timely: bool,
+) -> list[tuple[int, int, int, float, int]]:
+    """Each time that a limit is passed, passed further, or left: channel, kind, level, value."""
+    changes = []
+    for place, index in enumerate(indices):
+        rows = (instants, values[place], muted[place], interval, timely)
+        for kind, level, value, instant in _scan_channel(limits[index], channels[index], *rows):
+            changes.append((index, kind, level, value, instant))
+    return changes
+
+
+@kernel
+def _scan_channel(
+    limits: Array,
+    channel: Record,
     instants: np.ndarray,
     values: np.ndarray,
     muted: np.ndarray,
     interval: int,
     timely: bool,
 ) -> list[tuple[int, int, float, int]]:
-    """Each time that one channel's limit is passed, passed further, or left: kind, level, value."""
-    channel, changes = channels[0], []
+    changes = []
     hold = max(HOUR, 2 * interval)  # back within the limits for this long to clear
     high, low, fast = np.minimum(limits["amber"], limits["red"])
     is_open = bool(limits["level"].any())

@@ -100,14 +100,13 @@ class Agent:
         waiting = self._waiting.get(partition)
         return time.monotonic() - waiting.moved if waiting and waiting.events else None
 
+    def is_full(self, number: int | None) -> bool:
+        """Whether a partition of this number may have more than has been fetched."""
+        return bool(self._full(number))
+
     def is_draining(self, number: int | None) -> bool:
-        """Whether a partition of this number is too full to fetch, but is being worked through."""
-        return any(
-            each.partition == number
-            and waiting.size > MAX_WAITING / 2
-            and time.monotonic() - waiting.moved < DRAINING_SECONDS
-            for each, waiting in self._waiting.copy().items()
-        )
+        """Whether it is full, but is being worked through."""
+        return any(time.monotonic() - each.moved < DRAINING_SECONDS for each in self._full(number))
 
     def active(self, partition: TP) -> float:
         """When there was last work in hand for a partition, or else when we joined."""
@@ -118,6 +117,13 @@ class Agent:
     @property
     def has_joined(self) -> bool:
         return self._joined is not None
+
+    def _full(self, number: int | None) -> list[_Unacknowledged]:
+        return [
+            waiting
+            for each, waiting in self._waiting.copy().items()
+            if each.partition == number and waiting.size > MAX_WAITING / 2
+        ]
 
     async def _consume(self) -> None:
         if self._app is None:

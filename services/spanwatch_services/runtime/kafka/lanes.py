@@ -1,6 +1,7 @@
 """Records on their way from the Faust agent to the threads that work on them."""
 
 import threading
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
@@ -54,6 +55,12 @@ class Lane:
                 self._records.popleft()
             self._changed.wait_for(lambda: self._records, wait)
             return list(islice(self._records, limit))
+
+    def peek_from(self, offset: int, limit: int) -> list[Record]:
+        """For another thread, which reads ahead."""
+        with self._changed:
+            start = bisect_left(self._records, offset, key=lambda record: record.offset)
+            return list(islice(self._records, start, start + limit))
 
     def take(self, wait: float = 0.5) -> tuple[int, list[Record]]:
         """The count of rewinds, and all that waits. The caller keeps these until they are done."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from kafka import KafkaConsumer, TopicPartition
 
 from spanwatch_services.runtime.kafka.cluster import PATIENCE_MS, Cluster
-from spanwatch_services.runtime.kafka.lanes import Lane
+from spanwatch_services.runtime.kafka.lanes import Lane, Record
 from spanwatch_services.runtime.log import Entry, Unavailable, entry_from
 from spanwatch_services.runtime.messages import Message, encode
 
@@ -41,7 +41,7 @@ class KafkaReader:
                 return None
             if record.previous == after - 1:
                 self.close()
-                return entry_from(record.offset + 1, record.received, record.value)
+                return _entry(record)
             # After a restart or a rebalance, some may lie between the snapshot and this record.
             return next(iter(self.read(bridge, after, limit=1)), None)
         return None
@@ -91,3 +91,23 @@ class KafkaReader:
         ]
         self._covered = range(self._covered.start, records[-1].offset + 2)
         return True
+
+
+class KafkaReadAhead:
+    """One bridge's log for its lookout: from the lane, and from the broker what that lacks."""
+
+    def __init__(self, cluster: Cluster, lane: Lane, is_full: Callable[[], bool]) -> None:
+        self._lane, self.is_full, self._broker = lane, is_full, KafkaReader(cluster, lane)
+
+    def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
+        records = self._lane.peek_from(after, limit)
+        if records and records[0].previous == after - 1:
+            return [_entry(record) for record in records]
+        return self._broker.read(bridge, after, limit) if records or self.is_full() else []
+
+    def close(self) -> None:
+        self._broker.close()
+
+
+def _entry(record: Record) -> Entry:
+    return entry_from(record.offset + 1, record.received, record.value)
