@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch import InputError, Site, analyses, load_site
+from spanwatch.analyses.exploration import MAX_CHANNELS
 from spanwatch.analyses.scenarios import HOURS_AFTER, HOURS_BEFORE, main_thermometer
 from spanwatch.analyses.screening import screen
 from spanwatch.formats import read_readings
@@ -32,6 +33,12 @@ COMMANDS = ("explore", "tune", "compare", "fill", "forecast --temperature 42")
 SIZES = {
     "180 channels, 1 year at 10 min": {"responses": 150, "thermometers": 29, "days": 365},
     "13 channels, 10 years at 10 min": {"days": 3650},
+    "1,800 channels, 10 days at 1 h": {
+        "responses": 1500,
+        "thermometers": 299,
+        "days": 10,
+        "interval": "1h",
+    },
 }
 
 
@@ -39,11 +46,14 @@ def speed(commands: list[str]) -> None:
     """Each command as a user runs it, on simulated files in which every channel has an outage."""
     for label, size in SIZES.items():
         readings, rng = simulate(**size).readings, np.random.default_rng(0)
-        for column, start in enumerate(rng.integers(len(readings) - 500, size=readings.shape[1])):
-            readings.iloc[start : start + 432, column] = np.nan
+        (rows, channels), outage = readings.shape, min(432, len(readings) // 20)
+        for column, start in enumerate(rng.integers(rows - outage - 68, size=channels)):
+            readings.iloc[start : start + outage, column] = np.nan
         with tempfile.TemporaryDirectory() as folder:
             readings.to_parquet(f"{folder}/readings.parquet")
             for command in commands:
+                if command == "explore" and channels > MAX_CHANNELS:
+                    continue
                 program = [Path(sys.executable).with_name("spanwatch"), *command.split()]
                 start, quiet = time.perf_counter(), subprocess.DEVNULL
                 arguments = [*program, "readings.parquet", "--out", "out"]

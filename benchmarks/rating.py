@@ -51,11 +51,15 @@ def measure(name: str, table: pd.DataFrame, folder: Path) -> None:
 
     def command(*words: str) -> None:
         program = [str(Path(sys.executable).with_name("spanwatch")), "rating", *words]
-        subprocess.run([*program, "reports.csv"], cwd=folder, check=True, capture_output=True)
+        subprocess.run(
+            [*program, "--model", "model.zip"], cwd=folder, check=True, capture_output=True
+        )
 
     table.to_csv(folder / "reports.csv", index=False)
-    timed("command: train", size, lambda: command("train", "--model", "model.zip"))
-    timed("command: predict", size, lambda: command("predict", "--model", "model.zip"))
+    timed("command: train", size, lambda: command("train", "reports.csv"))
+    timed("command: predict", size, lambda: command("predict", "reports.csv"))
+    table[:1].to_csv(folder / "one.csv", index=False)
+    timed("command: one text", 1, lambda: command("predict", "one.csv"))
 
 
 def main() -> None:

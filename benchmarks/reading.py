@@ -8,6 +8,8 @@ import argparse
 import json
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -90,6 +92,17 @@ def time_overlapping_files() -> None:
         print(f"{number:,} daily files that overlap: {time.process_time() - began:.1f} s of CPU")
 
 
+def time_commands(folder: Path) -> None:
+    program, path = Path(sys.executable).with_name("spanwatch"), folder / "readings.csv"
+    for channels, days in [(18, 10), (1800, 10), (5, 3650)]:
+        path.write_bytes(as_csv(simulated(channels, 24 * days, "1h")))
+        for command in ("init", "convert"):
+            before = os.times()
+            subprocess.run([program, command, path], check=True, capture_output=True)
+            used = sum(os.times()[2:4]) - sum(before[2:4])
+            print(f"{command}, {channels:,} channels, {days:,} hourly days: {used:.1f} s of CPU")
+
+
 def time_messages(channels: int, rows: int) -> None:
     site, frame = site_of(channels), simulated(channels, rows, "10min")
     records = frame.to_dict("index").items()
@@ -122,6 +135,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         time_large_file(Path(folder), options.gigabytes * 1e9, options.channels, options.repeats)
+        time_commands(Path(folder))
     time_overlapping_files()
     for channels, rows in [(10, 1), (180, 1), (180, 1000)]:
         time_messages(channels, rows)
