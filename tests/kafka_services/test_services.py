@@ -11,7 +11,12 @@ from kafka import KafkaAdminClient
 
 from kafka_services.broker import PASSWORD, USER, Broker
 from kafka_services.deployment import Deployment
-from services.harness import SITE, eventually, minutes_ago, need
+from services.harness import SITE, eventually, minutes_ago, need, row
+from spanwatch_services.run.detector import DetectorService
+from spanwatch_services.runtime.config import Config
+from spanwatch_services.runtime.data_folder import DataFolder
+from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.web.process import Setting
 
 # The program, with a detector that stops at a reading of 13 until a file exists.
 HANGING = """
@@ -23,7 +28,7 @@ from spanwatch_services.detector import worker
 worker.STALLED_SECONDS, release, process = 8, pathlib.Path(sys.argv.pop(1)), Monitor.process
 
 def slowly(self, frame, **options):
-    while (frame == 13).any(axis=None) and not release.exists():
+    while type(self) is Monitor and (frame == 13).any(axis=None) and not release.exists():
         time.sleep(0.05)
     return process(self, frame, **options)
 
@@ -49,13 +54,13 @@ def test_bad_messages_stop_nothing_and_services_wait_for_the_broker_and_stop_cle
         for service in services:
             assert "Kafka" in eventually(service.health)["problems"]
             assert service.http.get("/healthz").status_code == 503
-        row = {"time": minutes_ago(9).isoformat(), "joint": 1}
-        assert gateway.http.post("/api/v1/bridges/b/readings", json=row).status_code == 503
+        first = row(minutes_ago(9), joint=1)
+        assert gateway.http.post("/api/v1/bridges/b/readings", json=first).status_code == 503
 
         with broker:
             for service in services:
                 service.wait_until_healthy()
-            assert gateway.http.post("/api/v1/bridges/b/readings", json=row).status_code == 200
+            assert gateway.http.post("/api/v1/bridges/b/readings", json=first).status_code == 200
             system.publish("sensors", None, [reading(8, joint=2)])
             system.publish("sensors", "typo", [reading(8, joint=2)])
             system.publish("log", "../b", [b"not ours"])
@@ -119,11 +124,44 @@ def test_a_long_refit_keeps_its_worker_in_the_group_and_a_stall_fails_its_health
 
         system.publish("sensors", "c", [reading(4, joint=500)])  # which shares the partition
         assert [alert["bridge"] for alert in eventually(lambda: limit_alerts(console))] == ["c"]
+        system.publish("sensors", "b", [reading(3, joint=500)])  # behind the stalled message
+        eventually(lambda: len(limit_alerts(console)) == 2)
+        told = limit_alerts(console)
         assert admin.describe_groups([group])[group]["members"] == members
         admin.close()
         (tmp_path / "release").touch()
         detector.wait_until_healthy()
         eventually(lambda: not any(detector.metric("spanwatch_consumer_lag").values()))
+        eventually(lambda: not console.http.get("/api/v1/bridges/b/progress").json()["backlog"])
+        assert limit_alerts(console) == told
+
+
+def test_a_red_reading_gets_past_a_partition_too_full_to_fetch(broker, tmp_path):
+    sites = {"b": SITE, "c": SITE.replace('"b"', '"c"')}
+    small = f"from spanwatch_services.runtime.kafka import agent; agent.MAX_WAITING = 4000{HANGING}"
+    with Deployment(tmp_path, broker, sites, partitions=1) as system:
+        detector = system.run("detector", [sys.executable, "-c", small, tmp_path / "release"])
+        gateway, console = system.run("gateway"), system.run("console")
+        for service in (detector, gateway, console):
+            service.wait_until_healthy()
+
+        def post(bridge, minutes, joint):
+            sent = [row(minutes_ago(minutes), joint=joint)]
+            gateway.http.post(f"/api/v1/bridges/{bridge}/readings", json=sent).raise_for_status()
+
+        for minutes in range(30, 20, -1):
+            post("b", minutes, 13)
+        eventually(lambda: "on one message" in str(detector.health()))
+        for bridge in sites:
+            post(bridge, 0, 500)
+        eventually(lambda: {alert["bridge"] for alert in limit_alerts(console)} == {"b", "c"})
+
+
+@pytest.mark.parametrize(("key", "lane"), [("सेतु", "सेतु"), ("b", "b"), ("../b", ""), ("", "")])
+def test_the_detector_takes_every_id_that_a_site_file_may_have(tmp_path, key, lane):
+    service = DetectorService(Setting(DataFolder(tmp_path), Config(), ""))
+    record = Record("log", service.cluster.partition(key), 0, 0, key, b"")
+    assert service.lane_of(record) == lane
 
 
 @pytest.fixture

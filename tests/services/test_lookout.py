@@ -20,7 +20,7 @@ from spanwatch_services.detector.worker import Worker
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.messages import Order, Readings, Rebuild, SiteChange, Tick
 from spanwatch_services.runtime.sqlite_log import SqliteLog
-from spanwatch_services.store import Store
+from spanwatch_services.store import Store, series
 
 CLEARED = "Cleared: limit alert on Test bridge: joint"
 TWIST = 'twist = { kind = "tilt", formula = "joint - deck", red = { high = 30 } }'
@@ -172,6 +172,16 @@ def test_a_formula_whose_inputs_come_apart_does_not_wait_either(tmp_path):
     assert [(a.channels, a.size) for a in limits(rig)] == [(("twist",), 40)]
 
 
+def test_a_formula_that_an_edit_adds_is_applied_to_the_steps_still_open(rig):
+    send(rig, row(minutes_ago(20), joint=45, deck=5))
+    rig.gateway.set_site(parse_site(SITE + TWIST))
+    send(rig, row(minutes_ago(10), joint=1, deck=5), row(minutes_ago(0), joint=48, deck=5))
+    look(rig)
+    early = limits(rig)
+    catch_up(rig)
+    assert limits(rig) == early != []
+
+
 def test_an_early_alert_that_a_rebuild_does_not_bear_out_is_closed_for_good(rig, webhook):
     rig.post([row(minutes_ago(40), joint=90)])
     stricter = parse_site(SITE.replace("high = 50", "high = 5"))
@@ -188,6 +198,27 @@ def test_an_early_alert_that_a_rebuild_does_not_bear_out_is_closed_for_good(rig,
     catch_up(rig)
     [alert] = rig.store.alerts(only_open=True)
     assert (alert.size, alert.onset < guess.onset) == (130, True)
+
+
+def test_alerts_can_be_stored_while_a_rebuild_deletes_the_old_results(rig, monkeypatch):
+    rig.post([row(minutes_ago(1440 * days), joint=1, deck=2) for days in (2.5, 2, 1.5, 1)])
+    forget, writing, transactions = series.forget_chunks, rig.store.database.writing, []
+
+    def begin():
+        transactions.append(set())
+        return writing()
+
+    def noting(db, bridge, channel, start):
+        count = "SELECT count(*) FROM chunks WHERE channel = ? AND first >= ?"
+        if db.execute(count, [channel, start]).fetchone()[0] > 1:  # more than the latest day
+            transactions[-1].add(channel)
+        forget(db, bridge, channel, start)
+
+    monkeypatch.setattr(rig.store.database, "writing", begin)
+    monkeypatch.setattr(series, "forget_chunks", noting)
+    rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
+    rig.drain()
+    assert sorted(sorted(each) for each in transactions if each) == [["deck"], ["joint"]]
 
 
 def test_influxdb_is_given_only_what_the_detector_has_confirmed(tmp_path):
@@ -212,7 +243,7 @@ happenings = st.one_of(
 def story(events):
     """Its messages, and the alerts that a monitor of its own makes of them."""
     monitor, messages, alerts = Monitor(SITES[0]), [SiteChange(site=SITES[0])], {}
-    now, live = minutes_ago(100), False
+    now, live = minutes_ago(102), False
     for number, (kind, *details) in enumerate(events):
         commands = [
             *(Acknowledge(alert=a.id) for a in monitor.open_alerts if a.category == "limit"),

@@ -71,12 +71,11 @@ class LimitMonitor(Monitor):
     def _join(self, block: Block, update: Update) -> None:
         """Steps take most of the time, and only a formula's limits can depend on them."""
         state, site = self._state, self.site
-        if any(
-            state.pipeline.limits.channels["limited"][site.index[name]] for name in site.formulas
-        ):
+        limited = state.pipeline.limits.channels["limited"]
+        if not any(limited[site.index[name]] for name in site.formulas):
+            block = state.joiner.pass_over(block, state.context.grid)
+        if len(block):
             super()._join(block, update)
-        else:
-            state.joiner.pass_over(block, state.context.grid)
 
     def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
         for step, readings in steps:

@@ -27,7 +27,7 @@ class Planner:
         """Queue what is due, and return the destinations that have something new."""
         store, due = self._store, list[tuple[Alert, Destination, Kind]]()
         told = {(notice.alert, notice.destination): notice for notice in store.outbox.standing()}
-        for alert in store.alerts(only_open=True):
+        for alert in store.open_alerts():
             for key, destination in self._destinations.items():
                 last = told.pop((alert.id, key), None)
                 if destination.wants(alert) and (kind := self._due(alert, destination, last, now)):

@@ -57,7 +57,7 @@ class Recorder:
             if output.replaces and output.steps and (output.offset, output.received) != rebuild:
                 self._write(_lines_of(waiting))
                 waiting.clear()
-                self._delete_from(output.bridge, int(output.steps.grid["time"][0, 0]))
+                self._delete_from(output.bridge, output.steps.start)
                 self._rebuilds[output.bridge] = output.offset, output.received
             waiting.append(output)
         self._write(_lines_of(waiting))

@@ -20,8 +20,8 @@ class ConditionService(Member):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self._store = Store(self.folder.store)
-        open_alerts = partial(self._store.alerts, only_open=True)
-        self._conditions = Conditions(self.folder.condition, self.config.condition, open_alerts)
+        folder, settings = self.folder.condition, self.config.condition
+        self._conditions = Conditions(folder, settings, self._store.open_alerts)
 
     def start(self) -> None:
         super().start()

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 
 from fastapi import FastAPI
 
@@ -12,8 +11,7 @@ from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
 from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
 from spanwatch_services.gateway.http import intake_routes
-from spanwatch_services.notify.destinations import destinations
-from spanwatch_services.notify.jobs import start_notifications
+from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.run.member import STALLED_SECONDS
 from spanwatch_services.run.outputs import OutputFollower
 from spanwatch_services.runtime.kafka.lanes import Record
@@ -32,9 +30,9 @@ class ConsoleService(OutputFollower):
         self.config.check_bridges([site.bridge.id for site in sites])
         self._store, self._log = Store(self.folder.store), KafkaWriter(self.cluster, self._behind)
         self._gateway = Gateway(self._log, self.config)
-        self._destinations = destinations(self.config.routes)
-        open_alerts = partial(self._store.alerts, only_open=True)
-        self._conditions = Conditions(self.folder.condition, self.config.condition, open_alerts)
+        folder, config, store = self.folder, self.config, self._store
+        self._notifier = Notifier(store, config, self.url, self._log.backlog)
+        self._conditions = Conditions(folder.condition, config.condition, store.open_alerts)
         self._heard = time.monotonic()
         for site in sites:
             self._gateway.know_site(site)
@@ -51,7 +49,7 @@ class ConsoleService(OutputFollower):
             gateway=self._gateway,
             backlog=self._log.backlog,
             process=self,
-            destinations=self._destinations,
+            destinations=self._notifier.destinations,
             config=self.config,
             url=self.url,
         )
@@ -61,15 +59,7 @@ class ConsoleService(OutputFollower):
 
     def start(self) -> None:
         super().start()
-        start_notifications(
-            self.jobs,
-            self._store,
-            self._destinations,
-            self.config,
-            self.url,
-            self._log.backlog,
-            lambda: self.is_healthy() and not self._upstream_problems(),
-        )
+        self._notifier.start(self.jobs, lambda: self.is_healthy() and not self._upstream_problems())
 
     def close(self) -> None:
         super().close()

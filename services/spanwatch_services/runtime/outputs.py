@@ -68,6 +68,11 @@ class Steps(Versioned):
     def grid(self) -> np.ndarray:
         return np.frombuffer(self.records, STEP).reshape(-1, len(self.channels))
 
+    @property
+    def start(self) -> int:
+        """The instant of the first step."""
+        return int(self.grid["time"][0, 0])
+
 
 class Status(BaseModel):
     """Totals rather than increments, so that publishing them twice does no harm."""

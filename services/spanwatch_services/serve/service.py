@@ -17,8 +17,7 @@ from spanwatch_services.detector.worker import Worker
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
-from spanwatch_services.notify.destinations import destinations
-from spanwatch_services.notify.jobs import start_notifications
+from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.recorder.recorder import Recorder
 from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime.metrics import Sample
@@ -35,11 +34,10 @@ class Service(Process):
         folder, config = self.folder, self.config
         config.check_bridges([site.bridge.id for site in sites])
         folder.claim(None)
-        self.destinations = destinations(config.routes)
         self.log, self.store = SqliteLog(folder.log), Store(folder.store)
         self.gateway = Gateway(self.log, config)
-        open_alerts = partial(self.store.alerts, only_open=True)
-        self.conditions = Conditions(folder.condition, config.condition, open_alerts)
+        self.notifier = Notifier(self.store, config, self.url, self.log.backlog)
+        self.conditions = Conditions(folder.condition, config.condition, self.store.open_alerts)
         self.recorder = Recorder(config.influxdb) if config.influxdb else None
         self.spool = Spool(folder.spool, self.recorder) if self.recorder else None
         self.workers: dict[str, Worker] = {}
@@ -68,7 +66,7 @@ class Service(Process):
             gateway=self.gateway,
             backlog=self.log.backlog,
             process=self,
-            destinations=self.destinations,
+            destinations=self.notifier.destinations,
             config=self.config,
             url=self.url,
         )
@@ -87,9 +85,7 @@ class Service(Process):
         if self.spool:
             jobs.repeat("recorder", self.spool.drain, pause=1)
         start_intake(jobs, self.gateway, config, self.folder)
-        start_notifications(
-            jobs, self.store, self.destinations, config, self.url, self.log.backlog, self.is_healthy
-        )
+        self.notifier.start(jobs, self.is_healthy)
 
     def close(self) -> None:
         for part in (self.log.database, self.store.database, self.conditions, self.spool):

@@ -55,8 +55,15 @@ def forget_from(db: sqlite3.Connection, bridge: str, start: int) -> None:
     for channel, data in db.execute(query, [bridge, start]).fetchall():
         records = np.frombuffer(data, KEPT)
         _put(db, bridge, [channel], records[records["time"] < start, None])
-    for name in ("chunks", "summaries"):
-        db.execute(f"DELETE FROM {name} WHERE bridge = ? AND first >= ?", [bridge, start])
+    for channel in channels_of(db, bridge):
+        forget_chunks(db, bridge, channel, start)
+
+
+def forget_chunks(db: sqlite3.Connection, bridge: str, channel: str, start: int) -> None:
+    """Those that begin at `start` or later."""
+    for table in ("chunks", "summaries"):
+        query = f"DELETE FROM {table} WHERE bridge = ? AND channel = ? AND first >= ?"
+        db.execute(query, [bridge, channel, start])
 
 
 def read(

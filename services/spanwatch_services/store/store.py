@@ -1,11 +1,9 @@
 """Apply the detector's outputs, each exactly once, and answer questions about them."""
 
-import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,29 +11,15 @@ import pandas as pd
 
 from spanwatch.alerts import Alert, Category
 from spanwatch.grid import to_instant
-from spanwatch.quality.status import MISSING
 from spanwatch.site import Site
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
-from spanwatch_services.runtime.outputs import BridgeState, Event, Output, Status, Steps
-from spanwatch_services.store import alerts, early, events, outbox, series
+from spanwatch_services.runtime.outputs import BridgeState, Event, Output
+from spanwatch_services.store import alerts, bridges, early, events, outbox, rejects, series
 
 VERSION = 1
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
-REJECTS_LISTED = 1000  # for each bridge; older ones stay in the log
-_SCHEMA = f"""
-CREATE TABLE bridges (bridge TEXT PRIMARY KEY, offset INTEGER, status TEXT, historic_at REAL,
-    parts INTEGER);
-CREATE TABLE retired (bridge TEXT PRIMARY KEY);
-CREATE TABLE sites (bridge TEXT PRIMARY KEY, site TEXT);
-CREATE TABLE latest (bridge TEXT PRIMARY KEY, steps TEXT);
-CREATE TABLE rejects (bridge TEXT, offset INTEGER, received REAL, rejected TEXT,
-    PRIMARY KEY (bridge, offset));
-{alerts.SCHEMA};
-{events.SCHEMA};
-{series.SCHEMA};
-{outbox.SCHEMA}
-"""
+_SCHEMA = ";".join(part.SCHEMA for part in (bridges, rejects, alerts, events, series, outbox))
 
 
 class Store:
@@ -45,33 +29,27 @@ class Store:
         self.alerts_changed = threading.Event()
 
     def apply(self, output: Output) -> None:
-        bridge = output.bridge
+        bridge, steps = output.bridge, output.steps
+        if steps and output.replaces and output.offset > self.offset(bridge):
+            self._make_way(bridge, steps.start)
         with self.database.writing() as db:
-            if output.offset <= _offset(db, bridge):
+            if output.offset <= bridges.offset(db, bridge):
                 return
-            if output.site:
-                site = output.site.model_dump_json()
-                db.execute("INSERT OR REPLACE INTO sites VALUES (?, ?)", [bridge, site])
-            if output.steps and _is_next_part(db, output):
-                _put_steps(db, bridge, output.steps, output.replaces)
+            if steps and bridges.take_part(db, output):
+                if output.replaces:
+                    series.forget_from(db, bridge, steps.start)
+                series.add(db, bridge, steps)
+                bridges.put_latest(db, bridge, steps, output.replaces)
             changed = alerts.put(db, output)
-            if output.rejected:
-                _put_rejected(db, output, output.rejected)
+            rejects.put(db, output)
             events.put(db, output)
-            if output.status:
-                historic_at = None if output.historic is None else output.historic * time.time()
-                db.execute(
-                    """INSERT INTO bridges VALUES (?1, ?2, ?3, coalesce(?4, 0), 0)
-                    ON CONFLICT DO UPDATE SET offset = ?2, status = ?3, parts = 0,
-                    historic_at = coalesce(?4, historic_at)""",
-                    [bridge, output.offset, output.status.model_dump_json(), historic_at],
-                )
+            bridges.put(db, output)
         if changed or output.early:
             self.alerts_changed.set()
 
-    def keep_only(self, bridges: Collection[str]) -> None:
+    def keep_only(self, served: Collection[str]) -> None:
         """No one can acknowledge the alerts of a bridge that is not served, so they lie still."""
-        retired = [(bridge,) for bridge in self.bridges() if bridge not in bridges]
+        retired = [(bridge,) for bridge in self.bridges() if bridge not in served]
         with self.database.writing() as db:
             db.execute("DELETE FROM retired")
             db.executemany("INSERT INTO retired VALUES (?)", retired)
@@ -79,20 +57,14 @@ class Store:
     def offset(self, bridge: str) -> int:
         """Of the last entry whose output is here."""
         with self.database.reading() as db:
-            return _offset(db, bridge)
+            return bridges.offset(db, bridge)
 
     def bridges(self) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT bridge FROM bridges ORDER BY bridge")]
 
     def state(self, bridge: str) -> BridgeState | None:
-        query = """SELECT site, offset, status, steps, historic_at FROM bridges
-            JOIN sites USING (bridge) LEFT JOIN latest USING (bridge) WHERE bridge = ?"""
-        for site, offset, status, latest, historic_at in self.database.rows(query, bridge):
-            steps = Steps.model_validate_json(latest) if latest else None
-            records = dict(zip(steps.channels, steps.grid[0], strict=True)) if steps else {}
-            status = Status.model_validate_json(status)
-            return BridgeState(_site(site), offset, status, records, historic_at)
-        return None
+        with self.database.reading() as db:
+            return bridges.state(db, bridge)
 
     def alerts(
         self,
@@ -106,6 +78,9 @@ class Store:
         """Those that were open at some time in the period, oldest first."""
         with self.database.reading() as db:
             return alerts.in_period(db, bridge, only_open, start, end, category, channel)
+
+    def open_alerts(self, bridge: str | None = None) -> list[Alert]:
+        return self.alerts(bridge, only_open=True)
 
     def urgent_alerts(
         self, limit: int, skip: int = 0, bridge: str | None = None, channel: str | None = None
@@ -150,14 +125,8 @@ class Store:
         clause = "bridge = ? AND command = ? ORDER BY offset LIMIT 1"
         return next(iter(events.select(self.database, clause, bridge, command)), None)
 
-    def rejects(self, bridge: str, limit: int = REJECTS_LISTED) -> list[tuple[datetime, Rejected]]:
-        query = (
-            "SELECT received, rejected FROM rejects WHERE bridge = ? ORDER BY offset DESC LIMIT ?"
-        )
-        return [
-            (datetime.fromtimestamp(received, UTC), Rejected.model_validate_json(rejected))
-            for received, rejected in self.database.rows(query, bridge, limit)
-        ]
+    def rejects(self, bridge: str, limit: int = rejects.LISTED) -> list[tuple[datetime, Rejected]]:
+        return rejects.newest(self.database, bridge, limit)
 
     def results(
         self, bridge: str, channel: str, start: datetime | None = None, end: datetime | None = None
@@ -188,10 +157,14 @@ class Store:
         with self.database.reading() as db:
             return series.summarise(db, site.bridge.id, site.names, *_instants(start, end))
 
-
-@lru_cache(maxsize=1024)
-def _site(text: str) -> Site:
-    return Site.model_validate_json(text)
+    def _make_way(self, bridge: str, start: int) -> None:
+        """Years of results take seconds to delete, so other writers get a turn in between."""
+        with self.database.reading() as db:
+            channels = series.channels_of(db, bridge)
+        for channel in channels:
+            with self.database.writing() as db:
+                series.forget_chunks(db, bridge, channel, start)
+            time.sleep(0.002)  # or this thread would take the lock again first
 
 
 def _labelled(records: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -207,39 +180,3 @@ def _instants(start: datetime | None, end: datetime | None) -> tuple[int, int]:
     limit = 7 * 2**60  # with room for the sums that queries make
     first, last = to_instant(start) if start else -limit, to_instant(end) if end else limit
     return min(max(first, -limit), limit), min(max(last, -limit), limit)
-
-
-def _offset(db: sqlite3.Connection, bridge: str) -> int:
-    row = db.execute("SELECT offset FROM bridges WHERE bridge = ?", [bridge]).fetchone()
-    return row[0] if row else 0
-
-
-def _is_next_part(db: sqlite3.Connection, output: Output) -> bool:
-    """Counts the part as stored. A detector that starts an entry again repeats the first ones."""
-    row = db.execute("SELECT parts FROM bridges WHERE bridge = ?", [output.bridge]).fetchone()
-    if row and output.part != row[0] and not output.replaces:
-        return False
-    db.execute("UPDATE bridges SET parts = ? WHERE bridge = ?", [output.part + 1, output.bridge])
-    return True
-
-
-def _put_steps(db: sqlite3.Connection, bridge: str, steps: Steps, replaces: bool) -> None:
-    if replaces:
-        series.forget_from(db, bridge, int(steps.grid["time"][0, 0]))
-    series.add(db, bridge, steps)
-    # A channel that reports less often than every step keeps its last word in between.
-    grid = steps.grid
-    for (text,) in db.execute("SELECT steps FROM latest WHERE bridge = ?", [bridge]).fetchall():
-        if (before := Steps.model_validate_json(text)).channels == steps.channels and not replaces:
-            grid = np.concatenate([before.grid, grid])
-    rows = len(grid) - 1 - np.argmax(grid["status"][::-1] != MISSING, axis=0)
-    last = Steps(channels=steps.channels, records=grid[rows, np.arange(len(rows))].tobytes())
-    db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", [bridge, last.model_dump_json()])
-
-
-def _put_rejected(db: sqlite3.Connection, output: Output, rejected: Rejected) -> None:
-    row = [output.bridge, output.offset, output.received, rejected.model_dump_json()]
-    db.execute("INSERT OR REPLACE INTO rejects VALUES (?, ?, ?, ?)", row)
-    query = """DELETE FROM rejects WHERE bridge = ?1 AND offset <= (
-        SELECT offset FROM rejects WHERE bridge = ?1 ORDER BY offset DESC LIMIT 1 OFFSET ?2)"""
-    db.execute(query, [output.bridge, REJECTS_LISTED])

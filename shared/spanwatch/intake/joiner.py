@@ -152,11 +152,14 @@ class Joiner:
         counts["late"] += int(unused[0])
         counts["repeated"] += int(unused[1])
 
-    def pass_over(self, block: Block, grid: Grid) -> None:
-        """Move on as `add` would, for a caller who has no use for steps."""
-        self._begin(_step_of(block, grid))
-        self.clock = max(self.clock, (int(block.instants.max()) - grid.phase) // grid.interval)
-        self.open_from, self.pending = self.clock, {}
+    def pass_over(self, block: Block, grid: Grid) -> Block:
+        """Drop the steps that the block is sure to close, and return the rows left to `add`."""
+        steps = (block.instants - grid.phase) // grid.interval
+        self._begin(int(steps[0]))
+        horizon = max(self.clock, int(steps.max())) - int(self.sources["delay"].max()) - 1
+        self.open_from = max(self.open_from, horizon)
+        self.pending = {step: tally for step, tally in self.pending.items() if step >= horizon}
+        return block[steps >= horizon]
 
     def tick(self, step: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
         """Let time pass with no readings, so that overdue sources stop holding steps open."""
