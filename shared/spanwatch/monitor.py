@@ -69,6 +69,13 @@ class Monitor:
                 self._take(part, update, on_limits)
         return self._complete(update)
 
+    def check_limits(self, frame: pd.DataFrame) -> Update:
+        """For readings that the models cannot be given."""
+        state, update = self._state, self._new_update()
+        block = read_frame(frame, self.site, state.calibration, update.counts)
+        state.pipeline.limits.check(block, state.context)
+        return self._complete(update)
+
     def tick(self, now: datetime) -> Update:
         """Say that it is `now`, so that silence is noticed although nothing arrives."""
         state, update = self._state, self._new_update()

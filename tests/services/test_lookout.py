@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from services.harness import PATIENCE, SITE, Rig, eventually, free_port, minutes_ago, row
 from services.test_notifications import AMBER, RED, notify
 from spanwatch import Monitor
-from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Undo
+from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Rebaseline, Undo
 from spanwatch.site_file import parse_site
 from spanwatch_services.detector import detector
 from spanwatch_services.detector.lookout import Lookout
@@ -19,6 +20,7 @@ from spanwatch_services.detector.snapshots import Snapshots
 from spanwatch_services.detector.worker import Worker
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.messages import Order, Readings, Rebuild, SiteChange, Tick
+from spanwatch_services.runtime.outputs import Output, Status
 from spanwatch_services.runtime.sqlite_log import SqliteLog
 from spanwatch_services.store import Store, series
 
@@ -200,6 +202,18 @@ def test_an_early_alert_that_a_rebuild_does_not_bear_out_is_closed_for_good(rig,
     assert (alert.size, alert.onset < guess.onset) == (130, True)
 
 
+def test_an_early_alert_ends_as_the_detector_ended_it_on_the_way(tmp_path):
+    store, frame = Store(tmp_path / "store.db"), pd.DataFrame({"joint": [120]}, [minutes_ago(0)])
+    [alert] = Monitor(parse_site(SITE)).process(frame).alerts
+    ended = alert.model_copy(update={"cleared": alert.raised, "resolution": "the detector's"})
+    output = partial(Output, bridge="b", received=0)
+    store.apply(output(offset=5, alerts=[alert], early=True))
+    store.apply(output(offset=3, alerts=[ended], status=Status()))
+    assert store.alerts() == [alert]
+    store.apply(output(offset=5, status=Status()))
+    assert store.alerts() == [ended]
+
+
 def test_alerts_can_be_stored_while_a_rebuild_deletes_the_old_results(rig, monkeypatch):
     rig.post([row(minutes_ago(1440 * days), joint=1, deck=2) for days in (2.5, 2, 1.5, 1)])
     forget, writing, transactions = series.forget_chunks, rig.store.database.writing, []
@@ -235,7 +249,8 @@ gaps = st.sampled_from([5, 5, 70, -20, 2000])  # in minutes
 happenings = st.one_of(
     st.tuples(st.just("readings"), gaps, st.sampled_from(["joint", "deck", "both"]), values),
     st.tuples(st.just("readings"), gaps, st.just("both"), values),
-    st.tuples(st.sampled_from(["acknowledge", "dismiss", "maintenance", "undo", "tick"])),
+    st.tuples(st.sampled_from(["acknowledge", "dismiss", "maintenance", "rebaseline", "undo"])),
+    st.tuples(st.just("tick")),
     st.tuples(st.just("site"), st.sampled_from(SITES)),
 )
 
@@ -250,6 +265,7 @@ def story(events):
             *(Dismiss(alert=a.id) for a in monitor.open_alerts if a.category == "limit"),
             *(Undo(command=name) for name in reversed(monitor.commands)),
             Maintenance(start=now, end=now + pd.Timedelta("80min")),
+            Rebaseline(since=now, channels=["joint"]),
         ]
         if kind == "readings":
             gap, which, value = details

@@ -125,6 +125,17 @@ def test_a_message_that_breaks_one_monitor_stops_nothing_else(tmp_path, monkeypa
     assert (health.status_code, list(health.json()["problems"])) == (503, ["detector of b"])
 
 
+def test_a_red_reading_that_the_models_fail_on_keeps_its_alert(rig, monkeypatch):
+    monkeypatch.setattr(Monitor, "_join", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        rig.post([row(minutes_ago(0), joint=120)])
+    with pytest.raises(ZeroDivisionError):
+        rig.drain()
+    rig.drain()
+    assert rig.counts()["failed"] == 1
+    assert [(alert.size, alert.cleared) for alert in rig.store.alerts()] == [(120, None)]
+
+
 def test_an_edited_site_file_takes_effect_and_a_broken_one_does_not(tmp_path):
     file = tmp_path / "site.toml"
     file.write_text(SITE)

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -68,7 +69,11 @@ class Detector:
         detail = f"Entry {entry.offset} of the log ({entry.message.kind}) was left out."
         command = entry.message.command.id if isinstance(entry.message, Order) else None
         event = _event(entry, "failure", detail=detail, error=cause, command=command)
-        self._complete(entry, {"events": [event]})
+        alerts: list[Alert] = []
+        if isinstance(entry.message, Readings):
+            with suppress(Exception):  # in case it was the limits that failed
+                alerts = self.monitor.check_limits(entry.message.frame()).alerts
+        self._complete(entry, {"events": [event], "alerts": alerts})
 
     def _read(self, entry: Entry, readings: Readings) -> Fields:
         site, seconds = self.monitor.site, readings.instants / 1e9

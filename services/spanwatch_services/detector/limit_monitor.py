@@ -17,6 +17,7 @@ from spanwatch.intake.limits import Limits
 from spanwatch.monitor import Monitor
 from spanwatch.operations import Done, Operations
 from spanwatch.pipeline import Pipeline
+from spanwatch.site import Channel, Site
 from spanwatch.snapshot import State
 from spanwatch.stretches import Stretches
 from spanwatch.update import Update
@@ -58,7 +59,11 @@ class LimitMonitor(Monitor):
     """Told what the original is told, it gives the same limit alerts, and nothing else."""
 
     def __init__(self, state: LimitState) -> None:
-        pipeline = replace(Pipeline.new(state.context), limits=state.limits)
+        """Its pipeline takes every channel for a health channel, so has no room for models."""
+        site = state.context.site
+        channels = dict.fromkeys(site.channels, Channel(kind="health"))
+        bare = replace(state.context, site=Site(bridge=site.bridge, channels=channels))
+        pipeline = replace(Pipeline.new(bare), limits=state.limits)
         self._state = State(
             state.context, state.calibration, state.joiner, pipeline, state.operations
         )

@@ -119,7 +119,7 @@ class _Position:
                     return monitor.tick(now).alerts
                 case Order(command=command):
                     return monitor.command(command).alerts
-                case SiteChange(site=site):
+                case SiteChange(site=site) if site.model_dump() != monitor.site.model_dump():
                     return monitor.with_site(site).alerts
                 case Rebuild(site=site):  # which alone may change the interval
                     self.rebuilt_at = min(self.rebuilt_at, entry.offset)
