@@ -28,7 +28,8 @@ _SECONDS = {
 class Settings(BaseModel):
     """Immutable, and strict about unknown keys so that a misspelt limit is never ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # With any bound on its length, pydantic refuses text that cannot be written as UTF-8.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_min_length=0)
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +58,10 @@ def _parse_duration(value: Any) -> Any:
 def _to_utc(moment: datetime, info: ValidationInfo) -> datetime:
     """A moment without an offset is in the site file's zone; elsewhere it is UTC."""
     zone = (info.context or {}).get("zone", UTC)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    try:
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    except OverflowError:
+        raise ValueError(f"{moment} is outside the calendar") from None
 
 
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration), Field(gt=timedelta(0))]

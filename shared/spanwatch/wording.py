@@ -10,10 +10,10 @@ from spanwatch.site import Site
 
 def counted(count: int, noun: str) -> str:
     """
-    >>> counted(1, "alert"), counted(1200, "alert")
+    >>> counted(1, "alert"), counted(np.int64(1200), "alert")
     ('1 alert', '1,200 alerts')
     """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def amount(value: float, unit: str, digits: int = 3) -> str:

@@ -19,7 +19,7 @@ def forecast(file, *options):
 def out(tmp_path_factory):
     table = simulate_inspections(12, 8, components=["deck", "culvert"])
     table = table.astype({"bridge": str, "material": str}).replace(["B000000", "steel"], MARKUP)
-    table.loc[3, "date"] = None
+    table.loc[3, "date"], table.loc[4, "date"] = None, pd.Timestamp("2099-06-01")
     file = tmp_path_factory.mktemp("condition") / "inspections.csv"
     table.to_csv(file, index=False)
     result = forecast(file, "--cost", "1000", "--consequence", "daily_traffic")
@@ -32,7 +32,8 @@ def test_the_command_writes_the_promised_tables(out):
     assert list(table.columns) == ["bridge", "years", "state", "probability"]
     assert table["probability"].sum() == pytest.approx(12 * 10, abs=1e-3)
     assert pd.read_csv(out / "transitions.csv")["probability"].sum() == pytest.approx(120, abs=1e-3)
-    assert pd.read_csv(out / "left-out.csv")[["line", "reason"]].values.tolist() == [[5, "no date"]]
+    left_out = pd.read_csv(out / "left-out.csv").set_index("line")["reason"]
+    assert left_out.to_dict() == {5: "no date", 6: "dated in the future"}
     assert set(pd.read_csv(out / "components.csv")["component"]) == {"deck", "culvert"}
 
 

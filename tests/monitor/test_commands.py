@@ -162,3 +162,15 @@ def test_a_new_interval_is_refused_as_an_edit():
     site = edited(trained().site, lambda settings: settings["bridge"].update(interval="10min"))
     with pytest.raises(InputError, match="needs a rebuild"):
         trained().with_site(site)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"at": "9999-12-31T23:59:59-23:00"}, "outside the calendar"),
+        ({"note": "\ud800"}, "unicode"),
+    ],
+)
+def test_a_command_that_could_not_be_stored_is_refused(keys, cause):
+    with pytest.raises(ValueError, match=cause):
+        Dismiss(id="1", alert="a", **keys)

@@ -1,6 +1,6 @@
 """`spanwatch condition`."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -102,8 +102,9 @@ def _fit(
         raise InputError(
             f"no column {listing(absent)} among {listing(list(inspections.table.columns))}"
         )
+    this_year = datetime.now(UTC).year
     with progress_bar("Fitting", 1) as show:
-        model = fit(inspections.table, scale, inspections.components, show)
+        model = fit(inspections.table, scale, inspections.components, show, this_year=this_year)
     model.notes[:0] = inspections.notes
     return model
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch_services.condition.ledger import Ledger
+from spanwatch_services.runtime.files import is_clutter
 
 QUIET_SECONDS = 5  # without a change, before a file counts as finished
-_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".swp", ".crdownload")
-_NOT_THE_USERS = ("thumbs.db", "desktop.ini")
 
 
 class Folders:
@@ -70,9 +69,7 @@ def _name(path: Path) -> str:
 def _listing(folder: Path) -> dict[Path, os.stat_result]:
     found = {}
     for path in folder.iterdir():
-        name = path.name.lower()
-        hidden = name.startswith((".", "~")) or name.endswith(_UNFINISHED) or name in _NOT_THE_USERS
         with suppress(FileNotFoundError):
-            if not hidden and path.is_file():
+            if not is_clutter(path) and path.is_file():
                 found[path] = path.stat()
     return found

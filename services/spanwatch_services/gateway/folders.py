@@ -21,15 +21,13 @@ from spanwatch_services.gateway.growing_file import (
 )
 from spanwatch_services.gateway.payloads import Parsed, parse_file, rejection
 from spanwatch_services.runtime.config import Folder
-from spanwatch_services.runtime.files import write_durably
+from spanwatch_services.runtime.files import is_clutter, write_durably
 from spanwatch_services.runtime.messages import Readings, combine
 from spanwatch_services.runtime.threads import logger
 
 ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
 QUIET_SECONDS = 5  # before a file that must be read whole counts as finished
 ABANDONED_SECONDS = 600  # before a line without an end is reported
-_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".swp", ".crdownload")
-_NOT_READINGS = ("thumbs.db", "desktop.ini", ".tdms_index")
 
 Stamp = tuple[int, int, int]  # inode, size and time of change
 
@@ -78,10 +76,8 @@ class FolderWatcher:
                 status = path.stat()
             except FileNotFoundError:
                 continue
-            name = path.name.lower()
-            hidden = name.startswith((".", "~")) or name.endswith(_UNFINISHED + _NOT_READINGS)
             wanted = path in matching or (status.st_ino in inodes and self._is_known(path, status))
-            if wanted and not hidden and S_ISREG(status.st_mode):
+            if wanted and not is_clutter(path) and S_ISREG(status.st_mode):
                 found[str(path)] = status
         return dict(sorted(found.items(), key=lambda item: item[1].st_mtime_ns))
 
