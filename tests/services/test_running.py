@@ -5,6 +5,7 @@ import zlib
 from contextlib import closing, suppress
 from datetime import timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,16 @@ def test_a_restart_carries_on_whichever_snapshots_are_damaged(tmp_path, damaged)
     assert values(rig) == values(calm)
     assert rig.store.alerts() == calm.store.alerts() != []
     assert rig.counts() == {"readings": 120}
+
+
+@pytest.mark.parametrize("trouble", [MemoryError, SystemError])
+def test_a_sound_snapshot_is_not_given_up_over_a_passing_trouble(tmp_path, monkeypatch, trouble):
+    snapshots = Snapshots(tmp_path)
+    snapshots.save(Snapshot(7, Status(), Monitor(parse_site(SITE))))
+    with monkeypatch.context() as patch, pytest.raises(trouble):
+        patch.setattr(Monitor, "restore", Mock(side_effect=trouble))
+        snapshots.newest()
+    assert snapshots.newest().offset == 7
 
 
 def test_monitoring_goes_on_when_snapshots_cannot_be_written(tmp_path, monkeypatch):

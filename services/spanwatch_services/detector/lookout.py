@@ -10,9 +10,10 @@ from typing import Self
 
 from spanwatch.alerts import Alert
 from spanwatch.errors import InputError
+from spanwatch.grid import FOREVER
 from spanwatch_services.detector.limit_monitor import LimitMonitor, LimitState
 from spanwatch_services.detector.snapshots import Snapshot
-from spanwatch_services.runtime.log import Entry, LogHistory
+from spanwatch_services.runtime.log import Entry, LogAhead
 from spanwatch_services.runtime.messages import (
     Order,
     Readings,
@@ -25,14 +26,14 @@ from spanwatch_services.runtime.messages import (
 from spanwatch_services.runtime.outputs import Output, Publish
 
 PATIENCE = 0.1  # seconds that a detector may be busy before the lookout goes ahead
-PAUSE = 0.05  # seconds between looks at the end of the log
+WAIT = 0.5  # seconds, after which its thread checks whether it is still needed
 BATCH = 16  # entries
 
 
 class Lookout:
     """It saves nothing and tells the detector nothing: the store reconciles the two."""
 
-    def __init__(self, bridge: str, log: LogHistory, publish: Publish) -> None:
+    def __init__(self, bridge: str, log: LogAhead, publish: Publish) -> None:
         self.job = f"lookout of {bridge}"
         self._bridge, self._log, self._publish = bridge, log, publish
         self._behind, self._caught_up = threading.Event(), threading.Event()
@@ -64,7 +65,7 @@ class Lookout:
             self._own = None
             return False
         if not self.read_ahead():
-            time.sleep(PAUSE)
+            self._log.wait_beyond(self._bridge, self._own.offset if self._own else FOREVER, WAIT)
         return True
 
     def read_ahead(self) -> bool:
@@ -84,7 +85,7 @@ class Lookout:
     def _is_needed(self) -> bool:
         if self._own:
             return self._behind.is_set()
-        return self._behind.wait(0.5) and not self._caught_up.wait(PATIENCE)
+        return self._behind.wait(WAIT) and not self._caught_up.wait(PATIENCE)
 
     def _publish_news(self) -> None:
         while self._unpublished:

@@ -76,6 +76,8 @@ class Snapshots:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 status = Status.model_validate_json(archive.read("status.json"))
                 return Snapshot(offset, status, Monitor.restore(archive.read("monitor.npz")))
+        except (MemoryError, SystemError):  # as when two threads parse at once in Python 3.11
+            raise  # the file is not at fault, so it is tried again
         except Exception as error:  # damage takes many forms, and the log can make up for it
             logger.warning("%s is passed over: %s", self._path(offset), error)
             return None

@@ -3,7 +3,6 @@
 import shutil
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,7 +33,8 @@ class SqliteLog:
     def __init__(self, path: Path) -> None:
         self.database = Database(path, _SCHEMA, VERSION)
         self._done: dict[str, int] = {}
-        self._grown: defaultdict[str, threading.Event] = defaultdict(threading.Event)
+        self._ends: dict[str, int] = {}  # of the bridges appended to since the start
+        self._growth: dict[str, threading.Condition] = {}
 
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
         if any(isinstance(message, Readings | Tick) for message in messages):
@@ -51,15 +51,20 @@ class SqliteLog:
                 offset = end = end + 1
                 row = [bridge, offset, time.time(), message.kind, name, data]
                 db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
-        self._grown[bridge].set()
+        with (grown := self._grown(bridge)):
+            self._ends[bridge] = max(end, self._ends.get(bridge, 0))
+            grown.notify_all()
         return offset
 
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        self._grown[bridge].clear()
         found = self.read(bridge, after, limit=1)
-        if not found and self._grown[bridge].wait(wait):
+        if not found and self.wait_beyond(bridge, after, wait):
             found = self.read(bridge, after, limit=1)
         return found[0] if found else None
+
+    def wait_beyond(self, bridge: str, offset: int, wait: float) -> bool:
+        with (grown := self._grown(bridge)):
+            return grown.wait_for(lambda: self._ends.get(bridge, 0) > offset, wait)
 
     def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
         query = """SELECT offset, received, message FROM entries
@@ -85,3 +90,6 @@ class SqliteLog:
             with self.database.writing() as db:
                 if not db.execute(query, [bridge, received_before, offset_before]).rowcount:
                     return
+
+    def _grown(self, bridge: str) -> threading.Condition:
+        return self._growth.setdefault(bridge, threading.Condition())

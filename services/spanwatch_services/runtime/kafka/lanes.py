@@ -39,7 +39,7 @@ class Lane:
             record.previous, self._last = self._last, record.offset
             self.partition, self.assigned = record.partition, True
             self._records.append(record)
-            self._changed.notify()
+            self._changed.notify_all()
 
     def rewind(self) -> None:
         """All that is not committed will come again, here or to another worker."""
@@ -61,6 +61,13 @@ class Lane:
         with self._changed:
             start = bisect_left(self._records, offset, key=lambda record: record.offset)
             return list(islice(self._records, start, start + limit))
+
+    def wait_for(self, offset: int, wait: float) -> bool:
+        """Whether a record at this offset or later has come, within this many seconds."""
+        with self._changed:
+            return self._changed.wait_for(
+                lambda: self._last is not None and self._last >= offset, wait
+            )
 
     def take(self, wait: float = 0.5) -> tuple[int, list[Record]]:
         """The count of rewinds, and all that waits. The caller keeps these until they are done."""

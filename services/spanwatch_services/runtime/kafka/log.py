@@ -105,6 +105,10 @@ class KafkaReadAhead:
             return [_entry(record) for record in records]
         return self._broker.read(bridge, after, limit) if records or self.is_full() else []
 
+    def wait_beyond(self, bridge: str, offset: int, wait: float) -> bool:
+        """Nothing comes by the lane while its partition is full: then only asking again tells."""
+        return self._lane.wait_for(offset, wait) or self.is_full()
+
     def close(self) -> None:
         self._broker.close()
 
