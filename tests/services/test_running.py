@@ -99,8 +99,8 @@ def test_a_restart_carries_on_whichever_snapshots_are_damaged(tmp_path, damaged)
 def test_a_sound_snapshot_is_not_given_up_over_a_passing_trouble(tmp_path, monkeypatch, trouble):
     snapshots = Snapshots(tmp_path)
     snapshots.save(Snapshot(7, Status(), Monitor(parse_site(SITE))))
-    with monkeypatch.context() as patch, pytest.raises(trouble):
-        patch.setattr(Monitor, "restore", Mock(side_effect=trouble))
+    monkeypatch.setattr(Monitor, "restore", Mock(side_effect=[trouble, "restored"]))
+    with pytest.raises(trouble):
         snapshots.newest()
     assert snapshots.newest().offset == 7
 

@@ -10,7 +10,6 @@ from typing import Self
 
 from spanwatch.alerts import Alert
 from spanwatch.errors import InputError
-from spanwatch.grid import FOREVER
 from spanwatch_services.detector.limit_monitor import LimitMonitor, LimitState
 from spanwatch_services.detector.snapshots import Snapshot
 from spanwatch_services.runtime.log import Entry, LogAhead
@@ -26,8 +25,9 @@ from spanwatch_services.runtime.messages import (
 from spanwatch_services.runtime.outputs import Output, Publish
 
 PATIENCE = 0.1  # seconds that a detector may be busy before the lookout goes ahead
-WAIT = 0.5  # seconds, after which its thread checks whether it is still needed
+WAIT = 5  # seconds asleep at a time: hundreds of threads that woke often would slow the fits
 BATCH = 16  # entries
+_ONE_AT_A_TIME = threading.Lock()  # more would only fight over the interpreter
 
 
 class Lookout:
@@ -39,6 +39,7 @@ class Lookout:
         self._behind, self._caught_up = threading.Event(), threading.Event()
         self._detector: _Position | None = None
         self._own: _Position | None = None
+        self._read_to: int | None = None  # the end of the log, once it is there
         self._unpublished: list[Output] = []
 
     # The detector's thread calls these three.
@@ -56,16 +57,19 @@ class Lookout:
         self._behind.clear()
         self._caught_up.set()
 
-    def watch(self, held_up: bool = False) -> bool:
+    def watch(self, held_up: bool = False, wait: float = WAIT) -> bool:
         """One round of the lookout's own thread. Returns whether the detector is behind.
 
         `held_up` says that it may be, without knowing it.
         """
-        if not (held_up or self._is_needed()):
-            self._own = None
+        if not ((held_up and self._detector) or self._is_needed(wait)):
+            self._own = self._read_to = None
             return False
-        if not self.read_ahead():
-            self._log.wait_beyond(self._bridge, self._own.offset if self._own else FOREVER, WAIT)
+        # Reading only when there is more spares a fleet whose detectors all wait for one fit.
+        if self._read_to is None or self._log.wait_beyond(self._bridge, self._read_to, wait):
+            self._read_to = None
+            if not self.read_ahead() and self._own:
+                self._read_to = self._own.offset
         return True
 
     def read_ahead(self) -> bool:
@@ -77,15 +81,17 @@ class Lookout:
             self._own = detector
         batch = self._log.read(self._bridge, self._own.offset, BATCH)
         for entry in batch:
-            if news := self._own.advance(entry):
+            with _ONE_AT_A_TIME:
+                news = self._own.advance(entry)
+            if news:
                 self._unpublished.append(Output.early_for(self._bridge, entry, news))
         self._publish_news()
         return bool(batch)
 
-    def _is_needed(self) -> bool:
+    def _is_needed(self, wait: float) -> bool:
         if self._own:
             return self._behind.is_set()
-        return self._behind.wait(WAIT) and not self._caught_up.wait(PATIENCE)
+        return self._behind.wait(wait) and not self._caught_up.wait(PATIENCE)
 
     def _publish_news(self) -> None:
         while self._unpublished:

@@ -34,7 +34,7 @@ class Worker:
         self.bridge, self.snapshots, self.job = bridge, snapshots, f"detector of {bridge}"
         self.lookout = lookout
         self.work_seconds = 0.0  # in the models, refits included
-        self._save_problem = ""
+        self._save_problem, self._is_idle = "", False
         self._log, self._publish, self._published = log, publish, published
         self._detector: Detector | None = None
         self._failures: Counter[int] = Counter()  # by offset
@@ -69,6 +69,10 @@ class Worker:
             self._save_problem = f"cannot be written: {error.strerror or type(error).__name__}"
         self._unsaved_work, self._saved_at = 0, time.monotonic()
         self._save_seconds = time.thread_time() - began
+
+    def stop(self) -> None:
+        self.lookout.stand_by()  # which wakes its thread, so that it can end too
+        self.save()
 
     def release(self) -> None:
         """Give the bridge up to another worker. If it comes back, it starts from a snapshot."""
@@ -108,11 +112,13 @@ class Worker:
         return Detector(snapshot, self._log, self._publish)
 
     def _next_entry(self, after: int, wait: float) -> Entry | None:
-        if not (entry := self._log.next_entry(self.bridge, after, 0)):
-            self.lookout.stand_down()
-            entry = self._log.next_entry(self.bridge, after, wait)
+        """It waits only once it has told the lookout that there is nothing left."""
+        entry = self._log.next_entry(self.bridge, after, wait if self._is_idle else 0)
+        self._is_idle = entry is None
         if entry:
             self.lookout.stand_by()
+        else:
+            self.lookout.stand_down()
         return entry
 
     def _handle(self, detector: Detector, entry: Entry) -> None:

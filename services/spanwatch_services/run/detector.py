@@ -92,7 +92,7 @@ class DetectorService(Member):
 
     def _watch(self, lookout: Lookout, log: KafkaReadAhead) -> None:
         """A partition that one bridge has filled is not fetched for the others either."""
-        if not lookout.watch(held_up=log.is_full()):
+        if not lookout.watch(held_up=log.is_full(), wait=0.5):
             log.close()
 
     def _publish(self, lane: Lane, output: Output) -> None:

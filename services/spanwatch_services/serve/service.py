@@ -113,7 +113,7 @@ class Service(Process):
             yield from worker.samples(problems)
 
     def _start_worker(self, worker: Worker) -> None:
-        self.jobs.repeat(worker.job, worker.work, at_end=worker.save)
+        self.jobs.repeat(worker.job, worker.work, at_end=worker.stop)
         self.jobs.repeat(worker.lookout.job, worker.lookout.watch)
 
     def _publish(self, output: Output) -> None:
