@@ -124,3 +124,11 @@ def test_daily_values_and_past_weather_are_not_taken_for_a_forecast(bridge):
     for weather, message in ((heat[200:400:24], "every 6 hours"), (heat[:100], "nothing after")):
         with pytest.raises(InputError, match=message):
             analyses.forecast(bridge.site, past, weather=weather)
+
+
+def test_the_band_of_a_weather_forecast_holds_in_a_season_with_larger_errors(bridge):
+    past, ahead = bridge.readings[:-1120], bridge.readings[-1120:-1000]  # July
+    paths = analyses.forecast(bridge.site, past, weather=ahead[["temperature_1"]], days=5).paths
+    for name in ("joint_1", "strain_1", "tilt_1", "crack_1"):
+        path = paths[name].join(ahead[name])
+        assert path[name].between(path["lower"], path["upper"]).mean() > 0.85

@@ -54,9 +54,10 @@ def of_response(model: Model, scenario: Scenario) -> Futures:
     levels = slow_level(np.append(known, 0), 1 - 0.5 ** (1 / max(memory, 6)))[1:]
     if scenario.similar is None:
         stretch = max(2 * furthest / span, 1)  # past half the record, errors grow as a random walk
-        origins = rng.integers(
-            rows.searchsorted(rows[-1] - furthest / stretch, "right"), size=FUTURES
-        )
+        early = rows[: rows.searchsorted(rows[-1] - furthest / stretch, "right")]
+        chances = _likeness(model, record.rows[early], members)
+        origins = rng.choice(len(early), FUTURES, p=chances)
+        span /= len(early) * (chances @ chances)  # as much of it as is really drawn on
         targets = rows[origins, None] + (ahead / stretch).astype(int)
     else:  # the day may come at any time in the next year
         stretch, days = 1, rng.choice(scenario.similar, FUTURES)
@@ -73,6 +74,13 @@ def of_response(model: Model, scenario: Scenario) -> Futures:
     slopes, member = doubt * rng.standard_t(4, (FUTURES, 1)), np.arange(FUTURES) % len(members)
     predicted = model.predict(members.ravel()).reshape(members.shape) + levels[-1]
     return Futures(predicted.mean(axis=0), predicted[member] + errors + slopes * beyond[member])
+
+
+def _likeness(model: Model, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Chances that favour the rows in a season like the scenario's, as errors vary with it."""
+    apart = _temperatures(model, rows)[:, -1] - _temperatures(model, members)[..., -1].mean()
+    weights = 1 / (1 + (2 * apart / model.trained.linear["temperature_spread"]) ** 4)
+    return weights.astype(float) / weights.sum(dtype=float)
 
 
 def of_traffic(record: Record, name: str, steps: int) -> Futures | None:
