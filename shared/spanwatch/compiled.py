@@ -18,7 +18,8 @@ Record = Any  # one element of a structured array; inside a kernel its fields ar
 
 def kernel(function: Function) -> Function:
     """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compile_it = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy")
+    return cast(Function, compile_it(function))
 
 
 def single_threaded() -> AbstractContextManager[object]:

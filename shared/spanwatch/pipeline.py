@@ -64,7 +64,7 @@ class Pipeline:
     ) -> np.ndarray:
         """Screen the step's readings and follow the drivers. Returns each channel's status."""
         structure, habits, values = self.structure, self.screen.habits, readings["value"]
-        self._calculate(context, step, readings)
+        self.calculate(context, step, readings)
         statuses = self.screen.judge(step, readings)
         self._pass_on_faults(context, statuses)
         if not muted.all():  # works on the whole bridge do not stop the weather being followed
@@ -81,7 +81,7 @@ class Pipeline:
         faults = [name for f in self.faults.open for name in (f.alert, f.structural_alert)]
         return alert in [*faults, *self.limits.alerts.values(), *(t.alert for t in self.traffic)]
 
-    def _calculate(self, context: Context, step: int, readings: np.ndarray) -> None:
+    def calculate(self, context: Context, step: int, readings: np.ndarray) -> None:
         """Formulas whose inputs came in different rows are worked out from the step's values."""
         site, values = context.site, readings["value"]
         for name, formula in site.formulas.items():

@@ -79,7 +79,7 @@ def _copy(old: np.ndarray, new: np.ndarray, moves: Moves) -> None:
 
 
 def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
-    new.clock, new.open_from = old.clock, old.open_from
+    new.first, new.clock, new.open_from = old.first, old.clock, old.open_from
     new.sources["reached"] = old.open_from
     _copy(old.channels["latest"], new.channels["latest"], moves)
     for source, target in moves.items():
@@ -122,13 +122,13 @@ def _carry_structure(old: Structure, new: Structure, moves: Moves) -> None:
     drivers = _within(old.drivers.channels, new.drivers.channels, moves)
     responses = _within(old.models.channels, new.models.channels, moves)
     thermometers = {a: b for a, b in drivers.items() if a < old.drivers.thermometer_count}
-    for name in ("state", "memory", "known"):
+    for name in ("state", "memory", "known", "lag_doubts"):
         _copy(getattr(old.drivers, name), getattr(new.drivers, name), drivers)
     _copy(old.drivers.thermometers.state, new.drivers.thermometers.state, thermometers)
 
     past, rows = old.history.rows, np.zeros(old.history.length, new.history.buffer.dtype)
     rows["values"] = rows["departures"] = np.nan
-    for name in ("step", "width", "calendar"):
+    for name in ("step", "width", "calendar", "unsettled"):
         rows[name] = past[name]
     for name in ("memory", "known", "values", "departures"):
         columns = drivers if name in ("memory", "known") else responses

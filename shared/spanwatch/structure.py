@@ -12,10 +12,9 @@ from spanwatch.detection.change import Change
 from spanwatch.detection.detectors import Detectors
 from spanwatch.detection.episodes import Episodes, Scene
 from spanwatch.detection.pooled import Pooled
-from spanwatch.models import selection, training
+from spanwatch.models import lessons, training
 from spanwatch.models.drift import DriftWatch
 from spanwatch.models.drivers import Drivers
-from spanwatch.models.features import complete
 from spanwatch.models.history import History
 from spanwatch.models.pca import Pca
 from spanwatch.models.responses import BY_DRIVERS, VIEWS, WITH_NEIGHBOURS, Responses
@@ -36,7 +35,7 @@ class Structure:
     detectors: Detectors
     pooled: Pooled
     episodes: Episodes
-    related: Array  # response × response: joined by a formula, so no evidence for each other
+    related: Array  # response × response
     pca: Pca | None = None
     rows_seen: int = 0
     site_fitted_at: int = 0
@@ -46,10 +45,6 @@ class Structure:
     def new(cls, context: Context) -> Self:
         site, grid = context.site, context.grid
         channels, drivers = site.indices(*RESPONSES), Drivers.new(site, grid)
-        inputs = np.eye(len(site.channels), dtype=bool)
-        for name, formula in site.formulas.items():
-            inputs[site.index[name]] |= inputs[[site.index[i] for i in formula.inputs]].any(axis=0)
-        shared = inputs[channels].astype(np.float32)
         return cls(
             drivers=drivers,
             history=History.new(len(drivers.channels), len(channels)),
@@ -59,7 +54,7 @@ class Structure:
             detectors=Detectors.new(len(channels), grid, site.bridge.sensitivity),
             pooled=Pooled(),
             episodes=Episodes(),
-            related=shared @ shared.T > 0,
+            related=lessons.related_responses(site),
         )
 
     def scene(self, context: Context, step: int) -> Scene:
@@ -114,9 +109,9 @@ class Structure:
 
     def welcome_back(self, channels: np.ndarray) -> None:
         """Refit soon the models that have done without these drivers."""
-        for driver in np.flatnonzero(np.isin(self.drivers.channels, channels)).tolist():
-            users = self.models.users_of_driver(driver)
-            for response in set(range(len(self.models.channels))).difference(users):
+        back = set(np.flatnonzero(np.isin(self.drivers.channels, channels)).tolist())
+        for response in range(len(self.models.channels) if back else 0):
+            if not back.issubset(self.models.drivers(response)):
                 self.schedule.drifted(response)
                 if not self.models.linear[response, BY_DRIVERS]["thermometer_count"]:
                     self.schedule.hurry([response])
@@ -176,31 +171,24 @@ class Structure:
     def refit(self, context: Context, step: int, response: int, habits: np.ndarray) -> None:
         """Fit both of a response's views, and set its detectors by their held-out residuals."""
         rows, models, drivers = self.history.rows, self.models, self.drivers
-        own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
-        allowed = ~self.related[response] & (habits["fault"][models.channels] == 0)
-        allowed &= ~models.alerted | models.alerted[response]
-        healthy = habits["fault"][drivers.channels] == 0
-        healthy[: drivers.thermometer_count] &= ~drivers.thermometers.state["faulty"]
         resolution = habits["resolution"][models.channels[response]]
+        keep, related = not self.schedule.forest_is_due(response), self.related[response]
         with fitting_alone():
-            used, neighbours = [], []
-            if len(own) >= training.MIN_ROWS:
-                used = selection.choose_drivers(
-                    rows, own, response, drivers.thermometer_count, healthy
-                )
-                # Trees are tied to their inputs, so neighbours change only when they are regrown.
-                regrow = self.schedule.forest_is_due(response)
-                present = [] if regrow else models.neighbours(response)
-                neighbours = selection.choose_neighbours(rows, own, response, allowed, present)
+            used, near = lessons.choose_inputs(
+                rows, response, models, drivers, habits, related, keep
+            )
             for view in VIEWS:
-                inputs = neighbours if view == WITH_NEIGHBOURS else []
-                model = training.linear_model(used, drivers.thermometer_count, inputs)
-                trained = None
-                if inputs or view == BY_DRIVERS:
-                    trained = self._train(context, response, view, model)
+                neighbours, trained = near if view == WITH_NEIGHBOURS else [], None
+                if neighbours or view == BY_DRIVERS:
+                    model = training.linear_model(used, drivers.thermometer_count, neighbours)
+                    forest = models.forest_for(response, view, model) if keep else None
+                    trained = lessons.fit_view(
+                        context, rows, models.channels, response, model, forest
+                    )
                 models.install(response, view, trained, step)
                 past = trained.past if trained else None
                 self.detectors.calibrate(response, view, past, resolution, context.grid)
+        own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
         since_last = np.append(rows["step"][own[-1:]], step + 1)
         if np.ptp(context.stretches.segments(models.channels[response], since_last, context.grid)):
             self.detectors.restart(response)
@@ -209,28 +197,3 @@ class Structure:
         self.episodes.set_healthy_level(response, self.scene(context, step))
         self.schedule.done(response)
         self.drift.reset(response)
-
-    def _train(
-        self, context: Context, response: int, view: int, model: np.ndarray
-    ) -> training.Trained | None:
-        regrow = self.schedule.forest_is_due(response)
-        forest = None if regrow else self.models.forest_for(response, view, model)
-        return self.fit(context, response, model, forest)
-
-    def fit(
-        self, context: Context, response: int, model: np.ndarray, forest: np.ndarray | None
-    ) -> training.Trained | None:
-        """Fit one view on the rows that its channel and its neighbours may teach."""
-        rows, models = self.history.rows, self.models
-        stretches, grid = context.stretches, context.grid
-        steps, channel = np.ascontiguousarray(rows["step"]), models.channels[response]
-        usable = complete(model, rows, response) & ~stretches.during(channel, steps, grid, "muted")
-        learnt = ~stretches.during(channel, steps, grid, "unlearnt")
-        segments = stretches.segments(channel, steps, grid)
-        for other in models.channels[model["neighbours"][: model["neighbour_count"]]]:
-            usable &= ~(learnt & stretches.during(other, steps, grid, "unlearnt", "muted"))
-            segments += stretches.segments(other, steps, grid)
-        chosen, tuned = np.flatnonzero(usable), context.site.trees.get(context.site.names[channel])
-        return training.train(
-            model, rows, response, chosen, learnt[chosen], segments[chosen], forest, grid, tuned
-        )

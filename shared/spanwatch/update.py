@@ -48,7 +48,7 @@ class Update:
     def __init__(self, site: Site, grid: Grid) -> None:
         self.alerts: list[Alert] = []
         self.counts: Counter[str] = Counter()
-        self.notes: list[str] = []  # site-file commands that could not be carried out
+        self.notes: list[str] = []  # site-file commands that failed, and any fresh start
         self._site, self._grid = site, grid
         self._steps: list[int] = []
         self._readings, self._statuses, self._results = bytearray(), bytearray(), bytearray()

@@ -11,6 +11,7 @@ from spanwatch import Monitor
 from spanwatch.models import arima, trees
 from spanwatch.models.drift import DriftWatch
 from spanwatch.models.pca import Pca
+from spanwatch.models.regression import fit_changes
 from spanwatch.simulate import simulate
 
 THERMOMETERS = [f"temperature_{number}" for number in (1, 2, 3, 4)]
@@ -172,3 +173,13 @@ def test_a_closure_raises_one_traffic_alert_and_does_not_echo_a_week_later():
     assert alert.cleared < day(3.5)
     later = rows(update, "traffic")[day(9.3) : day(9.8)]
     assert later.ensemble.sum() == pytest.approx(later.value.sum(), rel=0.15)
+
+
+@pytest.mark.parametrize("length", range(3000, 13_000, 1000))
+def test_daily_cycles_are_fitted_whatever_the_length_of_an_hourly_history(length):
+    steps, rng = np.arange(length), np.random.default_rng(0)
+    angles = np.outer(steps, [1, 2, 3]) * 2 * np.pi / 24
+    table = np.hstack([np.sin(angles), np.cos(angles)])
+    y = table.sum(axis=1) + rng.normal(0, 0.05, length)
+    fit = fit_changes(table, np.arange(6), np.ones(6), y, steps, np.zeros(length, int))
+    np.testing.assert_allclose(fit.coefficients, 1, atol=0.02)

@@ -178,3 +178,14 @@ def test_a_healthy_bridge_of_180_channels_raises_at_most_four_alerts_in_its_seco
     for _, month in simulation.readings.resample("MS"):
         raised |= {alert.id: alert.raised for alert in of(monitor.process(month), "structural")}
     assert sum(moment.year == 2025 for moment in raised.values()) <= 4
+
+
+def test_thinning_the_history_does_not_lower_the_quickest_thresholds():
+    simulation = simulate(responses=2, days=150, seed=0)  # thinned on day 114
+    monitor = Monitor(simulation.site)
+    monitor.process(simulation.readings[:"2024-04-20"])
+    detectors = monitor._state.pipeline.structure.detectors
+    before = detectors.scales["threshold"][..., :3].copy()
+    for _, days in simulation.readings["2024-04-21":].resample("5D"):
+        assert of(monitor.process(days), "structural") == []
+        np.testing.assert_allclose(detectors.scales["threshold"][..., :3], before, rtol=0.3)

@@ -8,13 +8,13 @@ import numpy as np
 from spanwatch.alert_book import AlertBook
 from spanwatch.analyses.record import Record
 from spanwatch.compiled import single_threaded
-from spanwatch.models import arima, selection, training, trees
-from spanwatch.models.drivers import FROST, NOW, TREND
+from spanwatch.models import arima, lessons, selection, training, trees
+from spanwatch.models.drivers import FROST, NOW, TREND, Drivers
 from spanwatch.models.features import complete, feature_table
 from spanwatch.models.history import MAX_ROWS, History
-from spanwatch.models.responses import VIEWS
+from spanwatch.models.responses import VIEWS, Responses
 from spanwatch.models.traffic import Traffic
-from spanwatch.structure import Structure
+from spanwatch.site import RESPONSES
 from spanwatch.update import RESULT
 
 _ROWS_AT_ONCE = 20_000
@@ -64,10 +64,11 @@ class Learner:
     """Knows the record before the row `stop`, thinned as the monitor thins its history."""
 
     def __init__(self, record: Record, stop: int | None = None) -> None:
-        self.record, self.structure = record, Structure.new(record.context)
+        self.record, self._related = record, lessons.related_responses(record.site)
+        self._channels = np.array(record.site.indices(*RESPONSES))
         rows = record.rows[:stop]
         rows = rows[np.isfinite(rows["values"]).any(axis=1)]
-        history = self.structure.history = History(rows, len(rows))
+        history = self.history = History(rows, len(rows))
         if len(rows) > MAX_ROWS:
             history.thin()
             history.buffer = history.rows.copy()
@@ -76,23 +77,23 @@ class Learner:
         self, name: str, working_at_end: bool = True, among: list[int] | None = None
     ) -> list[int]:
         """The drivers that the monitor would give this response, if it had only those `among`."""
-        rows, own, drivers = self.structure.history.rows, self._own(name), self.record.drivers
+        rows, own, drivers = self.history.rows, self._own(name), self.record.drivers
         if len(own) < training.MIN_ROWS:
             return []
         everyone, response = np.arange(len(drivers.channels)), self.record.response(name)
         healthy = np.isin(everyone, everyone if among is None else among)
         recent = selection.RECENT if working_at_end else len(own)
         return selection.choose_drivers(
-            rows, own, response, drivers.thermometer_count, healthy, recent
+            rows, own, response, drivers.thermometer_count, healthy, recent=recent
         )
 
     def neighbours(self, name: str, among: np.ndarray | None = None) -> list[int]:
         """Likewise; `among` marks the responses to choose from, whether or not they still work."""
-        rows, own = self.structure.history.rows, self._own(name)
+        rows, own = self.history.rows, self._own(name)
         if len(own) < training.MIN_ROWS:
             return []
         response = self.record.response(name)
-        allowed = ~self.structure.related[response] & (True if among is None else among)
+        allowed = ~self._related[response] & (True if among is None else among)
         recent = selection.RECENT if among is None else len(own)
         return selection.choose_neighbours(rows, own, response, allowed, [], recent)
 
@@ -104,7 +105,14 @@ class Learner:
         model = training.linear_model(drivers, record.drivers.thermometer_count, list(neighbours))
         forest = None if with_trees else np.zeros(trees.FOREST_SHAPE, trees.NODE)
         with single_threaded():
-            trained = self.structure.fit(record.context, record.response(name), model, forest)
+            trained = lessons.fit_view(
+                record.context,
+                self.history.rows,
+                self._channels,
+                record.response(name),
+                model,
+                forest,
+            )
         return Model(record, name, trained) if trained else None
 
     def fit_for_slope(self, name: str, drivers: list[int], with_trees: bool = True) -> Model | None:
@@ -116,32 +124,34 @@ class Learner:
         full = self.fit(name, drivers, with_trees=with_trees)
         if not full or len(full.trained.past.steps) >= trees.MIN_ROWS:
             return full
-        history = self.structure.history
-        self.structure.history = History(_plain(history.rows), history.length)
+        history = self.history
+        self.history = History(_plain(history.rows), history.length)
         plain = self.fit(name, drivers, with_trees=False)
-        self.structure.history = history
+        self.history = history
         if not plain or full.trained.past.held_out.std() < 0.7 * plain.trained.past.held_out.std():
             return full
         return replace(plain, plain=True)
 
     def one_step(self, views: Sequence[Model | None], name: str, start: int) -> np.ndarray:
         """What the monitor would expect in each row from `start` on, if it never refitted."""
-        record, models, drivers = self.record, self.structure.models, self.structure.drivers
+        record, models = self.record, Responses.new(self._channels.tolist())
+        drivers = Drivers.new(record.site, record.context.grid)
         response, rows = record.response(name), record.rows[start:]
         models.state["origin"] = record.origins
         for view, model in zip(VIEWS, views, strict=True):
             trained = model.trained if model else None
             models.install(response, view, trained, int(rows["step"][0]) - 1)
         results, expected = np.zeros(len(record.origins), RESULT), np.empty(len(rows))
-        inputs = (rows["calendar"], rows["memory"], rows["known"], record.doubts[start:])
+        inputs = (rows[field] for field in ("calendar", "memory", "known", "unsettled"))
         for row, now in enumerate(zip(*inputs, strict=True)):
-            drivers.calendar, drivers.memory, drivers.known, drivers.state["doubt"] = now
+            drivers.calendar, drivers.memory, drivers.known, drivers.unsettled = now
+            drivers.state["doubt"] = record.doubts[start + row]
             models.advance(drivers, rows["values"][row], results)
             expected[row] = results["expected"][response]
         return expected
 
     def _own(self, name: str) -> np.ndarray:
-        values = self.structure.history.rows["values"][:, self.record.response(name)]
+        values = self.history.rows["values"][:, self.record.response(name)]
         return np.flatnonzero(np.isfinite(values))
 
 

@@ -10,6 +10,7 @@ from spanwatch.alerts import Alert
 from spanwatch.analyses.record import Record
 from spanwatch.errors import InputError
 from spanwatch.formats import Stream
+from spanwatch.intake.block import Block
 from spanwatch.models.drivers import NOW, Drivers
 from spanwatch.models.history import History
 from spanwatch.monitor import Monitor
@@ -65,11 +66,15 @@ class _Screener(Monitor):
             kept["statuses"] += pipeline.judge(context, step, readings, muted).tobytes()
             kept["measured"] += readings["value"].tobytes()
             kept["doubts"] += drivers.state["doubt"].tobytes()
-            for name in ("calendar", "memory", "known"):
+            for name in ("calendar", "memory", "known", "unsettled"):
                 kept[name] += getattr(drivers, name).tobytes()
             self._count += 1
             if self._count >= self._thermometers_due:
                 self._fit_thermometers(drivers, self._count * context.grid.hours / 24)
+
+    def _start_again(self, first_row: Block, update: Update) -> None:
+        super()._start_again(first_row, update)
+        self._kept, self._count, self._thermometers_due = defaultdict(bytearray), 0, 48
 
     def _fit_thermometers(self, drivers: Drivers, days: float) -> None:
         count = drivers.thermometer_count
@@ -89,7 +94,7 @@ class _Screener(Monitor):
         rows = np.zeros(count, History.new(len(drivers.channels), len(responses)).buffer.dtype)
         rows["step"] = np.arange(-count, 0) + self._state.joiner.open_from
         rows["width"], rows["departures"] = 1, np.nan
-        for name in ("calendar", "memory", "known"):
+        for name in ("calendar", "memory", "known", "unsettled"):
             rows[name] = self._table(name, getattr(drivers, name))
             del self._kept[name]
         measured = self._table("measured", np.zeros(len(site.channels)))

@@ -73,10 +73,25 @@ def _settings(chosen: dict[str, Any]) -> Trees:
 def predict_alone(settings: Trees, x: np.ndarray, y: np.ndarray, later: np.ndarray) -> np.ndarray:
     """The ensemble by itself, with no linear model under it, as in the study."""
     from sklearn import config_context
+    from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 
+    shared = {
+        "n_estimators": trees.TREES,
+        "min_samples_leaf": settings.leaf_size,
+        "max_leaf_nodes": settings.splits + 1,
+        "max_features": 0.4,
+        "random_state": 0,
+    }
+    model = (
+        ExtraTreesRegressor(bootstrap=True, **shared)
+        if settings.method == "bagging"
+        else GradientBoostingRegressor(
+            learning_rate=settings.shrinkage, max_depth=None, init="zero", **shared
+        )
+    )
     rows, mean, spread = sample(len(y), trees.MAX_ROWS), y.mean(), y.std() or 1.0
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        model = trees.ensemble(settings).fit(x[rows], (y[rows] - mean) / spread)
+        model.fit(x[rows], (y[rows] - mean) / spread)
         return model.predict(later) * spread + mean
 
 

@@ -18,6 +18,8 @@ SPANS_NEEDED = 7  # of history before a scale is used
 MEDIAN_OF = 5
 LASTING_SPANS, LASTING_SHARE = 5, 1 / 3  # about two spreads, which noise does not keep up
 SPREADS, RECORD_MARGIN = 5.7, 1.4
+SCATTER = 1.25
+UNSETTLED = 5.0  # times the likely error of lags that are recovering from a gap
 FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
 
 FILTER = record(
@@ -37,6 +39,8 @@ SCALE = record(
     middle_weight=float,
     fast=float,
     slow=float,
+    unsettled_fast=float,
+    unsettled_slow=float,
     predicted_fast=float,
     predicted_slow=float,
     motion=float,  # the recent square of the predicted contrast
@@ -48,21 +52,23 @@ SCALE = record(
     doubt=float,  # from gaps
     frost=float,  # the recent square of the degrees of frost
     usual_frost=float,
+    usual_unsettled=float,  # half of the most so far, which has had its say in the threshold
     usual_motion=float,
     usual_roughness=float,  # squared
     temperature_spread=float,
     threshold=float,  # before widening; inf until there is enough history
 )
-_TRACE = ("contrast", "motion", "roughness", "novelty", "doubt", "frost")
+_TRACE = ("contrast", "motion", "roughness", "novelty", "doubt", "frost", "unsettled")
 
 
 def calibrate(
-    past: Past, channels: int, caution: float, least: float, long_span: int
+    past: Past, before: Array, channels: int, caution: float, least: float, long_span: int
 ) -> tuple[Record, Array]:
     """A detector that has run through the past, with thresholds from the part that was learnt.
 
     Thresholds allow for the site's number of `channels`, are multiplied by `caution`, and are
     never below `least`. Scales of `long_span` steps or more also look for very slow drifts.
+    `before` are the thresholds of the fit before this one.
     """
     steps, widths, learnt, cadence = past.steps, past.widths, past.learnt, past.cadence
     # Steps of real experience: gaps count only as far as they are the channel's habit.
@@ -72,16 +78,15 @@ def calibrate(
     scales["temperature_spread"], scales["threshold"] = max(past.temperatures.std(), 1.0), np.inf
     state["scales"] = np.sum(lived.sum() >= SLOWER * (SPANS_NEEDED + 3) * HALF_LIVES)
     state["cadence"] = cadence
-    series = (past.segments, past.held_out, past.predicted, past.temperatures, learnt)
-    trace = _replay(state, scales, steps, widths, *series)
+    trace = _replay(state, scales, past)
 
     spreads: list[float] = []
-    lately = lived.sum() / FOLDS
-    for scale, history in zip(scales, trace, strict=False):
+    for scale, history, old in zip(scales, trace, before, strict=False):
         span = SLOWER * max(scale["half_life"], cadence)
+        shown = learnt & (8 * cadence * (widths - 1) <= span)  # thinned rows hide quick changes
         # Leave out the latest spans, which may hold the very change that is being looked for.
-        settled = (steps >= steps[0] + span) & (steps <= steps[-1] - max(2 * span, lately))
-        usable = np.flatnonzero(learnt & settled & (8 * cadence * (widths - 1) <= span))
+        lately = max(2 * span, lived[shown].sum() / FOLDS)
+        usable = np.flatnonzero(shown & (steps >= steps[0] + span) & (steps <= steps[-1] - lately))
         if (spans := lived[usable].sum() / span) < SPANS_NEEDED:
             continue
         sample = usable[:: max(1, min(int(span / cadence) // 8, len(usable) // 200))]
@@ -91,7 +96,10 @@ def calibrate(
             spread = max(spread, (spread * expected**trust) ** (1 / (1 + trust)))
         spreads.append(spread)
         threshold = max(SPREADS * spread, RECORD_MARGIN * largest) * _chances(spans, channels)
-        scale["threshold"] = max(caution * threshold, least)
+        threshold = max(caution * threshold, least)
+        # From one fit to the next it scatters by chance, and false alarms would find the lows.
+        alike = old / SCATTER < threshold < old * SCATTER
+        scale["threshold"] = np.sqrt(threshold * old) if alike else threshold
         if span >= long_span:
             _heed_persistence(scale, history, steps, past.segments, span, least)
     return state[0], scales
@@ -129,6 +137,7 @@ def _sizes(scale: Record, history: np.ndarray, sample: np.ndarray) -> tuple[floa
         scale.usual_motion += history[row, 1] / len(sample)
         scale.usual_roughness += history[row, 2] ** 2 / len(sample)
         scale.usual_frost += history[row, 5] / len(sample)
+        scale.usual_unsettled = max(scale.usual_unsettled, history[row, 6] / 2)
     total = largest = 0.0
     for row in sample:
         past = history[row]
@@ -159,6 +168,14 @@ def widenings(scales: Array) -> np.ndarray:
 
 
 @kernel
+def allowance(scale: Record) -> float:
+    """The contrast that lags could cause as they recover from a gap, beyond what is on record."""
+    return UNSETTLED * max(
+        max(scale.unsettled_fast, scale.unsettled_slow) - scale.usual_unsettled, 0
+    )
+
+
+@kernel
 def restart(state: Record, scales: Array) -> None:
     """Forget the level, so that only a further change can be found."""
     state.count = 0
@@ -175,6 +192,7 @@ def advance(
     width: int,
     residual: float,
     predicted: float,
+    unsettled: float,
     temperature: float,
     learnt: bool,
 ) -> None:
@@ -211,10 +229,12 @@ def advance(
 
         rate = width / scale.fast_weight
         scale.fast += rate * (smooth - scale.fast)
+        scale.unsettled_fast += rate * (unsettled - scale.unsettled_fast)
         scale.predicted_fast += rate * (predicted - scale.predicted_fast)
         scale.temperature += min(rate, 0.16) * (temperature - scale.temperature)
         rate = width / scale.slow_weight
         scale.slow += rate * (smooth - scale.slow)
+        scale.unsettled_slow += rate * (unsettled - scale.unsettled_slow)
         scale.predicted_slow += rate * (predicted - scale.predicted_slow)
         scale.frost += min(rate, 0.05) * (frost**2 - scale.frost)
         rate = width / scale.middle_weight
@@ -237,26 +257,18 @@ def _median(five: np.ndarray) -> float:
 
 
 @kernel
-def _replay(
-    states: Array,
-    scales: Array,
-    steps: np.ndarray,
-    widths: np.ndarray,
-    segments: np.ndarray,
-    residuals: np.ndarray,
-    predicted: np.ndarray,
-    temperatures: np.ndarray,
-    learnt: np.ndarray,
-) -> np.ndarray:
+def _replay(states: Array, scales: Array, past: Past) -> np.ndarray:
     state = states[0]
-    trace = np.empty((state.scales, len(steps), len(_TRACE)))
-    for row in range(len(steps)):
-        if row and segments[row] != segments[row - 1]:
+    trace = np.empty((state.scales, len(past.steps), len(_TRACE)))
+    for row, step in enumerate(past.steps):
+        if row and past.segments[row] != past.segments[row - 1]:
             restart(state, scales)
-        reading = (residuals[row], predicted[row], temperatures[row], learnt[row])
-        advance(state, scales, steps[row], widths[row], *reading)
+        reading = (past.held_out[row], past.predicted[row], past.unsettled[row])
+        weather = (past.temperatures[row], past.learnt[row])
+        advance(state, scales, step, past.widths[row], *reading, *weather)
         for number in range(state.scales):
             scale, out = scales[number], trace[number, row]
             out[0], out[1], out[2] = scale.fast - scale.slow, scale.motion, scale.roughness
             out[3], out[4], out[5] = scale.novelty, scale.doubt, scale.frost
+            out[6] = max(scale.unsettled_fast, scale.unsettled_slow)
     return trace

@@ -70,8 +70,12 @@ class Detectors:
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
             youth = YOUTH * np.sqrt(max(len(self.gains) / 8, 1))
             caution = min(1 + youth / age**3, 5) * VIEW_CAUTION[view]
+            before, long_span = (
+                self.scales["threshold"][response, view],
+                grid.steps(120, at_least=16),
+            )
             detector = contrasts.calibrate(
-                past, len(self.gains), caution, resolution / 2, grid.steps(120, at_least=16)
+                past, before, len(self.gains), caution, resolution / 2, long_span
             )
             self.filters[response, view], self.scales[response, view] = detector
             if view == BY_DRIVERS:
@@ -113,9 +117,8 @@ def _advance(
             fresh = state.scales > 0 and not np.isnan(view.residual)
             healthy = np.isnan(view.healthy_level)
             if fresh:
-                contrasts.advance(
-                    state, scales, step, 1, view.residual, view.linear, view.temperature, healthy
-                )
+                reading = (view.residual, view.linear, view.unsettled, view.temperature)
+                contrasts.advance(state, scales, step, 1, *reading, healthy)
                 if number == BY_DRIVERS:
                     thermal_gain.advance(gain, view.residual, view.linear)
                     gain.beyond *= view.novelty < 2  # in new weather the slope is only a guess
@@ -125,9 +128,8 @@ def _advance(
                 if scale.threshold == np.inf:
                     continue
                 widening, contrast = contrasts.widening(scale), scale.fast - scale.slow
-                threshold = (
-                    scale.threshold * widening * strictness * (1 if healthy else UNDER_ALERT)
-                )
+                threshold = scale.threshold * widening * (1 if healthy else UNDER_ALERT)
+                threshold = max(threshold, contrasts.allowance(scale)) * strictness
                 smallest_step = min(smallest_step, threshold / responses_to[place, 0])
                 smallest_drift = min(smallest_drift, threshold / responses_to[place, 1])
                 if number == BY_DRIVERS:

@@ -41,7 +41,8 @@ class Pooled:
 
         count = spreads.shape[1]
         by_chance = 0.26 * count + 8 * np.sqrt(count) + 10  # far above independent normal noise
-        scores = sums / np.maximum(by_chance, RECORD_MARGIN * highs["settled"])
+        margin = RECORD_MARGIN * (1 + 2 * PERIODS_NEEDED / (highs["periods"] + 1))  # of few, more
+        scores = sums / np.maximum(by_chance, margin * highs["settled"])
         scale = int(np.where(highs["periods"] >= PERIODS_NEEDED, scores, 0).argmax())
         if highs["periods"][scale] < PERIODS_NEEDED or scores[scale] < 1:
             return 0, []

@@ -35,7 +35,7 @@ def fit_arima(residuals: np.ndarray, steps: np.ndarray, level_rate: float) -> Re
     model["ar1"], model["ar2"], model["ma"] = arma_coefficients((residuals - levels)[-FIT_ROWS:])
 
     levels, forecasts = replay(model, residuals, steps)
-    widths = [np.quantile(abs(residuals - levels - forecasts)[-FIT_ROWS:], COVERAGE)]
+    widths = [_covering((residuals - levels - forecasts)[-FIT_ROWS:])]
     origins = np.arange(1, len(steps), len(steps) // FIT_ROWS + 1)
     persistence = np.clip(model["ar1"] + model["ar2"], 0, 1)
     for horizon in 2 ** np.arange(1, HORIZONS):
@@ -45,9 +45,15 @@ def fit_arima(residuals: np.ndarray, steps: np.ndarray, level_rate: float) -> Re
             widths.append(widths[-1] * 2**0.4)  # beyond the record: nearly a random walk
             continue
         errors = residuals[later] - levels[first] - forecasts[first] * persistence ** (horizon - 1)
-        widths.append(np.quantile(abs(errors), COVERAGE))
+        widths.append(_covering(errors))
     model["half_widths"] = np.maximum.accumulate(widths)
     return model[0]
+
+
+def _covering(errors: np.ndarray) -> float:
+    """The size that COVERAGE of the errors stay within; np.quantile takes five times as long."""
+    sizes = np.sort(abs(errors))
+    return float(np.interp(COVERAGE * (len(sizes) - 1), np.arange(len(sizes)), sizes))
 
 
 def arma_coefficients(series: np.ndarray) -> tuple[float, float, float]:

@@ -16,6 +16,7 @@ from spanwatch.site import DRIVERS, Site
 # the frost (degrees below 0 °C) averaged at the third's pace, and its value as felt through
 # friction: a follower that moves only when it is more than some degrees behind.
 NOW, SMOOTHED, STICKY, FROST, MEMORY_SIZE = 0, 6, 7, 9, 10
+QUICK = 4  # of the averages: those that a gap of days leaves far out
 SLACK = (1.0, 3.0)
 # The calendar: four daily harmonics, Saturday and Sunday, a trend, four annual harmonics.
 DAILY, WEEKEND, TREND, ANNUAL, CALENDAR_SIZE = 0, 8, 14, 15, 23
@@ -36,6 +37,8 @@ class Drivers:
     state: Array
     memory: Array  # driver × MEMORY_SIZE
     known: Array  # measured recently enough; the others are guesses, good to `state["doubt"]`
+    lag_doubts: Array  # driver × QUICK: the error that past guesses may have left in its averages
+    unsettled: Array  # the mean of that over the known thermometers
     calendar: Array
     rates: Array
     zone_hours: float
@@ -52,6 +55,8 @@ class Drivers:
             state=np.array([(*unit, NEVER, 0, 0, 0) for unit in units], _STATE),
             memory=np.zeros((len(channels), MEMORY_SIZE), np.float32),
             known=np.zeros(len(channels), bool),
+            lag_doubts=np.zeros((len(channels), QUICK)),
+            unsettled=np.zeros(QUICK, np.float32),
             calendar=np.zeros(CALENDAR_SIZE, np.float32),
             rates=1 - 0.5 ** (grid.hours / half_lives(grid)),
             zone_hours=zone_offset.total_seconds() / 3600 if zone_offset else 0.0,
@@ -69,6 +74,8 @@ class Drivers:
         self.thermometers.compare(step, measured[: self.thermometer_count])
         sensors = (self.channels, measured, statuses, habits, self.thermometers.state)
         _remember(self.state, self.memory, self.known, self.rates, step, *sensors)
+        measuring = self.known[: self.thermometer_count]
+        _fade_doubts(self.lag_doubts, self.state, self.rates, measuring, self.unsettled)
         _fill_calendar(self.calendar, step * grid.hours + self.zone_hours)
 
 
@@ -128,6 +135,20 @@ def _remember(
         for slot, slack in enumerate(SLACK):
             past[STICKY + slot] = min(max(past[STICKY + slot], value - slack), value + slack)
         past[FROST] += rates[2] * (min(value, 0.0) - past[FROST])
+
+
+@kernel
+def _fade_doubts(
+    lag_doubts: Array, states: Array, rates: Array, known: Array, unsettled: Array
+) -> None:
+    unsettled[:], count = 0, known.sum()
+    for driver in range(len(known)):
+        for slot in range(QUICK):
+            doubt = lag_doubts[driver, slot]
+            doubt += rates[slot] * (states[driver].doubt - doubt)
+            lag_doubts[driver, slot] = doubt if doubt > 1e-6 else 0.0
+            if known[driver]:
+                unsettled[slot] += lag_doubts[driver, slot] / count
 
 
 @kernel

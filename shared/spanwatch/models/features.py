@@ -11,12 +11,14 @@ from spanwatch.models.drivers import (
     FROST,
     HOURS_A_YEAR,
     NOW,
+    QUICK,
     SMOOTHED,
     STICKY,
     TREND,
     WEEKEND,
     half_lives,
 )
+from spanwatch.models.history import one_in
 
 MAX_DRIVERS, MAX_NEIGHBOURS = 16, 6
 KNEES = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)  # °C at which the thermal slope may change
@@ -46,6 +48,7 @@ LINEAR = record(
     coefficients=(np.float64, FEATURE_COUNT),
     gains=(np.float64, MAX_DRIVERS),  # how far the prediction moves with a unit of each driver
     per_degree=float,  # the thermal coefficient
+    per_lag=(np.float64, QUICK),  # the size of its parts that come through each quick average
     coldest=float,  # the weather that it has been trained on
     warmest=float,
     temperature_spread=float,
@@ -57,35 +60,39 @@ def fill_features(
     out: np.ndarray, model: Record, calendar: Array, memory: Array, values: np.ndarray
 ) -> int:
     """Write one step's features; return how many this model has."""
-    for slot in range(EACH):
-        out[slot] = calendar[slot] if slot < CALENDAR_SIZE else 0.0
-    for place in range(model.neighbour_count):
-        out[NEIGHBOURS + place] = values[model.neighbours[place]]
-    for place in range(model.driver_count):
-        driver, first = model.drivers[place], EACH + PER_DRIVER * place
-        for lag in range(LAGS):
-            out[first + lag] = memory[driver, lag] - memory[driver, lag + 1]
-        out[first + LEVEL] = memory[driver, LAGS]
-        out[first + LEVEL + 1] = memory[driver, NOW]
-        if place < model.thermometer_count:
-            share = 1 / model.thermometer_count
-            out[first + LEVEL + 1] = min(memory[driver, NOW], 0.0)
-            out[TEMPERATURE] += share * memory[driver, NOW]
-            out[FROZEN + 3] += share * memory[driver, FROST]
-            for slot in range(2):
-                out[FRICTION + slot] += share * (
-                    memory[driver, NOW] - memory[driver, STICKY + slot]
-                )
-            for pace in range(3):
-                out[SLOW + pace] += share * memory[driver, SMOOTHED - 2 + pace]
-                out[FROZEN + pace] += share * memory[driver, 2 + pace]
-    for pace in range(2):  # the sun warms a deck unevenly, while the night cools it evenly
-        out[WARMING + pace] = max(out[TEMPERATURE] - out[FROZEN + pace], 0.0)
+    for slot in range(CALENDAR_SIZE):
+        out[slot] = calendar[slot]
+    thermometers = model.drivers[: model.thermometer_count]
+    out[TEMPERATURE] = now = _mean(memory, thermometers, NOW)
     for pace in range(3):
-        out[FROZEN + pace] = min(out[FROZEN + pace], 0.0)
+        out[SLOW + pace] = _mean(memory, thermometers, SMOOTHED - 2 + pace)
+        lately = _mean(memory, thermometers, 2 + pace)
+        out[FROZEN + pace] = min(lately, 0.0)
+        if pace < 2:  # the sun warms a deck unevenly, while the night cools it evenly
+            out[WARMING + pace] = max(now - lately, 0.0)
+    out[FROZEN + 3] = _mean(memory, thermometers, FROST)
     for knee in range(len(KNEES)):
-        out[WARM + knee] = max(out[TEMPERATURE] - KNEES[knee], 0.0)
+        out[WARM + knee] = max(now - KNEES[knee], 0.0)
+    for slot in range(2):
+        out[FRICTION + slot] = now - _mean(memory, thermometers, STICKY + slot)
+    for place in range(MAX_NEIGHBOURS):
+        used = place < model.neighbour_count
+        out[NEIGHBOURS + place] = values[model.neighbours[place]] if used else 0.0
+    for place, driver in enumerate(model.drivers[: model.driver_count]):
+        own, past = out[EACH + PER_DRIVER * place :], memory[driver]
+        for lag in range(LAGS):
+            own[lag] = past[lag] - past[lag + 1]
+        own[LEVEL] = past[LAGS]
+        own[LEVEL + 1] = min(past[NOW], 0.0) if place < len(thermometers) else past[NOW]
     return EACH + PER_DRIVER * model.driver_count
+
+
+@kernel
+def _mean(memory: Array, drivers: Array, slot: int) -> float:
+    total = 0.0
+    for driver in drivers:
+        total += memory[driver, slot]
+    return total / max(len(drivers), 1)
 
 
 @kernel
@@ -130,7 +137,7 @@ def tree_columns(scales: np.ndarray) -> np.ndarray:
 
 def prior_scales(model: Record, table: np.ndarray, hours: float, grid: Grid) -> np.ndarray:
     """A typical size of each feature, or inf for one that `hours` of history cannot support."""
-    scales = table[:: len(table) // 1000 + 1].std(axis=0)
+    scales = table[one_in(len(table) // 1000 + 1, len(table))].std(axis=0)
     varies = scales > 1e-9
     paces = np.where(8 * half_lives(grid) <= hours, 0.0, np.inf)
     spread = scales[TEMPERATURE]

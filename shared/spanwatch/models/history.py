@@ -6,15 +6,27 @@ from typing import Self
 import numpy as np
 
 from spanwatch.compiled import Array, record
-from spanwatch.models.drivers import CALENDAR_SIZE, MEMORY_SIZE, NOW, Drivers
+from spanwatch.models.drivers import CALENDAR_SIZE, MEMORY_SIZE, NOW, QUICK, Drivers
 
 MAX_ROWS = 16_384
+WHOLE = 4096  # recent rows that are never thinned: the quickest detectors are calibrated on them
 ROWS_A_DOUBLING = 512  # a row stands for at most this fraction of its age
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fall into step with no cycle
 
 
 def usual_cadence(steps: np.ndarray, recent: int = 256) -> float:
     """The median number of steps from one to the next of the most `recent` readings."""
     return max(1.0, float(np.median(np.diff(steps[-recent:]))))
+
+
+def one_in(every: int, count: int) -> np.ndarray:
+    """Of `count` places, one in each run of `every`. An even stride would lock on to some hours.
+
+    >>> one_in(4, 20).tolist()
+    [0, 6, 8, 15, 17]
+    """
+    runs = np.arange(count // every)
+    return runs * every + (runs * GOLDEN_RATIO % 1 * every).astype(int)
 
 
 @dataclass
@@ -28,6 +40,7 @@ class History:
             step=np.int64,
             width=np.int64,  # the rows that this one stands for
             calendar=(np.float32, (CALENDAR_SIZE,)),
+            unsettled=(np.float32, (QUICK,)),
             memory=(np.float32, (drivers, MEMORY_SIZE)),
             values=(np.float32, (responses,)),  # from each channel's origin; NaN if not believed
             departures=(np.float32, (responses,)),  # unexplained by the drivers, at the time
@@ -58,8 +71,8 @@ class History:
         elif self.length == len(self.buffer):
             room = np.zeros(min(self.length + 64, MAX_ROWS - self.length), self.buffer.dtype)
             self.buffer = np.concatenate([self.buffer, room])
-        row = (step, 1, drivers.calendar, drivers.memory, values, departures, drivers.known)
-        self.buffer[self.length] = row
+        weather = (drivers.calendar, drivers.unsettled, drivers.memory)
+        self.buffer[self.length] = (step, 1, *weather, values, departures, drivers.known)
         self.length += 1
 
     def thin(self) -> None:
@@ -68,6 +81,7 @@ class History:
         steps, age = rows["step"], np.cumsum(rows["width"][::-1])[::-1]
         cadence = int(usual_cadence(steps, ROWS_A_DOUBLING))
         by_age = np.log2(np.maximum(age * cadence / ROWS_A_DOUBLING, 1)).astype(int)
+        by_age[age <= WHOLE] = 0
         for widest in range(1, 64):
             doublings = np.minimum(by_age, widest)
             bucket = steps >> doublings << doublings

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from spanwatch.compiled import kernel
-from spanwatch.models.history import usual_cadence
+from spanwatch.models.history import one_in, usual_cadence
 
 FOLDS = 7  # few, so that the last is long enough to hold a change in progress
 WINDOWS_A_LENGTH = 1000
@@ -41,26 +41,18 @@ def fit_changes(
     place = np.where(windows[2] > bounds[-2], len(y) - 1, windows[1])
     order = place.argsort(kind="stable")
     start, middle, stop, length, weight = (part[order] for part in windows)
-    changes = _changes(table, columns, scales, y, start, middle, stop)
-    a, b = changes[:, :-1], changes[:, -1]
-    if not (a.any() and b.any()):
+    changes = _changes(table, columns, scales, y, np.array([start, middle, stop]))
+    if not (changes[:, -1].any() and changes[:, :-1].any()):
         return Fit(np.zeros(len(columns)), np.zeros(len(y)))
 
-    folds = place[order].searchsorted(bounds)
     # Favour slow changes, which a long forecast rests on, and recent ones.
     emphasis = 2.0 ** (length / 4 + 1.5 * (middle / len(y) - 0.5))
-    errors, identity = b, np.eye(len(columns))
-    for turn in range(3):
-        noise = np.bincount(length, abs(errors) * weight) / (np.bincount(length, weight) + 1e-300)
-        noise = 1.25 * np.maximum(noise, 1e-6 * abs(b).mean())[length]
-        weights = weight * emphasis / (noise**2 + (errors**2 / 5 if turn else 0))  # Student's t
-        weighted = changes * np.sqrt(weights)[:, None]
-        parts = np.array([part.T @ part for part in np.split(weighted, folds[1:-1])])
-        gram, moment = parts.sum(axis=0)[:-1, :-1], parts.sum(axis=0)[:-1, -1]
-        typical = np.trace(gram) / len(gram)
-        errors = b - a @ _solve(gram + 1e-4 * typical * identity, moment)
-
-    gram += np.diag(_penalties(gram, moment, 1e-3 * typical))
+    changes *= np.sqrt(_robust_weights(changes, length, weight, emphasis))[:, None]
+    edges = place[order].searchsorted(bounds[1:-1])
+    parts = np.array([_gram(part) for part in np.split(changes, edges)])
+    whole = parts.sum(axis=0)
+    gram, moment = whole[:-1, :-1], whole[:-1, -1]
+    gram += np.diag(_penalties(gram, moment, 1e-3 * np.trace(gram) / len(gram)))
     coefficients, others = _solve(gram, moment) / scales, np.zeros((FOLDS, table.shape[1]))
     for other, part in zip(others, parts, strict=True):
         other[columns] = _solve(gram - part[:-1, :-1], moment - part[:-1, -1]) / scales
@@ -72,6 +64,29 @@ def fit_changes(
         prediction += following - prediction[-1]
         held_out[rows], following = prediction, prediction[0]
     return Fit(coefficients, held_out)
+
+
+def _robust_weights(
+    changes: np.ndarray, length: np.ndarray, weight: np.ndarray, emphasis: np.ndarray
+) -> np.ndarray:
+    """Each change's weight, by the noise of its length and its own error in two rough fits."""
+    size = abs(changes[:, -1]).mean()
+    rough = changes.astype(np.float32)  # twice as quick
+    rough[:, -1] = errors = changes[:, -1] / size
+    for turn in range(3):
+        noise = np.bincount(length, abs(errors) * weight) / (np.bincount(length, weight) + 1e-300)
+        noise = 1.25 * np.maximum(noise, 1e-6)[length]
+        weights = weight * emphasis / (noise**2 + (errors**2 / 5 if turn else 0))  # Student's t
+        if turn < 2:
+            whole = _gram(rough * np.sqrt(weights, dtype=np.float32)[:, None]).astype(float)
+            gram, moment = whole[:-1, :-1], whole[:-1, -1]
+            slopes = _solve(gram + 1e-4 * np.trace(gram) / len(gram) * np.eye(len(gram)), moment)
+            errors = changes[:, -1] / size - changes[:, :-1] @ slopes
+    return weights / size**2
+
+
+def _gram(rows: np.ndarray) -> np.ndarray:
+    return rows.T @ rows
 
 
 def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
@@ -100,12 +115,13 @@ def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
         middles = np.arange(steps[-1] + 1 - length, steps[0] + length - 1, -(length // 2))[::-1]
         rows = steps.searchsorted(middles)
         middles = middles[np.diff(rows, prepend=0) > 0]
-        middles = middles[:: len(middles) // (4 * WINDOWS_A_LENGTH) + 1]
+        middles = middles[one_in(len(middles) // (4 * WINDOWS_A_LENGTH) + 1, len(middles))]
         start, middle, stop = steps.searchsorted([middles - length, middles, middles + length])
         usable = (start < middle) & (middle < stop)
         usable[usable] = segments[start[usable]] == segments[stop[usable] - 1]
         sparser = usable.sum() // WINDOWS_A_LENGTH + 1
-        start, middle, stop = (edge[usable][::sparser] for edge in (start, middle, stop))
+        kept = np.flatnonzero(usable)[one_in(sparser, usable.sum())]
+        start, middle, stop = start[kept], middle[kept], stop[kept]
         # Windows overlap by half unless thinned; one with few rows says less than the others.
         rows = 2 / (1 / (middle - start) + 1 / (stop - middle))
         weight = rows / max(rows.max(initial=0), 1) * min(1, sparser / 2)
@@ -118,26 +134,22 @@ def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
 
 @kernel
 def _changes(
-    table: np.ndarray,
-    columns: np.ndarray,
-    scales: np.ndarray,
-    y: np.ndarray,
-    starts: np.ndarray,
-    middles: np.ndarray,
-    stops: np.ndarray,
+    table: np.ndarray, columns: np.ndarray, scales: np.ndarray, y: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:
-    """For each pair of windows, the change in the mean of each scaled column and, last, of `y`."""
-    sums = np.zeros((len(table) + 1, len(columns) + 1))
-    for row in range(len(table)):
-        for place, column in enumerate(columns):
-            scaled = (table[row, column] - table[0, column]) / scales[place]
-            sums[row + 1, place] = sums[row, place] + scaled
-        sums[row + 1, -1] = sums[row, -1] + y[row]
-    changes = np.empty((len(starts), sums.shape[1]))
-    for row in range(len(starts)):
-        start, middle, stop = starts[row], middles[row], stops[row]
-        for place in range(sums.shape[1]):
-            before = (sums[middle, place] - sums[start, place]) / (middle - start)
-            after = (sums[stop, place] - sums[middle, place]) / (stop - middle)
-            changes[row, place] = after - before
+    """For each pair of windows, the change in the mean of each scaled column and, last, of `y`.
+
+    That is a weighted sum of the running totals at its three edges, so one pass finds them all.
+    """
+    before, after = 1 / (edges[1] - edges[0]), 1 / (edges[2] - edges[1])
+    shares, rows = np.concatenate((before, -before - after, after)), edges.ravel()
+    changes, totals = np.zeros((len(before), len(columns) + 1)), np.zeros(len(columns) + 1)
+    row, factors = 0, 1 / scales
+    for edge in np.argsort(rows, kind="mergesort"):
+        while row < rows[edge]:
+            for place, column in enumerate(columns):
+                totals[place] += (table[row, column] - table[0, column]) * factors[place]
+            totals[-1], row = totals[-1] + y[row], row + 1
+        change, share = changes[edge % len(before)], shares[edge]
+        for place in range(len(totals)):
+            change[place] += share * totals[place]
     return changes

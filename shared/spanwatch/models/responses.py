@@ -29,6 +29,7 @@ VIEW = record(
     linear=float,
     trees=float,
     residual=float,  # from the linear model; NaN unless all of its inputs were measured
+    unsettled=float,  # how far off it may be, while the drivers' lags recover from a gap
     temperature=float,
     novelty=float,  # degrees beyond the weather that the model was trained on
     blocked=int,  # readings in a row that the view could not judge
@@ -64,6 +65,10 @@ class Responses:
     def alerted(self) -> np.ndarray:
         return np.isfinite(self.views["healthy_level"][:, BY_DRIVERS])
 
+    def drivers(self, response: int) -> list[int]:
+        model = self.linear[response, BY_DRIVERS]
+        return model["drivers"][: model["driver_count"]].tolist()
+
     def neighbours(self, response: int) -> list[int]:
         model = self.linear[response, WITH_NEIGHBOURS]
         return model["neighbours"][: model["neighbour_count"]].tolist()
@@ -74,8 +79,7 @@ class Responses:
         return np.flatnonzero((in_use & (models["neighbours"] == response)).any(axis=1)).tolist()
 
     def users_of_driver(self, driver: int) -> list[int]:
-        models = enumerate(self.linear[:, BY_DRIVERS])
-        return [user for user, m in models if driver in m["drivers"][: m["driver_count"]]]
+        return [user for user in range(len(self.channels)) if driver in self.drivers(user)]
 
     def from_origin(self, values: np.ndarray) -> np.ndarray:
         self.state["origin"] = np.where(
@@ -85,7 +89,7 @@ class Responses:
 
     def advance(self, drivers: Drivers, values: np.ndarray, results: np.ndarray) -> None:
         """Predict one step into `results`, then take in its values (NaN where not believed)."""
-        inputs = (drivers.calendar, drivers.memory, drivers.known, values)
+        inputs = (drivers.calendar, drivers.memory, drivers.unsettled, drivers.known, values)
         _evaluate(self.views, self.linear, self.forests, *inputs)
         models = (self.state, self.views, self.linear, self.arima)
         _combine(*models, drivers.state, drivers.calendar, values, results)
@@ -134,6 +138,7 @@ def _evaluate(
     forests: Array,
     calendar: Array,
     memory: Array,
+    unsettled: Array,
     known: Array,
     values: np.ndarray,
 ) -> None:
@@ -153,6 +158,9 @@ def _evaluate(
             for feature in range(count):
                 total += model.coefficients[feature] * features[feature]
             view.linear, view.temperature = total, features[TEMPERATURE]
+            view.unsettled = 0.0
+            for slot in range(len(unsettled)):
+                view.unsettled += model.per_lag[slot] * unsettled[slot]
             view.novelty = max(
                 model.coldest - view.temperature, view.temperature - model.warmest, 0
             )
@@ -210,9 +218,10 @@ def _combine(
 
 @kernel
 def _half_width(view: Record, model: Record, forecaster: Record, drivers: Array) -> float:
-    """Of the 95% band: wider after a gap, in new weather, and while a driver is a guess."""
+    """Of the 95% band: wider after a gap, in new weather, and while a guessed driver counts."""
     unseen = view.novelty / model.temperature_spread
     guessed = 0.0
     for place in range(model.driver_count):
         guessed += model.gains[place] * drivers[model.drivers[place]].doubt
+    guessed = max(guessed, view.unsettled)
     return np.sqrt(arima.half_width(forecaster) ** 2 * (1 + 4 * unseen**2) + (2 * guessed) ** 2)

@@ -10,7 +10,7 @@ from spanwatch.grid import FOREVER, Grid
 from spanwatch.models.selection import RECENT
 from spanwatch.models.training import MIN_ROWS
 
-FOREST_GROWTH = 1.4  # trees cost more than the rest, so they are regrown less often
+FOREST_GROWTH = 0.4  # trees cost more than the rest, so they are regrown less often
 UNEASY = 0.5  # of the way to an alarm
 
 _ENTRY = record(
@@ -67,8 +67,8 @@ class Schedule:
 
     def forest_is_due(self, response: int) -> bool:
         entry = self.entries[response]
-        grown = entry["seen"] - entry["forest_at"]
-        return grown >= min((FOREST_GROWTH - 1) * entry["forest_at"], 2 * self.longest)
+        grown, growth = entry["seen"] - entry["forest_at"], max(FOREST_GROWTH, 2 * self.growth)
+        return grown >= min(growth * entry["forest_at"], 2 * self.longest)
 
     def done(self, response: int) -> None:
         entry = self.entries[response]

@@ -1,5 +1,7 @@
 """Choose a model's inputs: those that work now, have a long record, and move with the channel."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spanwatch.models.drivers import NOW
@@ -16,16 +18,21 @@ def choose_drivers(
     channel: int,
     thermometers: int,
     healthy: np.ndarray,
+    present: Sequence[int] = (),
     recent: int = RECENT,
 ) -> list[int]:
-    """Drivers for the channel, whose readings are the rows `own`; thermometers come first."""
+    """Drivers for the channel, whose readings are the rows `own`; thermometers come first.
+
+    The `present` ones are kept for as long as they qualify.
+    """
     known, sample = rows["known"][own], own[:: len(own) // SAMPLE + 1]
     working = healthy & known[-recent:].any(axis=0)
     working &= known.sum(axis=0) >= min(len(own) / 4, 1000)
     likeness = _likeness(
         np.diff(rows["memory"][sample, :, NOW], axis=0), np.diff(rows["values"][sample, channel])
     )
-    order = [int(driver) for driver in np.argsort(-likeness, kind="stable") if working[driver]]
+    ranked = np.argsort(-likeness, kind="stable")
+    order = [int(driver) for driver in dict.fromkeys([*present, *ranked]) if working[driver]]
     heat = [driver for driver in order if driver < thermometers]
     others = [driver for driver in order if driver >= thermometers][: MAX_DRIVERS // 4]
     # Temperature is worth losing rows for, so the bar is set by the best thermometer's record.

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from spanwatch.compiled import Record
 from spanwatch.grid import Grid
 from spanwatch.models import arima, trees
-from spanwatch.models.drivers import FROST
+from spanwatch.models.drivers import FROST, NOW, QUICK
 from spanwatch.models.features import (
     EACH,
     LEVEL,
@@ -19,7 +19,7 @@ from spanwatch.models.features import (
     prior_scales,
     tree_columns,
 )
-from spanwatch.models.history import usual_cadence
+from spanwatch.models.history import one_in, usual_cadence
 from spanwatch.models.regression import fit_changes
 from spanwatch.site import Trees
 
@@ -36,6 +36,7 @@ class Past(NamedTuple):
     held_out: np.ndarray  # residuals, each from a model that was not fitted to it
     predicted: np.ndarray
     temperatures: np.ndarray
+    unsettled: np.ndarray  # how far off a prediction may be, while the lags recover from a gap
     cadence: float  # usual steps between readings
 
 
@@ -95,10 +96,18 @@ def train(
         forecaster, residuals[tail] - trees.predict_table(forest, table[tail]), steps[tail]
     )
 
-    series = (segments, learnt, held_out, predicted, table[:, TEMPERATURE].copy())
-    return Trained(
-        model, forest, forecaster[0], Past(steps, rows["width"][chosen], *series, cadence)
+    past = Past(
+        steps=steps,
+        widths=rows["width"][chosen],
+        segments=segments,
+        learnt=learnt,
+        held_out=held_out,
+        predicted=predicted,
+        temperatures=table[:, TEMPERATURE].copy(),
+        unsettled=rows["unsettled"][chosen] @ model["per_lag"],
+        cadence=cadence,
     )
+    return Trained(model, forest, forecaster[0], past)
 
 
 def level_rate(grid: Grid, cadence: float) -> float:
@@ -124,8 +133,19 @@ def _describe(
     model["coldest"], model["warmest"] = temperatures.min(), temperatures.max()
     model["temperature_spread"] = max(temperatures.std(), 1.0)
 
-    sample = rows[chosen[:: len(chosen) // 64 + 1]]
-    before = feature_table(model, sample, np.arange(len(sample)))
-    sample["memory"][:, model["drivers"][: model["thermometer_count"]], :FROST] += 1
-    warming = feature_table(model, sample, np.arange(len(sample))) - before
-    model["per_degree"] = warming.mean(axis=0) @ coefficients[: before.shape[1]]
+    sample = rows[chosen[one_in(len(chosen) // 64 + 1, len(chosen))]]
+    thermometers, everything = (
+        model["drivers"][: model["thermometer_count"]],
+        np.arange(len(sample)),
+    )
+
+    def mean_prediction() -> float:
+        table = feature_table(model, sample, everything)
+        return table.mean(axis=0) @ coefficients[: table.shape[1]]
+
+    # Warm the thermometers by a degree: their quick averages one by one, and then all the rest.
+    warmed = [mean_prediction()]
+    for slots in (*range(1, QUICK + 1), [NOW, *range(QUICK + 1, FROST)]):
+        sample["memory"][:, thermometers[:, None], slots] += 1
+        warmed.append(mean_prediction())
+    model["per_lag"], model["per_degree"] = abs(np.diff(warmed))[:QUICK], warmed[-1] - warmed[0]
