@@ -121,3 +121,9 @@ def test_a_scrape_says_what_prometheus_client_alone_would(label, number):
 def test_the_docs_list_every_metric():
     text = "".join(file.read_text("utf-8") for file in ROOT.glob("docs/*.md"))
     assert [name for name in defined() if f"`{name}`" not in text] == []
+
+
+def test_old_history_is_not_exported_as_current_when_the_first_live_reading_comes(rig):
+    rig.post([row(minutes_ago(30 * 1440 - 10 * n), joint=n, deck=5) for n in range(4)])
+    rig.post([row(minutes_ago(0), joint=7, deck=5)])
+    assert (VALUE.name, "b", "joint") not in scrape(rig)

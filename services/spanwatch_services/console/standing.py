@@ -131,7 +131,8 @@ def _channels(
     shown = fresh if state.status.live or not seen else _fresh(state, max(seen.values()))
 
     def latest(name: str, field: str) -> float | None:
-        return finite(state.latest[name][field]) if name in shown and name in state.latest else None
+        step = state.current_step(name)
+        return finite(step[field]) if name in shown and step is not None else None
 
     def rank(name: str) -> tuple[int, float]:
         score = 0 if found[name] == AS_EXPECTED else latest(name, "score") or 0
@@ -174,7 +175,7 @@ def finite(value: float) -> float | None:
 
 def _status(state: BridgeState, name: str) -> str:
     """Of a channel that is reporting, for which one lost step or one spike says nothing."""
-    step, modelled = state.latest.get(name), state.site.channels[name].is_modelled
+    step, modelled = state.current_step(name), state.site.channels[name].is_modelled
     if step is not None and STATUSES[step["status"]] not in ("missing", "spike"):
         return STATUSES[step["status"]]
     return "learning" if modelled and (step is None or math.isnan(step["expected"])) else "ok"

@@ -84,4 +84,4 @@ class LimitMonitor(Monitor):
 
     def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
         for step, readings in steps:
-            self._state.pipeline._calculate(self._state.context, step, readings)
+            self._state.pipeline.calculate(self._state.context, step, readings)

@@ -72,7 +72,7 @@ def bridge_samples(
     bridge, counts = (state.id,), state.status.counts
     pca: dict[Definition, float] = {}
     for name, channel in state.site.channels.items():
-        labels, step = (state.id, name), state.latest.get(name)
+        labels, step = (state.id, name), state.current_step(name)
         yield CHANNEL_INFO, (*labels, channel.kind, channel.unit, channel.location), 1
         yield LAST_SEEN, labels, state.status.last_seen.get(name, math.nan)
         if channel.is_modelled:

@@ -13,8 +13,7 @@ from spanwatch_services.runtime.log import Unavailable
 
 
 class Database:
-    def __init__(self, path: Path, schema: str, version: int, additions: str = "") -> None:
-        """`additions` makes the tables that a file of this version may lack."""
+    def __init__(self, path: Path, schema: str, version: int) -> None:
         self.path = path
         self.problem = ""  # why the last write failed, if it did
         self._lock = threading.Lock()
@@ -25,8 +24,6 @@ class Database:
             if found == 0:
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._writer.executescript(f"BEGIN;{schema};PRAGMA user_version={version};COMMIT")
-            if found in (0, version):
-                self._writer.executescript(additions)
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: {error}") from None
         if found not in (0, version):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -146,6 +147,19 @@ class BridgeState:
     def last_step(self) -> datetime | None:
         times = [step["time"] for step in self.latest.values()]
         return to_moment(max(times)) if times else None
+
+    @cached_property
+    def _longest_wait(self) -> float:
+        """Seconds for which a step may stay open."""
+        delays = [source.delay for source in self.site.sources.values()]
+        return (max([timedelta(days=2), *delays]) + 3 * self.site.bridge.interval).total_seconds()
+
+    def current_step(self, channel: str) -> np.void | None:
+        """Its latest step, unless that is history which later readings have left far behind."""
+        step, seen = self.latest.get(channel), self.status.last_seen.get(channel, 0)
+        allowed = self._longest_wait + 3 * self.status.spacing.get(channel, 0)
+        behind = step is None or seen - step["time"] / 1e9 > allowed
+        return None if behind else step
 
     def is_catching_up(self, backlog: int, settle: timedelta, now: float) -> bool:
         """Whether history is still coming in, or still being worked through."""

@@ -8,7 +8,7 @@ import sqlite3
 from spanwatch.alerts import Alert
 from spanwatch_services.runtime.outputs import Output
 
-SCHEMA = """CREATE TABLE IF NOT EXISTS early (bridge TEXT, alert TEXT, offset INTEGER,
+SCHEMA = """CREATE TABLE early (bridge TEXT, alert TEXT, offset INTEGER,
     deferred TEXT, PRIMARY KEY (bridge, alert)) WITHOUT ROWID"""
 
 

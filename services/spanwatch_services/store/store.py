@@ -19,12 +19,14 @@ from spanwatch_services.store import alerts, bridges, early, events, outbox, rej
 
 VERSION = 1
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
-_SCHEMA = ";".join(part.SCHEMA for part in (bridges, rejects, alerts, events, series, outbox))
+_SCHEMA = ";".join(
+    part.SCHEMA for part in (bridges, rejects, alerts, early, events, series, outbox)
+)
 
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, _SCHEMA, VERSION, additions=early.SCHEMA)
+        self.database = Database(path, _SCHEMA, VERSION)
         self.outbox = outbox.Outbox(self.database)
         self.alerts_changed = threading.Event()
 
