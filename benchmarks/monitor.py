@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
@@ -41,7 +42,8 @@ def peer_step(readings) -> float:
     """Seconds for a forest's `predict` and an ARIMA's `extend` for every response."""
     x, y = readings.iloc[:3000, :8].to_numpy(), readings.joint_1.to_numpy()[:3000]
     forest = RandomForestRegressor(10, min_samples_leaf=5, random_state=0).fit(x, y)
-    arima = ARIMA(np.diff(y), order=(2, 0, 1)).fit()
+    with warnings.catch_warnings(action="ignore"):  # of its starting values
+        arima = ARIMA(np.diff(y), order=(2, 0, 1)).fit()
     start = time.perf_counter()
     for row in range(RESPONSES):
         forest.predict(x[row : row + 1])

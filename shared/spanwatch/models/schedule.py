@@ -36,7 +36,8 @@ class Schedule:
     def new(cls, count: int, grid: Grid) -> Self:
         entries = np.zeros(count, _ENTRY)
         entries["first_step"], entries["due_at"] = FOREVER, MIN_ROWS
-        growth = min(0.02 + 0.0022 * count, 0.35)  # a large site trades freshness for time
+        # A large site trades freshness for time.
+        growth = min(max(0.02 + 0.0022 * count, count / 300), 0.5)
         waits = grid.steps(48), grid.steps(8, at_least=4), grid.steps(120 * 24, at_least=8)
         return cls(entries, growth, *waits, a_step=-(-count // grid.steps(6)))
 

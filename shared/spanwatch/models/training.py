@@ -89,7 +89,7 @@ def train(
     cadence = usual_cadence(steps)
     rate = level_rate(grid, cadence)
     recent = np.flatnonzero(learnt)[-2 * arima.FIT_ROWS :]
-    left = held_out[recent] - trees.predict_table(forest, table[recent])
+    left = held_out[recent] - trees.predict_table(forest, table[recent[0] :])[recent - recent[0]]
     forecaster = np.array([arima.fit_arima(left, steps[recent], rate)])
     tail = slice(-int(10 / rate), None)
     arima.replay(
