@@ -24,7 +24,7 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 
-# About an hour on Linux, with 14 GB of memory and 25 GB of disk. docs/benchmarks.md has the figures.
+# About 50 minutes on Linux, with 14 GB of memory and 25 GB of disk. docs/benchmarks.md has the figures.
 bench: setup kafka
 	for name in monitor fleet serve on_kafka reading scale endurance recorder rating \
 			"analyses speed" "condition refresh"; do \
