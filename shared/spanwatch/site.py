@@ -174,5 +174,13 @@ class Site(Settings):
         except CycleError as error:
             raise ValueError(f"formulas use each other: {' → '.join(error.args[1])}") from None
 
+    @cached_property
+    def rests_on(self) -> dict[str, set[str]]:
+        """Each channel with all that it is calculated from. Overlapping ones are related."""
+        found = {name: {name} for name in self.channels}
+        for name, formula in self.formulas.items():
+            found[name].update(*(found[each] for each in formula.inputs))
+        return found
+
     def __deepcopy__(self, memo: object = None) -> Self:
         return self  # immutable

@@ -1,4 +1,5 @@
 import importlib
+import math
 import subprocess
 import time
 from pathlib import Path
@@ -106,7 +107,11 @@ def test_promtool_accepts_the_metrics_whatever_the_channels_are_called(tmp_path)
 @given(st.text(), st.floats())
 def test_a_scrape_says_what_prometheus_client_alone_would(label, number):
     samples = [(VALUE, (label, "x 0.0"), number), (READINGS, (label,), 3), (metrics.HEALTHY, (), 1)]
-    alone = generate_latest(SimpleNamespace(collect=lambda: metrics.families(samples))).decode()
+    families = {each: metrics.family(each) for each in metrics.ALL}
+    for definition, labels, value in samples:
+        if math.isfinite(value):
+            families[definition].add_metric(labels, float(value))
+    alone = generate_latest(SimpleNamespace(collect=families.values)).decode()
     exposition = Exposition(lambda: samples)
     for _ in range(2):  # the second has its labels from the first
         lines = zip(exposition.text().split("\n"), alone.split("\n"), strict=True)

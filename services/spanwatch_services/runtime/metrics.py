@@ -1,10 +1,8 @@
 """Prometheus metrics. Each is defined once, for the exporter, rules and dashboards alike."""
 
-import math
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 Sample = tuple["Definition", tuple[str, ...], float]
 
@@ -30,15 +28,7 @@ LAG = define("consumer_lag_messages", "Messages that a service has yet to finish
 DEAD_LETTERS = define("dead_letters_total", "Messages sent to the dead-letter topic.", ("topic",))
 
 
-def families(samples: Iterable[Sample]) -> list[Metric]:
-    """Samples that are not finite are left out."""
-    found: Mapping[Definition, CounterMetricFamily | GaugeMetricFamily] = {
-        each: (CounterMetricFamily if each.name.endswith("_total") else GaugeMetricFamily)(
-            each.name, each.help, labels=each.labels
-        )
-        for each in ALL
-    }
-    for definition, labels, value in samples:
-        if math.isfinite(value):
-            found[definition].add_metric(labels, float(value))
-    return list(found.values())
+def family(definition: Definition) -> CounterMetricFamily | GaugeMetricFamily:
+    """As prometheus_client has it, with no samples yet."""
+    kind = CounterMetricFamily if definition.name.endswith("_total") else GaugeMetricFamily
+    return kind(definition.name, definition.help, labels=definition.labels)

@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from spanwatch_services.runtime.metrics import Sample, families
+from spanwatch_services.runtime.metrics import ALL, Sample, family
 
 Samples = Callable[[], Iterable[Sample]]
 _Labels = tuple[tuple[str, ...], tuple[str, ...]]  # names and values
@@ -26,8 +26,7 @@ class Exposition:
 
     def text(self) -> str:
         """Samples that are not finite are left out."""
-        headings = [_write(family) for family in families(())]
-        lines = {heading.split()[2]: [heading] for heading in headings}  # "# HELP name …"
+        lines = {each.name: [_write(family(each))] for each in ALL}
         before, written = self._written, dict[_Labels, str]()
         for definition, values, number in self._samples():
             if math.isfinite(number):
@@ -47,8 +46,8 @@ class _OneFamily(Collector):
         return [self.family]
 
 
-def _write(family: Metric) -> str:
-    return generate_latest(_OneFamily(family)).decode()
+def _write(metric: Metric) -> str:
+    return generate_latest(_OneFamily(metric)).decode()
 
 
 def _write_labels(names: tuple[str, ...], values: tuple[str, ...]) -> str:
@@ -56,6 +55,6 @@ def _write_labels(names: tuple[str, ...], values: tuple[str, ...]) -> str:
     >>> _write_labels(("bridge",), ("north",))
     '{bridge="north"}'
     """
-    family = GaugeMetricFamily("x", "", labels=names)
-    family.add_metric(values, 0)
-    return _write(family).split("\n")[-2].removeprefix("x").removesuffix(" 0.0")
+    gauge = GaugeMetricFamily("x", "", labels=names)
+    gauge.add_metric(values, 0)
+    return _write(gauge).split("\n")[-2].removeprefix("x").removesuffix(" 0.0")

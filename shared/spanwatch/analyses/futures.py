@@ -55,7 +55,7 @@ def of_response(model: Model, scenario: Scenario) -> Futures:
     if scenario.similar is None:
         stretch = max(2 * furthest / span, 1)  # past half the record, errors grow as a random walk
         early = rows[: rows.searchsorted(rows[-1] - furthest / stretch, "right")]
-        chances = _likeness(model, record.rows[early], members)
+        chances = _likeness(model, early, members)
         origins = rng.choice(len(early), FUTURES, p=chances)
         span /= len(early) * (chances @ chances)  # as much of it as is really drawn on
         targets = rows[origins, None] + (ahead / stretch).astype(int)
@@ -78,7 +78,8 @@ def of_response(model: Model, scenario: Scenario) -> Futures:
 
 def _likeness(model: Model, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Chances that favour the rows in a season like the scenario's, as errors vary with it."""
-    apart = _temperatures(model, rows)[:, -1] - _temperatures(model, members)[..., -1].mean()
+    season = _temperatures(model, model.record.rows)[rows, -1]
+    apart = season - _temperatures(model, members)[..., -1].mean()
     weights = 1 / (1 + (2 * apart / model.trained.linear["temperature_spread"]) ** 4)
     return weights.astype(float) / weights.sum(dtype=float)
 

@@ -93,15 +93,8 @@ class Record:
 
     def others(self, name: str) -> list[str]:
         """The usable channels that are evidence for this one: none that a formula joins to it."""
-        own = self._sources[name]
-        return [other for other in self._usable if own.isdisjoint(self._sources[other])]
-
-    @cached_property
-    def _sources(self) -> dict[str, set[str]]:
-        sources = {name: {name} for name in self.site.names}
-        for name, formula in self.site.formulas.items():  # each comes after those that it uses
-            sources[name].update(*(sources[each] for each in formula.inputs))
-        return sources
+        rests_on = self.site.rests_on
+        return [other for other in self._usable if rests_on[name].isdisjoint(rests_on[other])]
 
     def choose(self, asked: Sequence[str], kinds: Sequence[str], most: int | None) -> list[str]:
         """The channels `asked` for; otherwise up to `most` of `kinds`, as varied as they come."""

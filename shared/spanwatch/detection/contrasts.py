@@ -18,7 +18,7 @@ SPANS_NEEDED = 7  # of history before a scale is used
 MEDIAN_OF = 5
 LASTING_SPANS, LASTING_SHARE = 5, 1 / 3  # about two spreads, which noise does not keep up
 SPREADS, RECORD_MARGIN = 5.7, 1.4
-SCATTER = 1.25
+SCATTER = 1.25  # a threshold within this factor of the last is averaged with it
 UNSETTLED = 5.0  # times the likely error of lags that are recovering from a gap
 FROST_WEIGHT = 2.0  # a new degree of frost counts extra: ice changes how a bridge behaves
 

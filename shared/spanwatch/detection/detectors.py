@@ -70,10 +70,8 @@ class Detectors:
             age = min(age, max(1, past.widths[past.learnt].sum() / YOUNG_READINGS))
             youth = YOUTH * np.sqrt(max(len(self.gains) / 8, 1))
             caution = min(1 + youth / age**3, 5) * VIEW_CAUTION[view]
-            before, long_span = (
-                self.scales["threshold"][response, view],
-                grid.steps(120, at_least=16),
-            )
+            before = self.scales["threshold"][response, view]
+            long_span = grid.steps(120, at_least=16)
             detector = contrasts.calibrate(
                 past, before, len(self.gains), caution, resolution / 2, long_span
             )

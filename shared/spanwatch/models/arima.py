@@ -51,7 +51,7 @@ def fit_arima(residuals: np.ndarray, steps: np.ndarray, level_rate: float) -> Re
 
 
 def _covering(errors: np.ndarray) -> float:
-    """The size that COVERAGE of the errors stay within; np.quantile takes five times as long."""
+    """The size that COVERAGE of the errors stay within; np.quantile takes three times as long."""
     sizes = np.sort(abs(errors))
     return float(np.interp(COVERAGE * (len(sizes) - 1), np.arange(len(sizes)), sizes))
 

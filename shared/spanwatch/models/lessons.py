@@ -14,9 +14,9 @@ from spanwatch.site import RESPONSES, Site
 
 def related_responses(site: Site) -> np.ndarray:
     """Response × response: joined by a formula, so no evidence for each other."""
-    inputs = np.eye(len(site.channels), dtype=bool)
-    for name, formula in site.formulas.items():
-        inputs[site.index[name]] |= inputs[[site.index[i] for i in formula.inputs]].any(axis=0)
+    inputs = np.zeros((len(site.channels),) * 2, bool)
+    for name, used in site.rests_on.items():
+        inputs[site.index[name], [site.index[each] for each in used]] = True
     shared = inputs[site.indices(*RESPONSES)].astype(np.float32)
     return shared @ shared.T > 0
 
