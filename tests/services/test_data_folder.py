@@ -1,0 +1,115 @@
+"""What the data folder holds: raw readings, retention, backups and versions."""
+
+import sqlite3
+import zlib
+from contextlib import closing
+from datetime import timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from services.harness import Rig, free_port
+from services.running_support import ROWS, values
+from spanwatch.errors import InputError
+from spanwatch_services.recorder.spool import Spool
+from spanwatch_services.runtime import raw
+from spanwatch_services.runtime.data_folder import DataFolder
+from spanwatch_services.runtime.log import Entry
+from spanwatch_services.runtime.messages import Readings, decode, encode, frame_of
+from spanwatch_services.store import Store
+
+
+def test_retention_drops_raw_readings_but_not_results_or_what_a_restart_needs(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("spanwatch_services.detector.worker.REDONE_SECONDS", np.inf)
+    rig = Rig(tmp_path, retention=timedelta(microseconds=1))
+    for start in range(0, 60, 10):
+        rig.service.workers["b"].save()
+        rig.post(ROWS[start : start + 10])
+    before = values(rig), rig.store.alerts()
+    rig.service.prune()
+    assert len(rig.raw()) == 40
+    rig = Rig(tmp_path)
+    rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
+    rig.drain()
+    assert (values(rig), rig.store.alerts()) == before
+
+
+def test_a_backup_made_while_running_can_be_served(rig, tmp_path):
+    rig.post(ROWS[:30])
+    rig.folder.back_up(tmp_path / "copy")
+    copy = Rig(tmp_path / "copy")
+    for each in (rig, copy):
+        each.post(ROWS[30:])
+    assert values(copy) == values(rig)
+    with pytest.raises(InputError, match="exists already"):
+        rig.folder.back_up(tmp_path / "copy")
+
+
+def test_a_store_or_message_from_a_later_release_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "store.db")) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(InputError, match="version 2; this release reads 1"):
+        Store(tmp_path / "store.db")
+    with pytest.raises(InputError, match="later release"):
+        decode(zlib.compress(b'{"version":2,"kind":"tick","now":"2024-01-01T00:00:00Z"}'))
+
+
+def test_a_version_1_message_can_be_read():
+    text = b"""{"version":1,"kind":"readings","channels":["joint"],
+        "times":"AMqaOwAAAAA=","values":"AAAAAAAA-D8="}"""
+    frame = decode(zlib.compress(text)).frame()
+    assert frame.to_dict() == {"joint": {pd.Timestamp("1970-01-01 00:00:01Z"): 1.5}}
+
+
+class ListLog:
+    def __init__(self, messages):
+        self.entries = [Entry(n, 0, decode(encode(each))) for n, each in enumerate(messages, 1)]
+
+    def read(self, bridge, after, limit):
+        return self.entries[after : after + limit]
+
+
+blocks = st.lists(st.tuples(st.sampled_from("ab"), st.sets(st.integers(0, 20), min_size=1)))
+
+
+@given(blocks, st.integers(1, 30))
+def test_raw_readings_come_in_order_with_the_first_value_for_each_time(sent, window):
+    messages, first = [], {}
+    for number, (name, times) in enumerate(sent):
+        grid = np.full((len(times), 1), float(number))
+        messages.append(Readings.from_frame(frame_of(np.array(sorted(times)), [name], grid)))
+        first = {(time, name): number for time in times} | first
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(raw, "WINDOW_VALUES", window)
+        frames = list(raw.readings_in_order(ListLog(messages), "b"))
+    times = [time.value for frame in frames for time in frame.index]
+    cells = [cell for frame in frames for cell in frame.stack().dropna().items()]
+    assert times == sorted(set(times))
+    assert {(time.value, name): value for (time, name), value in cells} == first
+
+
+def test_a_data_folder_is_never_used_with_another_log(rig, tmp_path):
+    with pytest.raises(InputError, match="it belongs to `spanwatch serve`"):
+        rig.folder.claim("a-topic")
+    DataFolder(tmp_path / "other").claim("a-topic")
+    with pytest.raises(InputError, match="it belongs to `spanwatch run`"):
+        Rig(tmp_path / "other")
+
+
+def test_a_backup_has_what_waits_for_influxdb(tmp_path):
+    rig, outputs = (
+        Rig(tmp_path / "data", influxdb={"url": f"http://127.0.0.1:{free_port()}"}),
+        [],
+    )  # not called
+    rig.post(ROWS)
+    rig.folder.back_up(tmp_path / "copy")
+    Spool(DataFolder(tmp_path / "copy").spool, SimpleNamespace(record=outputs.extend)).drain()
+    recorded = np.concatenate([each.steps.grid["value"][:, 0] for each in outputs if each.steps])
+    assert recorded.tolist() == values(rig)
+    assert [alert for each in outputs for alert in each.alerts] == rig.store.alerts() != []
