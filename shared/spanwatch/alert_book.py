@@ -36,7 +36,7 @@ class AlertBook:
         """Change an open alert. One that turns critical must be acknowledged again."""
         if self.is_open(name):
             if fields.get("severity") == "critical" and self.alerts[name].severity != "critical":
-                fields["acknowledged_by"] = None
+                fields |= {"acknowledged_by": None, "stage": self.alerts[name].stage + 1}
             self._amend(name, **fields)
 
     def clear(self, name: str, when: datetime, resolution: str) -> None:

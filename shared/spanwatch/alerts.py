@@ -28,5 +28,6 @@ class Alert(BaseModel):
     summary: str
     evidence: tuple[str, ...] = ()
     advice: str = ""  # what to check first
+    stage: int = 0  # how often it has worsened; each time, it pages and needs acknowledging again
     acknowledged_by: str | None = None
     resolution: str | None = None  # why it cleared

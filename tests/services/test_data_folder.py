@@ -53,11 +53,11 @@ def test_a_backup_made_while_running_can_be_served(rig, tmp_path):
 
 def test_a_store_or_message_from_a_later_release_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.db")) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="version 2; this release reads 1"):
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="version 99; this release reads"):
         Store(tmp_path / "store.db")
     with pytest.raises(InputError, match="later release"):
-        decode(zlib.compress(b'{"version":2,"kind":"tick","now":"2024-01-01T00:00:00Z"}'))
+        decode(zlib.compress(b'{"version":99,"kind":"tick","now":"2024-01-01T00:00:00Z"}'))
 
 
 def test_a_version_1_message_can_be_read():

@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime.config import Folder
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetter
 from spanwatch_services.runtime.log import entries
-from spanwatch_services.runtime.messages import Message, decode, unpack
+from spanwatch_services.runtime.messages import decode, unpack
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.runtime.sqlite_log import SqliteLog
 from spanwatch_services.store import Store
@@ -26,7 +25,7 @@ from spanwatch_services.web.access import Access
 
 HERE = Path(__file__).parent
 FACTS = json.loads((HERE / "facts.json").read_text())
-KINDS = [each.model_fields["kind"].default for each in get_args(Message)]
+KINDS = [kind for kind in FACTS["messages"] if kind != "output"]
 
 
 @pytest.fixture

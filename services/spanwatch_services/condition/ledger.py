@@ -18,7 +18,6 @@ from spanwatch.formats.table import quote
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.log import Unavailable
 
-FORMAT_VERSION = 1
 WAIT_SECONDS = 120  # for a large file that is being stored
 Kind = Literal["inspections", "confirmation", "undo"]
 
@@ -62,8 +61,7 @@ class Ledger:
         self.folder, self.models = folder, folder / "models"
         self.models.mkdir(parents=True, exist_ok=True)
         schema = (files(__package__) / "ledger.sql").read_text("utf-8")
-        with FileLock(folder / "open.lock"):  # two processes may start at once
-            self.database = Database(folder / "condition.db", schema, FORMAT_VERSION)
+        self.database = Database(folder / "condition.db", [schema])
         self.rows, self.reading = self.database.rows, self.database.reading
 
     @contextmanager

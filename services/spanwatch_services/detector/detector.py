@@ -25,6 +25,7 @@ from spanwatch_services.runtime.messages import (
     Rejected,
     SiteChange,
     Tick,
+    Unmodelled,
     is_current,
 )
 from spanwatch_services.runtime.outputs import Event, Output, Publish, Status, Steps
@@ -51,6 +52,8 @@ class Detector:
         match entry.message:
             case Readings() as readings:
                 fields = self._read(entry, readings)
+            case Unmodelled(readings=readings):
+                fields = _fields(entry, self.monitor.check_limits(readings.frame()))
             case Tick(now=now):
                 fields = self._tick(entry, now)
             case Order(command=command):

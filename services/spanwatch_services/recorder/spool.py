@@ -16,7 +16,6 @@ from spanwatch_services.runtime.metrics import Sample
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.runtime.threads import logger
 
-VERSION = 1
 MAX_BYTES = 2 * 2**30  # nearly two years of 180 channels at ten minutes
 MIN_BYTES = 64 * 2**20  # allowed however full the disk is
 RESERVE_BYTES = 2**30  # of the disk, left to the log and the store
@@ -29,7 +28,7 @@ _SCHEMA = """CREATE TABLE waiting (id INTEGER PRIMARY KEY AUTOINCREMENT, alert T
 
 class Spool:
     def __init__(self, path: Path, recorder: Recorder) -> None:
-        self._database, self._recorder = Database(path, _SCHEMA, VERSION), recorder
+        self._database, self._recorder = Database(path, [_SCHEMA]), recorder
         self._bytes: int = self._database.rows("SELECT total(length(output)) FROM waiting")[0][0]
         self._dropped = 0
         self._open: dict[str, tuple[Alert, ...]] = {}  # by bridge, as last queued

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -10,24 +10,21 @@ from typing import Any
 
 from spanwatch.errors import InputError
 from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.migrations import migrate
 
 
 class Database:
-    def __init__(self, path: Path, schema: str, version: int) -> None:
+    def __init__(self, path: Path, scripts: Sequence[str]) -> None:
+        """The first script makes version 1, and each later one the next version."""
         self.path = path
         self.problem = ""  # why the last write failed, if it did
         self._lock = threading.Lock()
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         try:
             self._writer = self._connect()
-            found = self._writer.execute("PRAGMA user_version").fetchone()[0]
-            if found == 0:
-                self._writer.execute("PRAGMA journal_mode = WAL")
-                self._writer.executescript(f"BEGIN;{schema};PRAGMA user_version={version};COMMIT")
+            migrate(self._writer, path, scripts)
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: {error}") from None
-        if found not in (0, version):
-            raise InputError(f"{path}: its format is version {found}; this release reads {version}")
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

@@ -64,6 +64,14 @@ class Readings(Versioned):
         return frame_of(self.instants, self.channels, self.grid)
 
 
+class Unmodelled(Versioned):
+    """Readings that are held back, refused or set aside, and must still meet their limits."""
+
+    kind: Literal["unmodelled"] = "unmodelled"
+    readings: Readings  # whose times may repeat
+    doubt: str = ""  # completes "This reading is in doubt: …"; empty if they are only delayed
+
+
 class Tick(Versioned):
     """The time of day, so that silence is noticed."""
 
@@ -103,7 +111,7 @@ class Rejected(Versioned):
     content: str = ""
 
 
-Message = Readings | Tick | Order | SiteChange | Rebuild | Rejected
+Message = Readings | Unmodelled | Tick | Order | SiteChange | Rebuild | Rejected
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 
@@ -126,7 +134,7 @@ def identity(message: Message, encoded: bytes) -> bytes | None:
     """The same for a message that is sent again. None for those that may rightly recur."""
     if isinstance(message, Order) and message.command.id:
         return hashlib.sha256(message.command.id.encode()).digest()[:16]
-    if isinstance(message, Readings | Rejected):
+    if isinstance(message, Readings | Unmodelled | Rejected):
         return hashlib.sha256(encoded).digest()[:16]
     return None
 

@@ -107,6 +107,7 @@ class Output(Versioned):
     received: float
     status: Status | None = None  # only in an entry's final output
     alerts: tuple[Alert, ...] = ()  # those that changed; in a final output, every open one too
+    news: tuple[str, ...] = ()  # those of them that began or worsened other than in old history
     steps: Steps | None = None
     part: int = 0  # how many of the entry's outputs had steps before this one
     replaces: bool = False  # earlier results are void from the first of these steps on

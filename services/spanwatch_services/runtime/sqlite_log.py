@@ -16,7 +16,6 @@ from spanwatch_services.runtime.messages import (
     identity,
 )
 
-VERSION = 1
 RESERVE_BYTES = 100_000_000  # readings may not take these, so that alerts can still be stored
 _SCHEMA = """
 CREATE TABLE entries (
@@ -31,7 +30,7 @@ _END = "SELECT coalesce(max(offset), 0) FROM entries WHERE bridge = ?"
 
 class SqliteLog:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, _SCHEMA, VERSION)
+        self.database = Database(path, [_SCHEMA])
         self._done: dict[str, int] = {}
         self._ends: dict[str, int] = {}  # of the bridges appended to since the start
         self._growth: dict[str, threading.Condition] = {}

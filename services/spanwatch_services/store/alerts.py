@@ -9,18 +9,6 @@ from spanwatch.reports.verdict import CATEGORIES
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.store import early
 
-SCHEMA = """
-CREATE TABLE alerts (id TEXT PRIMARY KEY, bridge TEXT, category TEXT, urgency INTEGER, raised REAL,
-    cleared REAL, stored REAL, alert TEXT);
-CREATE INDEX open_alerts ON alerts (bridge) WHERE cleared IS NULL;
-CREATE INDEX alerts_by_time ON alerts (bridge, raised, cleared);
-CREATE INDEX alerts_by_end ON alerts (cleared) WHERE cleared IS NOT NULL;
-CREATE INDEX alerts_by_urgency ON alerts (urgency, raised DESC);
-CREATE INDEX bridge_alerts_by_urgency ON alerts (bridge, urgency, raised DESC);
-CREATE TABLE alert_channels (alert TEXT, bridge TEXT, channel TEXT,
-    PRIMARY KEY (bridge, channel, alert)) WITHOUT ROWID;
-CREATE INDEX channels_by_alert ON alert_channels (alert)
-"""
 _PUT = """INSERT INTO alerts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
     ON CONFLICT DO UPDATE SET urgency = ?4, raised = ?5, cleared = ?6, alert = ?8
     WHERE alert != ?8"""

@@ -10,13 +10,6 @@ from spanwatch.quality.status import MISSING
 from spanwatch.site import Site
 from spanwatch_services.runtime.outputs import BridgeState, Output, Status, Steps
 
-SCHEMA = """
-CREATE TABLE bridges (bridge TEXT PRIMARY KEY, offset INTEGER, status TEXT, historic_at REAL,
-    parts INTEGER);
-CREATE TABLE retired (bridge TEXT PRIMARY KEY);
-CREATE TABLE sites (bridge TEXT PRIMARY KEY, site TEXT);
-CREATE TABLE latest (bridge TEXT PRIMARY KEY, steps TEXT)
-"""
 _PUT = """INSERT INTO bridges VALUES (?1, ?2, ?3, coalesce(?4, 0), 0)
     ON CONFLICT DO UPDATE SET offset = ?2, status = ?3, parts = 0,
     historic_at = coalesce(?4, historic_at)"""

@@ -8,9 +8,6 @@ import sqlite3
 from spanwatch.alerts import Alert
 from spanwatch_services.runtime.outputs import Output
 
-SCHEMA = """CREATE TABLE early (bridge TEXT, alert TEXT, offset INTEGER,
-    deferred TEXT, PRIMARY KEY (bridge, alert)) WITHOUT ROWID"""
-
 
 def admit(db: sqlite3.Connection, output: Output) -> list[Alert]:
     """Those alerts of an early output of which nothing later is known."""

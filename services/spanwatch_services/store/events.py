@@ -5,15 +5,6 @@ import sqlite3
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.outputs import Event, Output
 
-SCHEMA = """
-CREATE TABLE events (id INTEGER PRIMARY KEY, bridge TEXT, offset INTEGER, time REAL, command TEXT,
-    event TEXT);
-CREATE INDEX events_by_offset ON events (bridge, offset);
-CREATE INDEX events_by_time ON events (bridge, time);
-CREATE INDEX events_by_command ON events (bridge, command, offset);
-CREATE TABLE event_alerts (bridge TEXT, alert TEXT, event INTEGER,
-    PRIMARY KEY (bridge, alert, event)) WITHOUT ROWID
-"""
 NEWEST_FIRST = "ORDER BY offset DESC, id DESC"
 
 

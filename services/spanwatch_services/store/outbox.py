@@ -6,14 +6,6 @@ from typing import Literal
 from spanwatch.alerts import Alert
 from spanwatch_services.runtime.database import Database
 
-SCHEMA = """
-CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT,
-    alert TEXT, destination TEXT, route TEXT, kind TEXT,
-    severity TEXT, queued REAL, sent REAL, attempts INTEGER, next_try REAL, standing INTEGER);
-CREATE INDEX notices_by_alert ON notices (alert);
-CREATE INDEX standing_notices ON notices (alert) WHERE standing;
-CREATE INDEX waiting_notices ON notices (destination, severity) WHERE sent IS NULL
-"""
 Kind = Literal["raised", "worsened", "reminder", "escalated", "cleared"]
 
 

@@ -7,8 +7,6 @@ from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
 from spanwatch_services.runtime.outputs import Output
 
-SCHEMA = """CREATE TABLE rejects (bridge TEXT, offset INTEGER, received REAL, rejected TEXT,
-    PRIMARY KEY (bridge, offset))"""
 LISTED = 1000  # for each bridge; older ones stay in the log
 
 

@@ -16,15 +16,6 @@ from spanwatch.grid import DAY
 from spanwatch.quality.status import LEARNING, MAINTENANCE, OK, STATUSES
 from spanwatch_services.runtime.outputs import Steps
 
-SCHEMA = """
-CREATE TABLE recent (bridge TEXT, first INTEGER, channels TEXT, records BLOB,
-    PRIMARY KEY (bridge, first));
-CREATE TABLE chunks (bridge TEXT, channel TEXT, first INTEGER, last INTEGER, records BLOB,
-    PRIMARY KEY (bridge, channel, first));
-CREATE TABLE summaries (bridge TEXT, channel TEXT, first INTEGER, steps INTEGER, good INTEGER,
-    judged INTEGER, inside INTEGER, minimum REAL, maximum REAL,
-    PRIMARY KEY (bridge, channel, first)) WITHOUT ROWID
-"""
 KEPT = np.dtype(
     [("time", "<i8"), ("status", "i1"), ("value", "<f8"), ("expected", "<f8")]
     + [(name, "<f4") for name in ("half_width", "minimum", "maximum", "score", "movement")]

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +15,16 @@ from spanwatch.grid import to_instant
 from spanwatch.site import Site
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
+from spanwatch_services.runtime.migrations import scripts_in
 from spanwatch_services.runtime.outputs import BridgeState, Event, Output
-from spanwatch_services.store import alerts, bridges, early, events, outbox, rejects, series
+from spanwatch_services.store import alerts, bridges, early, events, news, outbox, rejects, series
 
-VERSION = 1
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
-_SCHEMA = ";".join(
-    part.SCHEMA for part in (bridges, rejects, alerts, early, events, series, outbox)
-)
 
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, _SCHEMA, VERSION)
+        self.database = Database(path, scripts_in(files(__package__) / "migrations"))
         self.outbox = outbox.Outbox(self.database)
         self.alerts_changed = threading.Event()
 
@@ -43,6 +41,7 @@ class Store:
                 series.add(db, bridge, steps)
                 bridges.put_latest(db, bridge, steps, output.replaces)
             changed = alerts.put(db, output)
+            news.put(db, output)
             rejects.put(db, output)
             events.put(db, output)
             bridges.put(db, output)
@@ -94,6 +93,18 @@ class Store:
     def alert(self, name: str) -> Alert | None:
         rows = self.database.rows("SELECT alert FROM alerts WHERE id = ?", name)
         return Alert.model_validate_json(rows[0][0]) if rows else None
+
+    def owed(self) -> list[Alert]:
+        """Alerts that began or worsened as news, open or over, until they are `planned`."""
+        return news.unplanned(self.database)
+
+    def planned(self, alerts: Sequence[Alert]) -> None:
+        """Their messages are in the outbox. One that has worsened meanwhile is still owed."""
+        news.mark_planned(self.database, alerts)
+
+    def news_since(self, moment: float) -> list[Alert]:
+        """Alerts that began or worsened as news since this time by the clock, open or over."""
+        return news.since(self.database, moment)
 
     def stored_at(self, alert: str) -> float:
         """When the alert first came here, by the clock rather than in data time."""
