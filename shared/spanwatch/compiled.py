@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, TypeVar, cast
 
 import numba
@@ -18,8 +18,13 @@ Record = Any  # one element of a structured array; inside a kernel its fields ar
 
 def kernel(function: Function) -> Function:
     """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
-    compile_it = numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy")
-    return cast(Function, compile_it(function))
+    compile_it = partial(numba.njit, function, nogil=True, forceinline=True, error_model="numpy")
+    try:
+        return cast(Function, compile_it(cache=True))
+    except RuntimeError:
+        # No folder is writable, so each process compiles for itself. A shared temporary folder
+        # would not do: numba runs whatever it finds in its cache.
+        return cast(Function, compile_it(cache=False))
 
 
 def single_threaded() -> AbstractContextManager[object]:
