@@ -69,7 +69,7 @@ class Monitor:
                 self._take(part, update, on_limits)
         return self._complete(update)
 
-    def check_limits(self, frame: pd.DataFrame) -> Update:
+    def check_limits(self, frame: pd.DataFrame, doubt: str = "") -> Update:
         """For readings that the models cannot be given."""
         state, update = self._state, self._new_update()
         block = read_frame(frame, self.site, state.calibration, update.counts)

@@ -39,6 +39,8 @@ def feed(
         yield monitor.process(piece)
         done += len(piece)
         progress(readings.share_done if isinstance(readings, Stream) else done / len(readings))
+    for doubted in readings.doubted() if isinstance(readings, Stream) else ():
+        yield monitor.check_limits(doubted.frame, doubted.doubt)
 
 
 def updates(

@@ -11,16 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kafka_services.deployment import blocks, by_topic
-from services.harness import SITE, minutes_ago
+from services.harness import SITE, Rig, minutes_ago
 from spanwatch.errors import InputError
+from spanwatch.formats.doubts import DOUBTS
 from spanwatch.site_file import parse_site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.merger import Merger
 from spanwatch_services.gateway.published import parse_published
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.kafka.lanes import Record
-from spanwatch_services.runtime.log import Unavailable
-from spanwatch_services.runtime.messages import Readings, Rejected
+from spanwatch_services.runtime.log import Unavailable, entries
+from spanwatch_services.runtime.messages import Readings, Rejected, Unmodelled
 
 site = parse_site(SITE)
 TIMES = pd.date_range("2020-01-01", periods=60, freq="10min", tz="UTC", name="time").as_unit("ns")
@@ -91,6 +92,44 @@ def test_history_waits_only_so_long_and_a_current_reading_not_at_all(monkeypatch
     merger.add(records([{"time": minutes_ago(1).isoformat(), "values": {"joint": 500}}]))
     merger.flush()
     assert log.frames()[0]["joint"].tolist() == [500]
+
+
+def joints(times, values):
+    return {"time": [time.isoformat() for time in times], "values": {"joint": values}}
+
+
+def merge_into(rig, *rounds):
+    """The joint's values that went to the limits alone, each with its doubt."""
+    merger = Merger("b", rig.gateway, timedelta(hours=1))
+    for messages in rounds:
+        merger.add(records(messages))
+        merger.flush()
+    rig.drain()
+    sent = [e.message for e in entries(rig.log, "b") if isinstance(e.message, Unmodelled)]
+    return [(value, each.doubt) for each in sent for value in each.readings.frame()["joint"]]
+
+
+def test_limits_do_not_wait_for_held_history_nor_behind_it(tmp_path):
+    rig, red = Rig(tmp_path), joints([minutes_ago(0)], [120])
+    assert merge_into(rig, [joints(TIMES[:2], [1, 2])], [], [red]) == [(1, ""), (2, ""), (120, "")]
+    assert [alert.size for alert in rig.store.alerts()] == [120]
+    assert rig.raw().empty
+
+
+@pytest.mark.parametrize("in_one_message", [True, False])
+def test_a_second_value_for_a_time_meets_its_limits(tmp_path, in_one_message):
+    rig, now = Rig(tmp_path), minutes_ago(0)
+    apart = [joints([now], [1]), joints([now], [120])]
+    messages = [joints([now, now], [1, 120])] if in_one_message else apart
+    assert merge_into(rig, messages) == [(120, DOUBTS["repeat"])]
+    assert [alert.size for alert in rig.store.alerts()] == [120]
+    assert rig.raw()["joint"].tolist() == [1]
+
+
+def test_a_reading_from_the_future_meets_its_limits(tmp_path):
+    rig = Rig(tmp_path)
+    assert merge_into(rig, [joints([minutes_ago(-65)], [120])]) == [(120, DOUBTS["future"])]
+    assert [alert.size for alert in rig.store.alerts()] == [120]
 
 
 def test_nothing_counts_as_done_until_the_log_has_it():

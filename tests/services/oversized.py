@@ -17,12 +17,14 @@ from spanwatch.formats import read_readings
 from spanwatch.rating.reading import read_reports
 from spanwatch.site_file import parse_site
 from spanwatch_services.gateway.mqtt import Subscriber
+from spanwatch_services.gateway.published import parse_published
 from spanwatch_services.runtime.config import Broker
 from spanwatch_services.runtime.messages import decode
 
 MB, GB = 10**6, 10**9
 ROOM = 1500 * MB  # of address space, beyond what the imports take; a file in memory may be 1 GB
 READINGS, INSPECTIONS = "/api/v1/bridges/b/readings", "/api/v1/inspections"
+POINTS = "/api/v2/write?bucket=b"
 ROWS = "time,joint\n2024-01-01 00:00,1\n2024-01-01 00:10,2\n"
 
 
@@ -107,15 +109,31 @@ def post(path, route, site=SITE, **request):
         raise InputError(f"{response.status_code} {response.text}")
 
 
+def packed(path, start, filler, size, route=READINGS):
+    post(path, route, content=bomb(start, filler, size), headers=GZIP)
+
+
+def numbered(text, count):
+    return "".join(text.replace("#", str(number)) for number in range(count))
+
+
+def wide_table(columns):
+    return f"time,joint{numbered(',c#', columns)}\n2024-01-01,1{',1' * columns}\n".encode()
+
+
+def published(text):
+    parse_published(text.encode(), parse_site(SITE))
+
+
 def line_protocol(path):
     points = "".join(f"m c{n % 1000}=1 {1_700_000_000 + n}\n" for n in range(20_001))
     post(path, "/api/v2/write?bucket=b&precision=s", channels(1000), content=points)
 
 
-def mqtt(path):
+def mqtt(path, payload):
     rig = Rig(path)
     broker = Broker(host="127.0.0.1", topics=[{"topic": "t", "bridge": "b"}])  # never connected to
-    Subscriber(broker, rig.gateway, "test").take("t", b" " * (8 * MB + 1), retained=False)
+    Subscriber(broker, rig.gateway, "test").take("t", payload, retained=False)
     rig.drain()
     raise InputError(rig.rejects()[0].reason)
 
@@ -217,11 +235,31 @@ CASES = {
     ),
     "readings' nesting": ("422", lambda p: post(p, READINGS, content=b"[" * 30 * MB)),
     "bad rows": (
-        "422",
-        lambda p: post(p, "/api/v2/write?bucket=b", content="m joint=1\n" + "bad\n" * 7 * MB),
+        "422.*line 2",
+        lambda p: post(p, POINTS, content="m joint=1\n" + "bad\n" * 100_000),
     ),
+    "empty objects": ("1,500,000", lambda p: packed(p, b"[", b"{}, ", 30 * MB)),
+    "empty objects on lines": ("2,000,000", lambda p: packed(p, b"", b"{}\n", 30 * MB)),
+    "values in JSON": ("5,000,000", lambda p: packed(p, b"[", b'"a",', 30 * MB)),
+    "empty rows": ("2,000,000", lambda p: packed(p, ROWS.encode(), b"\r", 30 * MB)),
+    "empty rows of a wide table": ("20,000,000", lambda p: packed(p, wide_table(200), b"\n", MB)),
+    "request's columns": ("1,000,000", lambda p: packed(p, b"time", b",a", 30 * MB)),
+    "request's cells": (
+        "20,000,000",
+        lambda p: post(p, READINGS, channels(1000), content=long_table(20_001, 1000)),
+    ),
+    "points": ("2,000,000", lambda p: packed(p, b"", b"m a=1\n", 30 * MB, POINTS)),
+    "point's length": ("1,000,000", lambda p: packed(p, b"m a=1", b",a=1", 30 * MB, POINTS)),
+    "point's tags": (
+        "100 tags",
+        lambda p: post(p, POINTS, content=f"m{numbered(',t#=a', 101)} joint=1"),
+    ),
+    "series": ("200,000", lambda p: post(p, POINTS, content=numbered("m,t=# a=1\n", 200_001))),
+    "MQTT's empty objects": ("1,500,000", lambda p: mqtt(p, b"[" + b"{}," * 2 * MB + b"{}]")),
+    "Kafka's times": ("1000000", lambda p: published('{"time": [' + "0," * 4 * MB + "0]}")),
+    "Kafka's keys": ("20,000", lambda p: published("{" + numbered('"#":1,', 800_000) + '"a":1}')),
     "line protocol's cells": ("20,000,000", line_protocol),
-    "MQTT message": ("8,000,000", mqtt),
+    "MQTT message": ("8,000,000", lambda p: mqtt(p, b" " * (8 * MB + 1))),
     "message in the log": ("damaged", log_message),
     "other request": ("413", lambda p: post(p, "/login", content=b"x" * 256_001)),
     "note": ("2,000", lambda p: post(p, "/api/v1/bridges/b/commands", json=NOTE)),

@@ -12,7 +12,6 @@ from services.harness import SITE, Rig
 from spanwatch.errors import InputError
 from spanwatch_services.gateway.folders import FolderWatcher
 from spanwatch_services.runtime.config import Folder
-from spanwatch_services.runtime.log import Unavailable
 
 HEAD = "time,joint\n"
 
@@ -23,8 +22,9 @@ def lines(first, stop):
 
 
 class Logger:
-    def __init__(self, path, site=SITE, pattern="*.csv"):
-        self.rig, self.folder, self.pattern = Rig(path / "data", [site]), path / "in", pattern
+    def __init__(self, path, site=SITE, pattern="*.csv", **settings):
+        self.rig = Rig(path / "data", [site], **settings)
+        self.folder, self.pattern = path / "in", pattern
         self.folder.mkdir()
         self.restart()
 
@@ -139,12 +139,12 @@ def test_a_crash_between_storing_and_noting_progress_doubles_nothing(logger, mon
 
     def crash(*arguments):
         accept(*arguments)
-        raise Unavailable("crash")
+        raise SystemExit
 
     logger.append(HEAD + lines(0, 3))
     with monkeypatch.context() as patch:
         patch.setattr(logger.rig.gateway, "accept", crash)
-        with pytest.raises(Unavailable):
+        with pytest.raises(SystemExit):
             logger.poll()
     logger.append(lines(3, 6))
     logger.restart()

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from services.harness import SITE, Rig, minutes_ago, need, row
 from spanwatch.simulate import simulate
 from spanwatch_services.detector.metrics import READINGS, VALUE
-from spanwatch_services.gateway.payloads import Parsed
+from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime import metrics
 from spanwatch_services.web.exposition import Exposition
 

@@ -10,7 +10,7 @@ from services.harness import Rig, minutes_ago, row
 from services.running_support import ROWS, TIMES, values
 from spanwatch import Monitor
 from spanwatch.simulate import simulate
-from spanwatch_services.gateway.payloads import Parsed
+from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.log import entries
 from spanwatch_services.runtime.messages import Tick
 

@@ -8,7 +8,7 @@ from services.running_support import ROWS, values
 from spanwatch.errors import InputError
 from spanwatch.simulate import simulate
 from spanwatch.site_file import parse_site
-from spanwatch_services.gateway.payloads import Parsed
+from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.gateway.site_files import SiteFiles
 
 

@@ -15,6 +15,10 @@ PATIENCE_SECONDS = 120
 _THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
+class Refused(InputError):
+    """The service could use nothing of what it was sent."""
+
+
 class Client:
     def __init__(self, url: str, token: str | None = None, ca_file: Path | None = None) -> None:
         if not url.startswith(("http://", "https://")):
@@ -53,7 +57,7 @@ class Client:
                     return self._answer(response)
                 problem = _message(response)
                 if response.status_code not in (429, 502, 503, 504):
-                    raise InputError(problem)
+                    raise (Refused if response.status_code == 422 else InputError)(problem)
             if time.monotonic() > deadline:
                 raise InputError(problem)
             time.sleep(1)

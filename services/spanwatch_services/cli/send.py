@@ -81,17 +81,28 @@ def rebuild(
 def _post(client: "Client", bridge: str, stream: "Stream") -> tuple[int, int]:
     """How many values were accepted, and the offset at which they will have been judged."""
     from spanwatch.formats.plain_csv import csv_chunks
+    from spanwatch_services.cli.client import Refused
 
-    accepted, offset = 0, 0
+    def post(part: str, frame: "pd.DataFrame", **query: str) -> Any:
+        body = b"".join(chunk for _, chunk in csv_chunks(frame))
+        headers = {"Content-Type": "text/csv"}
+        return client.bridge("POST", bridge, part, content=body, headers=headers, params=query)
+
+    receipts, refusals, rows = [], [], REQUEST_VALUES // (len(stream.names) + 1)
     with progress_bar("Sending", 1) as show:
-        for frame in stream.in_rows(REQUEST_VALUES // (len(stream.names) + 1)):
-            body = b"".join(chunk for _, chunk in csv_chunks(frame))
-            headers = {"Content-Type": "text/csv"}
-            receipt = client.bridge("POST", bridge, "readings", content=body, headers=headers)
-            accepted, offset = accepted + receipt["accepted"], max(offset, receipt["offset"])
-            say_notes(receipt["rejected"])
+        for frame in stream.in_rows(rows):
+            try:
+                receipts.append(post("readings", frame))
+                say_notes(receipts[-1]["rejected"])
+            except Refused as error:  # later rows must still meet their limits
+                refusals.append(error)
             show(stream.share_done)
-    return accepted, offset
+        for frame, cause in stream.doubted():
+            for start in range(0, len(frame), rows):
+                receipts.append(post("doubted", frame.iloc[start : start + rows], cause=cause))
+    if refusals:
+        raise refusals[0]
+    return sum(each["accepted"] for each in receipts), max(each["offset"] for each in receipts)
 
 
 def _only_bridge(client: "Client") -> str:

@@ -19,10 +19,12 @@ from spanwatch_services.gateway.growing_file import (
     moved_to,
     read_on,
 )
-from spanwatch_services.gateway.payloads import Parsed, parse_file, rejection
+from spanwatch_services.gateway.parsed import Parsed, merged, refusal, rejection, rows_of
+from spanwatch_services.gateway.payloads import parse_file
 from spanwatch_services.runtime.config import Folder
 from spanwatch_services.runtime.files import is_clutter, write_durably
-from spanwatch_services.runtime.messages import Readings, combine
+from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.messages import Readings
 from spanwatch_services.runtime.threads import logger
 
 ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
@@ -103,7 +105,7 @@ class FolderWatcher:
                     piece, cursors[name] = self._read(Path(name), stream, before, ends[name], site)
             except (InputError, OSError) as error:
                 self._unread[name] = str(error)
-                pieces.append(Parsed(rejected=[rejection(Path(name).name, str(error))]))
+                pieces.append(self._refused(Path(name), error))
                 if isinstance(error, InputError):
                     settled[name] = _stamp(files[name])
                 continue
@@ -117,9 +119,13 @@ class FolderWatcher:
             if (budget := budget - (cursors[name].offset - before.offset)) <= 0:
                 break
 
-        if any(piece.frame.size or piece.rejected for piece in pieces):
+        if any(piece.frame.size or piece.rejected or piece.doubted for piece in pieces):
             self._save(Progress(cursors=progress.cursors, round=ends))
-            self._send(pieces)
+            try:
+                self._send(pieces, site)
+            except Unavailable:  # the next round is to take in later rows too, for their limits
+                self._save(Progress(cursors=progress.cursors))
+                raise
         # A vanished file's cursor stays until every other file has had its chance to match it.
         all_seen = all(name in cursors or name in settled for name in changed)
         kept = {n: c for n, c in progress.cursors.items() if n in files or not all_seen}
@@ -151,12 +157,21 @@ class FolderWatcher:
         cursor = find_cursor(stream, own) or find_cursor(stream, cursors.values())
         return cursor.model_copy(update={"inode": inode}) if cursor else Cursor()
 
-    def _send(self, pieces: list[Parsed]) -> None:
+    def _refused(self, path: Path, error: Exception) -> Parsed:
+        """The file is read again whenever it grows, but its limits get each row only once."""
+        parsed = refusal(path.name, error)
+        self._gateway.check_limits(self._folder.bridge, parsed)
+        return Parsed(rejected=parsed.rejected)
+
+    def _send(self, pieces: list[Parsed], site: Site) -> None:
         """Merged by time, or the first logger's backlog would make the second one's late."""
-        merged = Parsed(rejected=[row for piece in pieces for row in piece.rejected])
-        if blocks := [Readings.from_frame(piece.frame) for piece in pieces if piece.frame.size]:
-            merged.frame = combine(blocks)
-        self._gateway.accept(self._folder.bridge, merged, self._folder.path.name)
+        parsed = merged(
+            [rows_of(Readings.from_frame(p.frame)) for p in pieces if p.frame.size], site
+        )
+        for piece in pieces:
+            parsed.rejected += piece.rejected
+            parsed.doubted += piece.doubted
+        self._gateway.accept(self._folder.bridge, parsed, self._folder.path.name)
 
     def _save(self, progress: Progress) -> None:
         if progress != self._progress:

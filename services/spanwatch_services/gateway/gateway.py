@@ -10,23 +10,33 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.site import Site
 from spanwatch.wording import counted, when
-from spanwatch_services.gateway.payloads import Parsed, rejection
+from spanwatch_services.gateway.parsed import Parsed, rejection
+from spanwatch_services.gateway.unmodelled import (
+    MESSAGE_VALUES,
+    Selection,
+    SentRows,
+    messages_of,
+    select,
+)
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.log import LogWriter, Overloaded, Unavailable
 from spanwatch_services.runtime.messages import (
     Message,
     Readings,
+    Rejected,
     SiteChange,
     Tick,
     frame_of,
     instants_of,
+    is_current,
 )
 
 LONGEST_TICK = 600  # seconds between ticks
-MESSAGE_VALUES = 50_000  # so that a message stays under Kafka's usual 1 MB
+_NO_ROWS = pd.DataFrame()
 
 
 class Receipt(BaseModel):
@@ -44,6 +54,7 @@ class Gateway:
         self._held_up: dict[str, float] = {}  # when each bridge's readings last were
         self._unsent_sites: dict[str, Site] = {}
         self._site_lock = threading.Lock()
+        self._sent = SentRows()
 
     def know_site(self, site: Site) -> None:
         """For the console on Kafka, which leaves sending site files to the gateway service."""
@@ -65,29 +76,34 @@ class Gateway:
         """The monitor has no clock, so two rows from the future would carry it off with them."""
         return datetime.now(UTC) + self._config.max_ahead
 
-    def accept(self, bridge: str, parsed: Parsed, source: str) -> Receipt:
-        """Returns once all is durable. Raises Unavailable if the sender must try again."""
-        if (backlog := self._log.backlog(bridge)) >= self._config.max_backlog:
-            self.hold_clock(bridge)
-            raise Overloaded(f"{bridge} has {counted(backlog, 'message')} waiting")
-        frame, rejected = parsed.frame, list(parsed.rejected)
-        latest = self.latest_believed()
-        if len(frame) and frame.index[-1] > latest:
-            frame, ahead = frame[frame.index <= latest], frame[frame.index > latest]
-            reason = (
-                f"{source}: set aside {counted(len(ahead), 'row')} dated in the future, such as "
-                f"{when(ahead.index[0])}; check the logger's clock and time zone."
-            )
-            content = b"".join(chunk for _, chunk in csv_chunks(ahead.iloc[:1000]))
-            rejected.append(rejection(source, reason, content))
+    def accept(self, bridge: str, parsed: Parsed, source: str, throttle: bool = False) -> Receipt:
+        """Returns once all is durable. Raises Unavailable if the sender must try again.
+
+        With `throttle`, history is refused while the detector is far behind. Whatever is refused
+        still meets its limits, if the log can be reached at all.
+        """
+        frame, ahead = self._split_at_future(parsed.frame)
+        rejected = parsed.rejected + ([_future_rejection(ahead, source)] if len(ahead) else [])
         blocks = list(_blocks(frame)) if frame.size else []
-        offset = self.append(bridge, [*rejected, *blocks])
+        doubted = self._in_doubt(bridge, parsed, ahead)
+        try:
+            if throttle and blocks:
+                self._check_backlog(bridge, frame.index[-1])
+            offset = self.append(bridge, [*blocks, *messages_of(doubted), *rejected])
+        except Unavailable:
+            with suppress(Unavailable):
+                self.check_limits(bridge, parsed)
+            raise
         accepted = sum(int(np.count_nonzero(~np.isnan(block.grid))) for block in blocks)
         return Receipt(accepted=accepted, offset=offset, rejected=[r.reason for r in rejected])
 
-    def refuse(self, bridge: str, source: str, reason: str, content: str | bytes = "") -> None:
-        """Keep what could not be read, with the reason."""
-        self.accept(bridge, Parsed(rejected=[rejection(source, reason, content)]), source)
+    def check_limits(self, bridge: str, parsed: Parsed) -> None:
+        """For readings that must wait, or will come again: the limits get each row once."""
+        frame, ahead = self._split_at_future(parsed.frame)
+        delayed = select([(frame, "")], self.sites[bridge])
+        with self._sent.sending(bridge, delayed + self._in_doubt(bridge, parsed, ahead)) as new:
+            if messages := list(messages_of(new)):
+                self.append(bridge, messages)
 
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
         try:
@@ -112,12 +128,37 @@ class Gateway:
                     self.append(bridge, [Tick(now=now)])
                     self._ticked[bridge] = step
 
+    def _split_at_future(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        latest = self.latest_believed()
+        if not len(frame) or frame.index[-1] <= latest:
+            return frame, _NO_ROWS
+        return frame[frame.index <= latest], frame[frame.index > latest]
+
+    def _in_doubt(self, bridge: str, parsed: Parsed, ahead: pd.DataFrame) -> Selection:
+        doubted = [Doubted(ahead, "future"), *parsed.doubted]
+        return select(((each.frame, each.doubt) for each in doubted), self.sites[bridge])
+
+    def _check_backlog(self, bridge: str, newest: pd.Timestamp) -> None:
+        if is_current(newest.timestamp(), time.time(), self.sites[bridge]):
+            return
+        if (backlog := self._log.backlog(bridge)) >= self._config.max_backlog:
+            self.hold_clock(bridge)
+            raise Overloaded(f"{bridge} has {counted(backlog, 'message')} waiting")
+
     def _send_site(self, bridge: str) -> None:
         if bridge in self._unsent_sites:
             with self._site_lock:
                 if site := self._unsent_sites.get(bridge):
                     self._log.append(bridge, [SiteChange(site=site)])
                     del self._unsent_sites[bridge]
+
+
+def _future_rejection(ahead: pd.DataFrame, source: str) -> Rejected:
+    reason = (
+        f"{source}: set aside {counted(len(ahead), 'row')} dated in the future, such as "
+        f"{when(ahead.index[0])}; check the logger's clock and time zone."
+    )
+    return rejection(source, reason, b"".join(chunk for _, chunk in csv_chunks(ahead.iloc[:1000])))
 
 
 def _blocks(frame: pd.DataFrame) -> Iterator[Readings]:

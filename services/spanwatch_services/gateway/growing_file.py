@@ -15,9 +15,11 @@ from pydantic import BaseModel
 from spanwatch.errors import InputError
 from spanwatch.formats import File, ReadOptions
 from spanwatch.formats.delimited import last_headings
+from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.json_records import is_document
 from spanwatch.site import Site
-from spanwatch_services.gateway.payloads import PACKED, Parsed, parse_text
+from spanwatch_services.gateway.parsed import Parsed
+from spanwatch_services.gateway.payloads import PACKED, parse_rows
 
 _SAMPLE = 4096  # bytes at each end of what was read, by which a file is recognised
 _CONTEXT = 1_000_000  # bytes that are read again to place the hour that autumn repeats
@@ -84,7 +86,7 @@ def read_on(
 
     def parse(rows: bytes) -> Parsed:
         shift = cursor.lines - above.count(b"\n")
-        return parse_text(File(path.name, above + rows), site, options, shift)
+        return parse_rows(File(path.name, above + rows), site, options, shift)
 
     parsed = parse(data)
     if cursor.offset and _in_repeated_hour(parsed.frame, site):
@@ -92,8 +94,11 @@ def read_on(
         earlier = earlier.partition(b"\n")[2] if cursor.offset > _CONTEXT else earlier
         earlier = earlier.removeprefix(above)
         with suppress(InputError):
-            known, frame = parse(earlier).frame, parse(earlier + data).frame
+            known, both, start = parse(earlier).frame, parse(earlier + data), parsed.frame.index[0]
+            frame = both.frame
             parsed.frame = frame.mask(known.reindex_like(frame).notna()).dropna(how="all")
+            repeats = (each.frame for each in both.doubted if each.cause == "repeat")
+            parsed.doubted += [Doubted(each[each.index >= start], "repeat") for each in repeats]
             parsed.rejected = [row for row in parsed.rejected if "only once" not in row.reason]
     lines = cursor.lines + data.count(b"\n")
     return parsed, moved_to(stream, cursor.offset + len(data), lines, headings)

@@ -14,14 +14,16 @@ from fastapi.concurrency import run_in_threadpool
 
 from spanwatch.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.doubts import Cause
 from spanwatch.site import Site
 from spanwatch_services.gateway.gateway import Gateway, Receipt
 from spanwatch_services.gateway.line_protocol import Precision, parse_lines
+from spanwatch_services.gateway.parsed import Parsed, refusal
 from spanwatch_services.gateway.payloads import parse_json, parse_text
-from spanwatch_services.runtime.log import Overloaded
+from spanwatch_services.gateway.sizes import MAX_BODY
+from spanwatch_services.runtime.log import Overloaded, Unavailable
 from spanwatch_services.web.guard import Sender, no_bridge
 
-MAX_BODY = 32_000_000  # bytes, both as sent and unpacked
 MAX_UPLOADS = 16  # at one time
 UPLOAD_SECONDS = 120
 _TEXT = {"schema": {"type": "string"}}
@@ -46,7 +48,7 @@ def intake_routes(gateway: Gateway) -> APIRouter:
             yield
         except InputError as error:
             if bridge in gateway.sites:
-                gateway.refuse(bridge, file.name, str(error), file.data)
+                gateway.accept(bridge, refusal(file.name, error, file.data), file.name)
             raise
 
     @router.get("/api/v1/bridges/{bridge}/site")
@@ -69,9 +71,24 @@ def intake_routes(gateway: Gateway) -> APIRouter:
             is_json = media == "application/json" or file.data.startswith(b"[")
             with keeping_refusal(bridge, file):
                 parsed = parse_json(file, layout) if is_json else parse_text(file, layout)
-            receipt = gateway.accept(bridge, parsed, file.name)
+            receipt = gateway.accept(bridge, parsed, file.name, throttle=True)
             _refuse_if_all_rejected([receipt])
             return receipt
+
+        async with upload(request) as file:
+            return await run_in_threadpool(take, file)
+
+    @router.post(
+        "/api/v1/bridges/{bridge}/doubted",
+        openapi_extra={"requestBody": {"content": {"text/csv": _TEXT}}},
+    )
+    async def doubted(bridge: str, cause: Cause, request: Request, caller: Sender) -> Receipt:
+        """Values that a sender set aside. They meet their limits, and no model gets them."""
+        layout = site(bridge, caller)
+
+        def take(file: File) -> Receipt:
+            in_doubt = parse_text(file, layout).all_in_doubt(cause)
+            return gateway.accept(bridge, Parsed(doubted=in_doubt), file.name)
 
         async with upload(request) as file:
             return await run_in_threadpool(take, file)
@@ -95,12 +112,25 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         def take(file: File) -> None:
             with keeping_refusal(bucket, file):
                 found = parse_lines(file, sites, bucket, time.time(), precision)
-            _refuse_if_all_rejected([gateway.accept(*each, file.name) for each in found.items()])
+            _refuse_if_all_rejected(_accept_each(gateway, found, file.name))
 
         async with upload(request) as file:
             await run_in_threadpool(take, file)
 
     return router
+
+
+def _accept_each(gateway: Gateway, found: dict[str, Parsed], source: str) -> list[Receipt]:
+    """A bridge that must be refused does not keep the others' readings waiting."""
+    receipts, refusals = [], []
+    for bridge, parsed in found.items():
+        try:
+            receipts.append(gateway.accept(bridge, parsed, source, throttle=True))
+        except Unavailable as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
+    return receipts
 
 
 def _refuse_if_all_rejected(receipts: list[Receipt]) -> None:

@@ -1,12 +1,13 @@
 """Merge one bridge's sensor and temperature topics, which have no order between them.
 
 A current reading goes on at once, as the monitor waits for its sources by itself. An older one is
-held until the other kind has reached its time, or else it would make those readings late.
+held until the other kind has reached its time, or else it would make those readings late. Its
+limits do not wait.
 """
 
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -15,10 +16,10 @@ from spanwatch.errors import InputError
 from spanwatch.formats.table import quote
 from spanwatch.grid import FOREVER, NEVER, to_instant
 from spanwatch_services.gateway.gateway import Gateway
-from spanwatch_services.gateway.payloads import Parsed, rejection
+from spanwatch_services.gateway.parsed import Parsed, merged, rejection, rows_of
 from spanwatch_services.gateway.published import parse_published
 from spanwatch_services.runtime.kafka.lanes import Record
-from spanwatch_services.runtime.messages import Readings, combine, is_current
+from spanwatch_services.runtime.messages import Readings, is_current
 
 BACKLOG_SECONDS = 5  # a record that was in Kafka for longer may have its fellows just behind it
 WINDOW_VALUES = 2_000_000  # merged at a time
@@ -31,6 +32,7 @@ class _Held:
     rows: Readings  # those not sent yet
     oldest: int
     backlogged: bool
+    has_met_limits: bool = False
 
 
 class Merger:
@@ -73,6 +75,26 @@ class Merger:
         if self._held and not self._should_wait():
             while self._send_until(FOREVER):
                 pass
+        self._check_limits()
+
+    def _check_limits(self) -> None:
+        """Of the records that stay held. Each goes whole, with others up to a window's size."""
+        waiting = deque(held for held in self._held if not held.has_met_limits)
+        channels = len({name for held in waiting for name in held.rows.channels})
+        while waiting:
+            some = [waiting.popleft()]
+            rows = len(some[0].rows.instants)
+            while (
+                waiting
+                and (rows := rows + len(waiting[0].rows.instants)) * channels <= WINDOW_VALUES
+            ):
+                some.append(waiting.popleft())
+            self._gateway.check_limits(self._bridge, self._merged([held.rows for held in some]))
+            for held in some:
+                held.has_met_limits = True
+
+    def _merged(self, blocks: list[Readings]) -> Parsed:
+        return merged(list(map(rows_of, blocks)), self._gateway.sites[self._bridge])
 
     def _horizon(self) -> int:
         channels = self._gateway.sites[self._bridge].channels.values()
@@ -106,8 +128,8 @@ class Merger:
             for name, reported in self._unknown.items()
             if not reported
         ]
-        frame = combine([sent for _, sent, _ in parts])
-        self._gateway.accept(self._bridge, Parsed(frame, notes), "Kafka")
+        parsed = self._merged([sent for _, sent, _ in parts])
+        self._gateway.accept(self._bridge, replace(parsed, rejected=notes), "Kafka")
         self._unknown = dict.fromkeys(self._unknown, True)
         for held, _, rest in parts:
             if rest:

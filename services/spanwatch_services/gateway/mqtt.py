@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
@@ -12,7 +14,9 @@ from spanwatch.formats import File
 from spanwatch.formats.table import quote
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.line_protocol import parse_lines
-from spanwatch_services.gateway.payloads import Parsed, parse_json, parse_text
+from spanwatch_services.gateway.parsed import Parsed, refusal
+from spanwatch_services.gateway.payloads import parse_json, parse_text
+from spanwatch_services.gateway.waiting import Delivery, WaitingLine
 from spanwatch_services.runtime.config import Broker, Topic
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.threads import logger
@@ -26,6 +30,8 @@ class Subscriber:
     def __init__(self, broker: Broker, gateway: Gateway, client_id: str) -> None:
         self._broker, self._gateway = broker, gateway
         self._problem = "not connected yet"
+        self._line = WaitingLine(gateway)
+        self._connection = 0  # counts the losses of it
         self._strangers: set[str] = set()
         self._stopping, self._tried = threading.Event(), threading.Event()
         self._client = client = Client(
@@ -50,6 +56,7 @@ class Subscriber:
         self._client.loop_start()
 
     def check(self) -> None:
+        self._line.move_on()
         self._tried.wait(10)
         if self._problem:
             raise Unavailable(self._problem)
@@ -59,24 +66,33 @@ class Subscriber:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def take(self, topic: str, payload: bytes, retained: bool) -> None:
-        """Returns once the message, or its rejection, is durable."""
-        rule = next((t for t in self._broker.topics if topic_matches_sub(_filter(t), topic)), None)
-        if rule is None:  # a subscription from earlier settings, which the session remembers
-            return self._warn_once("a topic that is not in the settings", topic)
-        levels = dict(zip(rule.topic.split("/"), topic.split("/"), strict=False))
-        bridge, file = rule.bridge or levels["{bridge}"], File(f"MQTT {topic[:200]}", payload)
-        if bridge not in self._gateway.sites:
-            return self._warn_once("a bridge that has no site file", bridge)
-        channel = rule.channel or levels.get("{channel}")
+    def take(
+        self, topic: str, payload: bytes, retained: bool, done: Callable[[], object] = lambda: None
+    ) -> None:
+        """`done` is called once the message, or its rejection, is durable."""
+        if not (found := self._route(topic)):
+            done()
+            return
+        file = File(f"MQTT {topic[:200]}", payload)
+        rule, bridge, channel = found
         now = None if retained else time.time()  # a retained value may be of any age
         try:
             parsed = self._parse(file, rule, bridge, channel, now)
         except Exception as error:  # whatever went wrong, the message is kept
-            reason = str(error) if isinstance(error, InputError) else f"{file.name}: {error!r}"
-            return self._gateway.refuse(bridge, file.name, reason, payload)
-        self._gateway.accept(bridge, parsed, file.name)
-        return None
+            parsed = refusal(file.name, error, payload)
+        self._line.join(Delivery(bridge, parsed, file.name, done))
+
+    def _route(self, topic: str) -> tuple[Topic, str, str | None] | None:
+        """The topic's rule, bridge and channel."""
+        rule = next((t for t in self._broker.topics if topic_matches_sub(_filter(t), topic)), None)
+        if rule is None:  # a subscription from earlier settings, which the session remembers
+            self._warn_once("a topic that is not in the settings", topic)
+            return None
+        levels = dict(zip(rule.topic.split("/"), topic.split("/"), strict=False))
+        if (bridge := rule.bridge or levels["{bridge}"]) not in self._gateway.sites:
+            self._warn_once("a bridge that has no site file", bridge)
+            return None
+        return rule, bridge, rule.channel or levels.get("{channel}")
 
     def _parse(
         self, file: File, rule: Topic, bridge: str, channel: str | None, now: float | None
@@ -90,17 +106,21 @@ class Subscriber:
             return parse_text(file, site)
         return parse_json(file, site, now, channel)
 
-    def _received(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        while not self._stopping.is_set():
-            try:
-                self.take(message.topic, bytes(message.payload), message.retain)
-            except Unavailable:
-                self._stopping.wait(1)  # meanwhile the broker holds the later ones
-                continue
-            except Exception:  # it would end the client's thread, or come again for ever
-                logger.exception("MQTT: a message could not be handled")
-            client.ack(message.mid, message.qos)
-            return
+    def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
+        while self._line.is_full:
+            if self._stopping.wait(1):  # meanwhile the broker holds the later ones
+                return
+        done = partial(self._acknowledge, self._connection, message.mid, message.qos)
+        try:
+            self.take(message.topic, bytes(message.payload), message.retain, done)
+        except Exception:  # it would end the client's thread, or come again for ever
+            logger.exception("MQTT: a message could not be handled")
+            done()
+
+    def _acknowledge(self, connection: int, number: int, qos: int) -> None:
+        """On a later connection the broker sends it again, and its number may be another's."""
+        if connection == self._connection:
+            self._client.ack(number, qos)
 
     def _connected(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
         if reason.is_failure:
@@ -116,6 +136,7 @@ class Subscriber:
             logger.info("MQTT: subscribed at %s", self._broker.host)
 
     def _lost(self, *_: Any) -> None:
+        self._connection += 1
         if "refused the connection" not in self._problem:
             self._problem = "cannot reach the broker; trying again"
         self._tried.set()

@@ -2,40 +2,48 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from spanwatch.errors import InputError
-from spanwatch.formats import File, ReadOptions, read_readings
-from spanwatch.formats.headings import is_time_name
+from spanwatch.formats import File, ReadOptions, stream_readings
+from spanwatch.formats.doubts import Doubted
+from spanwatch.formats.headings import is_time_name, roles
+from spanwatch.formats.json_records import START as JSON_START
+from spanwatch.formats.numbers import GarbledError
+from spanwatch.formats.times import is_date
 from spanwatch.site import Site
+from spanwatch_services.gateway.parsed import Parsed, Unusable, rejection
+from spanwatch_services.gateway.sizes import (
+    MAX_CELLS,
+    MAX_JSON_CONTAINERS,
+    check_count,
+    check_json,
+    check_lines,
+)
 from spanwatch_services.runtime.messages import Rejected
 
-MAX_KEPT = 65_536  # characters of a rejected row or message
 MAX_BAD_ROWS = 100  # more than these and the whole text is refused
 MAX_REREAD = 100_000_000  # bytes; each bad row costs another reading of the text
+_LINE_BYTES = 50  # that a line costs to read, however short it is
 PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"TDSm")
 _LINE = re.compile(r", line (\d+)")
+_UNIX_TIME = re.compile(r"\d{10,19}(?:\.\d+)?")
 
 
-@dataclass
-class Parsed:
-    frame: pd.DataFrame = field(default_factory=pd.DataFrame)  # on distinct, rising UTC times
-    rejected: list[Rejected] = field(default_factory=list)
+def parse_text(file: File, site: Site) -> Parsed:
+    """A message of CSV or its kin, or of JSON Lines."""
+    check_lines(file)
+    if JSON_START.match(file.data):
+        check_json(file)
+    return parse_rows(file, site, ReadOptions(most_cells=MAX_CELLS))
 
 
-def rejection(source: str, reason: str, content: str | bytes = "") -> Rejected:
-    kept = content[:MAX_KEPT]
-    text = kept if isinstance(kept, str) else kept.decode(errors="replace")
-    return Rejected(source=_encodable(source), reason=_encodable(reason), content=_encodable(text))
-
-
-def parse_text(
-    file: File, site: Site, options: ReadOptions | None = None, shift: int = 0
-) -> Parsed:
-    """CSV and its kin, or JSON Lines. `shift` is added to line numbers in messages."""
+def parse_rows(file: File, site: Site, options: ReadOptions, shift: int = 0) -> Parsed:
+    """Text with a row a line. `shift` is added to line numbers in messages."""
     if file.data.startswith(PACKED):
         raise InputError(f"{file.name}: this is not text; use `spanwatch send` for such files")
 
@@ -43,30 +51,38 @@ def parse_text(
         return _LINE.sub(lambda found: f", line {int(found[1]) + shift}", message)
 
     bad: list[Rejected] = []
+    fullest: Parsed | None = None  # the first reading that succeeds, before more rows are taken out
     while True:
         try:
-            parsed = parse_file(file, site, options)
+            parsed = _read(file, site, options)
+            fullest = fullest or parsed
             causes = [note.reason for note in parsed.rejected if ": set aside " in note.reason]
         except InputError as error:
             parsed, causes = None, [str(error)]
+            if isinstance(error, GarbledError) and not fullest:
+                fullest = _skipping_garbled(parse_rows, file, site, options)
         line = int(found[1]) if causes and (found := _LINE.search(causes[0])) else 0
         lines = file.data.split(b"\n") if line else []
-        affordable = len(bad) < min(MAX_BAD_ROWS, MAX_REREAD // (len(file.data) + 1))
+        cost = max(len(file.data), _LINE_BYTES * len(lines), 1)
+        affordable = len(bad) < min(MAX_BAD_ROWS, MAX_REREAD // cost)
         if affordable and 0 < line <= len(lines) and lines[line - 1].strip():
             bad.append(rejection(file.name, renumbered(causes[0]), lines[line - 1]))
             file = File(file.name, b"\n".join([*lines[: line - 1], b"", *lines[line:]]))
         elif parsed:
             notes = [rejection(file.name, renumbered(note.reason)) for note in parsed.rejected]
-            return Parsed(parsed.frame, bad + notes)
+            return Parsed(parsed.frame, bad + notes, _doubted(parsed, fullest or parsed))
         else:
-            raise InputError(bad[0].reason if bad else renumbered(causes[0]))
+            reason = bad[0].reason if bad else renumbered(causes[0])
+            raise Unusable(reason, fullest.all_in_doubt("garbled") if fullest else [])
 
 
-def parse_file(file: File, site: Site, options: ReadOptions | None = None) -> Parsed:
-    """Any format, whole or not at all. A sender need not have every channel."""
-    readings = read_readings(file, site, options=options)
-    notes = [note for note in readings.notes if not note.startswith("In the site file, but not")]
-    return Parsed(readings.frame, [rejection(file.name, note) for note in notes])
+def parse_file(file: File, site: Site, options: ReadOptions) -> Parsed:
+    """Any format, for the models whole or not at all."""
+    try:
+        return _read(file, site, options)
+    except GarbledError as error:
+        readable = _skipping_garbled(_read, file, site, options)
+        raise Unusable(str(error), readable.all_in_doubt("garbled")) from None
 
 
 def parse_json(
@@ -76,6 +92,7 @@ def parse_json(
 
     An object without a time is given `now`, if that is allowed.
     """
+    check_json(file)
     try:
         document = json.loads(file.data)
     except (ValueError, RecursionError) as error:
@@ -83,8 +100,10 @@ def parse_json(
     if isinstance(document, dict) and isinstance(document.get("readings"), list):
         document = document["readings"]
     items = document if isinstance(document, list) else [document]
+    check_count(file.name, len(items), MAX_JSON_CONTAINERS, "objects and lists")
+    arrival = pd.Timestamp(round(now * 1e6), unit="us", tz="UTC").isoformat() if now else None
     try:
-        lines = [json.dumps(_as_row(item, now, channel)) for item in items]
+        lines = [json.dumps(_as_row(item, arrival, channel)) for item in items]
     except RecursionError:
         raise InputError(f"{file.name}: the JSON is nested too deeply") from None
     if not lines or not lines[0].startswith("{"):
@@ -93,7 +112,7 @@ def parse_json(
     return parse_text(File(file.name, "\n".join(lines).encode()), site)
 
 
-def _as_row(item: Any, now: float | None, channel: str | None) -> Any:
+def _as_row(item: Any, arrival: str | None, channel: str | None) -> Any:
     if channel and not isinstance(item, dict):
         item = {"value": item}
     if not isinstance(item, dict):
@@ -103,10 +122,38 @@ def _as_row(item: Any, now: float | None, channel: str | None) -> Any:
         row |= row.pop("values")
     if channel:
         row["channel"] = channel
-    if now and not any(map(is_time_name, row)):
-        row["time"] = pd.Timestamp(round(now * 1e6), unit="us", tz="UTC").isoformat()
+    if arrival and not any(map(is_time_name, row)):
+        own = next((key for key, value in row.items() if _is_short_time(key, str(value))), None)
+        row["time"] = row.pop(own) if own else arrival
     return row
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _is_short_time(key: str, value: str) -> bool:
+    """`t` may as well be a thermometer, and `ts` the seconds since a logger started."""
+    return "short time" in roles(key) and bool(is_date(value) or _UNIX_TIME.fullmatch(value))
+
+
+def _read(file: File, site: Site, options: ReadOptions) -> Parsed:
+    """A sender need not have every channel."""
+    with stream_readings(file, site, options=options) as stream:
+        readings, doubted = stream.whole(), list(stream.doubted())
+    notes = [note for note in readings.notes if not note.startswith("In the site file, but not")]
+    return Parsed(readings.frame, [rejection(file.name, note) for note in notes], doubted)
+
+
+def _skipping_garbled(
+    read: Callable[[File, Site, ReadOptions], Parsed], file: File, site: Site, options: ReadOptions
+) -> Parsed:
+    try:
+        return read(file, site, replace(options, skip_garbled=True))
+    except InputError:
+        return Parsed()
+
+
+def _doubted(kept: Parsed, fullest: Parsed) -> list[Doubted]:
+    """What the fullest reading doubted, and its rows that were taken out afterwards."""
+    frame = fullest.frame
+    if fullest is kept or frame.empty:
+        return kept.doubted
+    is_lost = frame.notna() & (frame != kept.frame.reindex_like(frame))
+    return [Doubted(frame[is_lost.any(axis="columns")], "garbled"), *fullest.doubted]

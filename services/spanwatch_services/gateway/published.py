@@ -1,6 +1,8 @@
 """Readings as an SHM system publishes them to Kafka. `docs/kafka.md` has examples."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,15 +17,20 @@ from pydantic import (
 )
 
 from spanwatch.errors import InputError
+from spanwatch.formats import File
 from spanwatch.formats.names import Namer
 from spanwatch.formats.table import quote
 from spanwatch.site import Site
+from spanwatch_services.gateway.sizes import MAX_BODY, check_count, check_json
 from spanwatch_services.runtime.messages import Readings
 
+MAX_TIMES, MAX_KEYS = 1_000_000, 20_000
+_KEY = re.compile(rb'"\s*+:')
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _FIRST, _LAST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 Time = Annotated[AwareDatetime, Field(ge=_FIRST, lt=_LAST)]
 Value = Annotated[float, Field(strict=True)] | None
+Times = Annotated[list[Time], Field(max_length=MAX_TIMES, fail_fast=True)]
 _SHAPE = Discriminator(lambda given: "list" if isinstance(given, list) else "one")
 
 
@@ -32,12 +39,13 @@ class Published(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
     version: Literal[1] = 1
-    time: Annotated[Annotated[Time, Tag("one")] | Annotated[list[Time], Tag("list")], _SHAPE]
-    values: dict[str, Value | list[Value]] = Field(min_length=1)
+    time: Annotated[Annotated[Time, Tag("one")] | Annotated[Times, Tag("list")], _SHAPE]
+    values: dict[str, Value | Annotated[list[Value], Field(fail_fast=True)]] = Field(min_length=1)
 
 
 def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
-    """Its readings, and the channels that the site file lacks. The first row for a time stands."""
+    """Its readings, and the channels that the site file lacks. Their times may repeat."""
+    _check_size(data)
     try:
         message = Published.model_validate_json(data)
     except ValidationError as error:
@@ -61,9 +69,16 @@ def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
     instants = np.array([(time - _EPOCH) // _MICROSECOND * 1000 for time in times], "<i8")
     grid = np.array(list(known.values()), "<f8").T
     if len(instants) > 1:
-        instants, first = np.unique(instants, return_index=True)
-        grid = grid[first]
+        order = np.argsort(instants, kind="stable")
+        instants, grid = instants[order], grid[order]
     return Readings(channels=tuple(known), times=instants.tobytes(), values=grid.tobytes()), unknown
+
+
+def _check_size(data: bytes) -> None:
+    """Pydantic keeps an error for each key that is wrong."""
+    check_count("Kafka", len(data), MAX_BODY, "bytes")
+    check_json(File("Kafka", data))
+    check_count("Kafka", len(list(islice(_KEY.finditer(data), MAX_KEYS + 1))), MAX_KEYS, "keys")
 
 
 def _cause(error: ValidationError) -> str:

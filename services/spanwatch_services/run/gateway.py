@@ -11,6 +11,7 @@ from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
 from spanwatch_services.gateway.merger import Merger
+from spanwatch_services.gateway.parsed import rejection
 from spanwatch_services.run.member import Member
 from spanwatch_services.runtime.kafka.lanes import Lane, Record
 from spanwatch_services.runtime.kafka.log import KafkaWriter
@@ -77,7 +78,8 @@ class GatewayService(Member):
         merger.flush(is_held_up=is_away or self.agent.is_draining(lane.partition))
         while merger.malformed:
             record, reason = merger.malformed[0]
-            self.gateway.refuse(bridge, "Kafka", f"{record.place}: {reason}", record.value)
+            rejected = rejection("Kafka", f"{record.place}: {reason}", record.value)
+            self.gateway.append(bridge, [rejected])
             self.dead_letters.send(record, reason)
             merger.malformed.popleft()
 

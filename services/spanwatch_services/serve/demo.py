@@ -9,7 +9,7 @@ import pandas as pd
 from spanwatch.simulate import Simulation, demo_bridge, simulate
 from spanwatch.site import Site
 from spanwatch_services.gateway.gateway import Gateway
-from spanwatch_services.gateway.payloads import Parsed
+from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.files import write_durably
 
 STILL_TO_COME = timedelta(days=21)  # at most, and at least a week less

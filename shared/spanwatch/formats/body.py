@@ -10,6 +10,7 @@ from pyarrow import csv
 from spanwatch.errors import InputError
 from spanwatch.formats.cell_types import CellTypes
 from spanwatch.formats.layout import Layout, shape, split_line
+from spanwatch.formats.options import MAX_CELLS
 from spanwatch.formats.table import Column, Table, check_shape, quote
 from spanwatch.formats.text import MAX_LINE, count_of, line_start
 
@@ -30,9 +31,15 @@ class Body:
     """One table's rows, read a piece at a time."""
 
     def __init__(
-        self, name: str, layout: Layout, lines_above: int = 0, types: CellTypes | None = None
+        self,
+        name: str,
+        layout: Layout,
+        lines_above: int = 0,
+        types: CellTypes | None = None,
+        most_cells: int = MAX_CELLS,
     ) -> None:
         self.name, self.layout, self.types = name, layout, types or CellTypes()
+        self._most_cells = most_cells
         self.lines = lines_above + layout.skip  # of the file, so far
         named = max((n for n, heading in enumerate(layout.names, 1) if heading), default=0)
         self._keys = [str(index) for index in range(max(named, layout.width))]
@@ -42,7 +49,7 @@ class Body:
     def read(self, text: str) -> Table:
         data, layout, width = text.encode(), self.layout, len(self._keys)
         lines = self.lines + 1 + np.arange(count_of("\n", data) + (not text.endswith("\n")))
-        check_shape(self.name, len(lines), width)
+        check_shape(self.name, len(lines), width, self._most_cells)
         odd: dict[int, str] = {}
         if (cells := self._parse_typed(data)) is None:
             cells = self._parse_as_text(data, odd)

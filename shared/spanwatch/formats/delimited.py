@@ -11,7 +11,7 @@ from spanwatch.formats.cell_types import guess_types
 from spanwatch.formats.files import Source
 from spanwatch.formats.headings import is_time_name
 from spanwatch.formats.layout import Layout, find_layout, is_toa5, shape, split_line
-from spanwatch.formats.options import DecimalMark, ReadOptions
+from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.spaced import as_tabs, is_spaced
 from spanwatch.formats.table import Column, Table
 from spanwatch.formats.text import HEAD_LINES, line_start, text_pieces, unwrap_cells
@@ -23,10 +23,10 @@ _HOBO_HEADING = re.compile(
 
 
 def read_tables(source: Source, options: ReadOptions) -> Iterator[Table]:
-    return tables_in(source.name, text_pieces(source, options.encoding), options.decimal)
+    return tables_in(source.name, text_pieces(source, options.encoding), options)
 
 
-def tables_in(name: str, pieces: Iterator[str], decimal: DecimalMark | None) -> Iterator[Table]:
+def tables_in(name: str, pieces: Iterator[str], options: ReadOptions) -> Iterator[Table]:
     """A table for each row of headings: files that were joined may differ in their columns."""
     pieces = map(unwrap_cells, pieces)
     first = next(pieces, "")
@@ -45,7 +45,9 @@ def tables_in(name: str, pieces: Iterator[str], decimal: DecimalMark | None) -> 
             if not (layout := find_layout(name, text) if lines_above else first_layout):
                 lines_above += text.count("\n")
                 continue
-            body = Body(name, layout, lines_above, guess_types(layout, decimal))
+            body = Body(
+                name, layout, lines_above, guess_types(layout, options.decimal), options.most_cells
+            )
             text = text[line_start(text, layout.skip) :]
         if text:
             table = body.read(text)

@@ -27,7 +27,7 @@ def read_tables(source: Source, options: ReadOptions) -> Iterator[Table]:
     for title, text in sheets_as_text(source.whole()).items():
         name = f"{source.name}, sheet {quote(title)}"
         try:
-            for table in tables_in(name, iter([text]), "point"):
+            for table in tables_in(name, iter([text]), ReadOptions(decimal="point")):
                 yield replace(table, line_word="row")
         except NoTableError:
             yield Table.left_out(name, "it holds no readings")

@@ -1,16 +1,26 @@
 """Rows from any number of files, merged by time and by channel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spanwatch.formats.shelf import Part
 from spanwatch.formats.table import quote
 from spanwatch.wording import counted
 
 FRAME_CELLS = 4_000_000
+
+
+class Rows(NamedTuple):
+    times: np.ndarray  # datetime64 in UTC; they may repeat, but do not fall
+    names: Sequence[str]
+    values: np.ndarray  # row × channel
+
+
+def frame_at(times: np.ndarray, names: list[str], values: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(values, pd.DatetimeIndex(times, tz="UTC", name="time"), names, copy=False)
 
 
 @dataclass
@@ -22,26 +32,26 @@ class Merger:
     conflicts: int = 0
     example: tuple[np.datetime64, int] | None = None  # the earliest conflict: time and column
 
-    def frames(self, parts: list[Part]) -> Iterator[pd.DataFrame]:
+    def frames(self, parts: list[Rows]) -> Iterator[pd.DataFrame]:
         times = np.concatenate([part.times for part in parts])
-        values = [part.block.values[part.rows] for part in parts]
-        alike = all(list(part.block.units) == self.names for part in parts)
+        alike = all(list(part.names) == self.names for part in parts)
         if alike and (times[1:] > times[:-1]).all():  # one logger's rows, in order
-            yield self._frame(times, np.concatenate(values) if len(values) > 1 else values[0])
+            values = np.concatenate([p.values for p in parts]) if parts[1:] else parts[0].values
+            yield frame_at(times, self.names, values)
             return
         places = {name: index for index, name in enumerate(self.names)}
-        columns = [np.array([places.get(name, -1) for name in p.block.units]) for p in parts]
+        columns = [np.array([places.get(name, -1) for name in p.names]) for p in parts]
         times, size = np.unique(times), max(FRAME_CELLS // len(self.names), 1)
         for start in range(0, len(times), size):
             some = times[start : start + size]
             grid = np.full((len(some), len(self.names)), np.nan)
-            for part, given, place in zip(parts, values, columns, strict=True):
+            for part, place in zip(parts, columns, strict=True):
                 rows = slice(
                     part.times.searchsorted(some[0]), part.times.searchsorted(some[-1], "right")
                 )
-                self._fill(grid, some, part.times[rows], place, given[rows])
+                self._fill(grid, some, part.times[rows], place, part.values[rows])
             self.repeats -= int(np.count_nonzero(~np.isnan(grid)))
-            yield self._frame(some, grid)
+            yield frame_at(some, self.names, grid)
 
     def notes(self) -> list[str]:
         if not self.repeats:
@@ -74,8 +84,3 @@ class Merger:
             self.conflicts += len(differing)
             row, column = divmod(int(differing.min()), grid.shape[1])
             self.example = min(filter(None, [self.example, (grid_times[row], column)]))
-
-    def _frame(self, times: np.ndarray, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(
-            values, pd.DatetimeIndex(times, tz="UTC", name="time"), self.names, copy=False
-        )

@@ -7,6 +7,7 @@ from spanwatch.site import Bridge
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 DecimalMark = Literal["point", "comma"]
+MAX_CELLS = 250_000_000  # rows × columns held in memory at once; 2 GB as numbers
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     encoding: str | None = None
+    skip_garbled: bool = False  # read a number such as 1..2 as missing, rather than refuse it
+    most_cells: int = MAX_CELLS  # of text or JSON
 
     def with_defaults_of(self, bridge: Bridge) -> Self:
         return replace(

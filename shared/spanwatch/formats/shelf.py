@@ -10,6 +10,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.formats.block import Block
+from spanwatch.formats.merge import Rows
 
 IN_MEMORY = 100_000_000  # bytes
 WINDOW_VALUES = 2_000_000  # taken down at a time
@@ -63,6 +64,9 @@ class Part(NamedTuple):
     block: Stored
     rows: slice
     times: np.ndarray
+
+    def read(self) -> Rows:
+        return Rows(self.times, list(self.block.units), self.block.values[self.rows])
 
 
 class Shelf:

@@ -31,6 +31,11 @@ def may_have_strays(span: Span) -> bool:
     return bool(span[0] < _EARLIEST or span[1] > _LATEST or span[1] - span[0] > _YEAR)
 
 
+def within_calendar(times: np.ndarray) -> np.ndarray:
+    """Times before 1900 or from 2200 on, moved to the nearest that can be handled."""
+    return np.clip(times, _EARLIEST, _LATEST - np.timedelta64(1, "s"))
+
+
 def find_strays(times: np.ndarray) -> np.ndarray:
     """Which of the sorted, distinct times lie apart from the record."""
     times, stray = times.astype("datetime64[us]"), np.ones(len(times), bool)

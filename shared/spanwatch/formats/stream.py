@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.errors import InputError
+from spanwatch.formats.doubts import Doubted, all_values, later_values, limit_inputs
 from spanwatch.formats.merge import Merger
 from spanwatch.formats.names import Namer
 from spanwatch.formats.notes import tidied
 from spanwatch.formats.shelf import Part, Shelf, Span, Stored
-from spanwatch.formats.strays import believable_spans, may_have_strays
-from spanwatch.formats.table import MAX_CELLS, check_shape, listing, quote
+from spanwatch.formats.strays import believable_spans, may_have_strays, within_calendar
+from spanwatch.formats.table import check_shape, listing, quote
 from spanwatch.formats.units import fold, known_unit
 from spanwatch.site import Site
 from spanwatch.wording import counted
@@ -31,8 +32,9 @@ class Readings:
 class Stream:
     """Iterate over it, as often as need be, for frames like `Readings.frame` that follow on."""
 
-    def __init__(self, shelf: Shelf, namer: Namer, notes: list[str]) -> None:
+    def __init__(self, shelf: Shelf, namer: Namer, notes: list[str], most_cells: int) -> None:
         self._shelf, found = shelf, dict.fromkeys(shelf.channels())
+        self._site, self._most_cells = namer.site, most_cells
         self.names = [name for name in namer.measured if name in found] or list(found)
         check_shape("the files together", 0, len(self.names))
         self.units, unit_notes = _units(shelf.blocks, found, namer.site)
@@ -45,6 +47,7 @@ class Stream:
             [*notes, *shelf.remark_notes(), *unit_notes, *self._stray_notes()]
         )
         self._repeat_notes: list[str] = []
+        self._may_conflict = True  # until a pass over the frames has found otherwise
         self._site_notes = _site_notes(namer, found)
         self.share_done = 0.0  # of the frames, in the latest pass over them
 
@@ -62,8 +65,20 @@ class Stream:
         for parts in self._windows():
             done += sum(len(part.times) * len(part.block.units) for part in parts)
             self.share_done = done / self._shelf.values
-            yield from merger.frames(parts)
-        self._repeat_notes = merger.notes()
+            yield from merger.frames([part.read() for part in parts])
+        self._repeat_notes, self._may_conflict = merger.notes(), merger.conflicts > 0
+
+    def doubted(self) -> Iterator[Doubted]:
+        """What the frames leave out and the site's limits rest on: for `Monitor.check_limits`."""
+        site = self._site
+        if not site or not (self._may_conflict or self._gaps()) or not limit_inputs(site):
+            return
+        for parts in self._windows() if self._may_conflict else ():
+            for frame in later_values([part.read() for part in parts], site):
+                yield Doubted(frame, "repeat")
+        for parts in self._stray_windows():
+            rows = [part.read()._replace(times=within_calendar(part.times)) for part in parts]
+            yield from (Doubted(frame, "clock") for frame in all_values(rows, site))
 
     def in_rows(self, size: int) -> Iterator[pd.DataFrame]:
         """Frames of exactly this many rows, but for the last, whatever files they came from."""
@@ -80,8 +95,9 @@ class Stream:
         return (np.unique(np.concatenate([p.times for p in parts])) for parts in self._windows())
 
     def whole(self) -> Readings:
-        if self._shelf.values * len(self.names) > MAX_CELLS:
-            check_shape("the files together", sum(map(len, self.times())), len(self.names))
+        if self._shelf.values * len(self.names) > self._most_cells:
+            rows = sum(map(len, self.times()))
+            check_shape("the files together", rows, len(self.names), self._most_cells)
         frames = list(self)
         return Readings(pd.concat(frames) if len(frames) > 1 else frames[0], self.units, self.notes)
 
@@ -96,12 +112,18 @@ class Stream:
     def _windows(self) -> Iterator[list[Part]]:
         return (parts for span in self._spans for parts in self._shelf.windows(span))
 
-    def _stray_notes(self) -> Iterator[str]:
+    def _gaps(self) -> list[Span]:
+        """Where the strays lie."""
         first, last = self._shelf.span()
         edges = [first, *(edge for span in self._spans for edge in span), last]
-        gaps: list[Span] = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+        return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+
+    def _stray_windows(self) -> Iterator[list[Part]]:
+        return (parts for gap in self._gaps() for parts in self._shelf.windows(gap))
+
+    def _stray_notes(self) -> Iterator[str]:
         found: dict[str, list[tuple[np.ndarray, str, np.datetime64]]] = {}
-        for part in (part for gap in gaps for parts in self._shelf.windows(gap) for part in parts):
+        for part in (part for parts in self._stray_windows() for part in parts):
             lines = part.block.lines[part.rows]
             place = lines, part.block.line_word, part.times[lines.argmin()]
             found.setdefault(part.block.file, []).append(place)

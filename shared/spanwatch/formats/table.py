@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 
 from spanwatch.errors import InputError
 from spanwatch.formats.notes import Note
-from spanwatch.formats.options import DecimalMark
+from spanwatch.formats.options import MAX_CELLS, DecimalMark
 from spanwatch.site import MAX_CHANNELS
 
 MAX_COLUMNS = MAX_CHANNELS + 10  # room for times and record numbers
-MAX_CELLS = 250_000_000  # rows × columns held in memory at once; 2 GB as numbers
 PIECE_CELLS = 2_000_000  # of a format that has rows but no lines
 
 Cells = Any  # a pyarrow Array or ChunkedArray of text, numbers or times
@@ -66,6 +65,7 @@ class Table:
     line_word: str = "line"  # what this format calls one
     separator: str = ""
     decimal: DecimalMark | None = None  # if the format fixes it, or the first rows show it
+    skips_garbled: bool = False  # whether a number such as 1..2 is read as missing
     continues: bool = False  # whether this is a later piece of the table before it
     notes: list[str] = field(default_factory=list)
 
@@ -130,13 +130,13 @@ def joined_up(tables: Iterator[Table]) -> Iterator[Table]:
         yield table
 
 
-def check_shape(name: str, rows: int, columns: int) -> None:
+def check_shape(name: str, rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{name}: {columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
-    if rows * columns > MAX_CELLS:
+    if rows * columns > most_cells:
         raise InputError(
             f"{name}: {rows:,} rows of {columns:,} columns are more than the limit of "
-            f"{MAX_CELLS:,} values; read a shorter period"
+            f"{most_cells:,} values; read a shorter period"
         )
 
 
