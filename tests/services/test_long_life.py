@@ -1,7 +1,6 @@
 """What a service meets after years: thousands of alerts, events, notices and stretches."""
 
 import re
-import time
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from spanwatch_services.runtime import raw
 from spanwatch_services.runtime.messages import Readings, combine
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.serve.export import export_bridge
+from spanwatch_services.store.outbox import Due
 
 START, END = pd.Timestamp("2014-01-01", tz="UTC"), pd.Timestamp("2024-01-01", tz="UTC")
 
@@ -83,14 +83,14 @@ def test_old_notices_go_unless_someone_has_yet_to_hear_or_escalation_needs_them(
     }
     for alert, kinds in told.items():
         for kind in kinds:
-            outbox.queue(alert, "pager", "on call", kind, now=100)
-            outbox.delivered(outbox.next_due("pager", time.time()), kind, now=100)
-    outbox.queue(owed, "pager", "on call", "cleared", now=100)
+            outbox.queue([Due(alert, "pager", "on call", kind)], now=100)
+            outbox.delivered(outbox.waiting("pager"), now=100)
+    outbox.queue([Due(owed, "pager", "on call", "cleared")], now=100)
     outbox.prune(before=100)
     assert [len(outbox.about(alert.id)) for alert in told] == [3, 3, 2]
     outbox.prune(before=101)
     kept = [[notice.kind for notice in outbox.about(alert.id)] for alert in told]
-    assert kept == [["raised", "reminder"], [], ["cleared"]]
+    assert kept == [["raised", "reminder"], [], ["raised", "cleared"]]
 
 
 def test_histories_sent_channel_by_channel_are_merged_in_few_passes(rig, monkeypatch):

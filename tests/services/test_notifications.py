@@ -1,13 +1,13 @@
 import logging
 import time
-from contextlib import suppress
 
 import pytest
 
 from services.harness import Rig, minutes_ago, row, spanwatch
 from spanwatch.errors import InputError
-from spanwatch_services.notify.delivery import Courier, beat
+from spanwatch_services.notify.heartbeat import beat
 from spanwatch_services.notify.planner import Planner
+from spanwatch_services.notify.sender import Sender
 from spanwatch_services.runtime.config import Heartbeat, load_config
 from spanwatch_services.runtime.log import Unavailable
 
@@ -23,8 +23,7 @@ def notify(rig, later=0):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "time", lambda: now)
         for place in places:
-            with suppress(Unavailable):
-                Courier(place, rig.store, "http://console").deliver(wait=0)
+            Sender(place, rig.store, "http://console").deliver(wait=0)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from spanwatch_services.runtime.config import Folder
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetters
 from spanwatch_services.runtime.log import entries
 from spanwatch_services.runtime.messages import Tick, encode
+from spanwatch_services.store.outbox import Due
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
@@ -52,7 +53,7 @@ def live_a_little() -> tuple[Rig, list, dict]:
     rig.log.append("simulated", [Tick(now=readings.index[24 * STORED_DAYS - 12])])
     rig.drain()
     [alert] = [a for a in rig.store.alerts(only_open=True) if a.category == "structural"]
-    rig.store.outbox.queue(alert, "pager", "on call", "raised", now=0)
+    rig.store.outbox.queue([Due(alert, "pager", "on call", "raised")], now=0)
     order = {"action": "acknowledge", "alert": alert.id, "by": "Operator", "id": "seen"}
     rig.request_with_detector("/api/v1/bridges/simulated/commands", json=order)
     (worker := rig.service.workers["simulated"]).save()

@@ -56,7 +56,7 @@ def test_the_store_and_the_log_open_whole(data):
     assert cut_to(store.alerts(), FACTS["alerts"]) == FACTS["alerts"]
     assert cut_to(store.events("simulated"), FACTS["events"]) == FACTS["events"]
     assert [rejected.content for _, rejected in store.rejects("simulated")] == ["this is no table"]
-    assert store.outbox.next_due("pager", 0).alert == FACTS["alert"]
+    assert store.outbox.waiting("pager")[0].alert == FACTS["alert"]
     stored, found = pd.read_csv("results.csv"), store.results("simulated", "joint_1")
     assert found["time"].astype(str).tolist() == stored.pop("time").tolist()
     assert found["status"].tolist() == stored.pop("status").tolist()

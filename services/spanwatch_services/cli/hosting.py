@@ -42,12 +42,11 @@ def leave(jobs_ended: bool) -> None:
 
 
 def settings(path: Path | None, notify: list[str] | None) -> "Config":
-    from pydantic import SecretStr
-
     from spanwatch_services.runtime.config import Route, load_config
+    from spanwatch_services.runtime.setting_types import Url
 
     config = load_config(path)
     if not notify:
         return config
-    route = Route.model_construct(name="--notify", to=tuple(map(SecretStr, notify)))
+    route = Route.model_construct(name="--notify", to=tuple(map(Url, notify)))
     return config.model_copy(update={"routes": (*config.routes, route)})

@@ -1,1 +1,1 @@
-"""Telling people: `planner` decides who is due to hear what, and `delivery` sends it."""
+"""Telling people: `planner` decides who is due to hear what, and `sender` gets it there."""

@@ -1,23 +1,29 @@
-"""The addresses in the routes, reached through Apprise. Their URLs are secrets."""
+"""Each recipient of each address in the routes. Their URLs are secrets."""
 
 import hashlib
 import logging
+import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from spanwatch.alerts import Alert
 from spanwatch.errors import InputError
+from spanwatch_services.notify.messages import Message
+from spanwatch_services.notify.pagers import PAGERS
+from spanwatch_services.notify.receivers import Receiver
+from spanwatch_services.notify.recipients import recipients
 from spanwatch_services.runtime.config import Route
+from spanwatch_services.runtime.setting_types import Url
 
 
 @dataclass(frozen=True)
 class Destination:
     key: str  # the same after a restart, or a reordering of the settings
+    address_key: str  # differs from `key` if the address has several recipients
     route: Route
     escalation: bool
     label: str  # safe to show
-    service: Apprise = field(repr=False)
+    receiver: Receiver = field(repr=False)
 
     def wants(self, alert: Alert) -> bool:
         route = self.route
@@ -27,28 +33,42 @@ class Destination:
             and route.severity in ("warning", alert.severity)
         )
 
-    def send(self, title: str, body: str, tone: str = "info") -> bool:
-        """As plain text, which Apprise escapes for services that take HTML or Markdown."""
-        return bool(self.service.notify(body, title, NotifyType(tone), NotifyFormat.TEXT.value))
-
 
 def destinations(routes: tuple[Route, ...]) -> list[Destination]:
     logging.getLogger("apprise").disabled = True  # its messages can quote URLs
     found: dict[str, Destination] = {}
     for route in routes:
-        for key, urls in (("to", route.to), ("escalate_to", route.escalate_to)):
-            for number, secret in enumerate(urls, 1):
-                url, place = secret.get_secret_value(), f'route "{route.name}", {key} no. {number}'
-                service = Apprise(asset=AppriseAsset(app_id="spanwatch", app_desc="spanwatch"))
-                if not service.add(url):
-                    hint = "for a webhook, write json://host/path or jsons://host/path"
-                    raise InputError(f"{place}: Apprise cannot use this URL ({hint})")
-                name = hashlib.sha256(f"{route.name}\n{key}\n{url}".encode()).hexdigest()[:16]
-                label = f"{place} ({next(iter(service)).service_name})"
-                found[name] = Destination(name, route, key == "escalate_to", label, service)
+        for setting, urls in (("to", route.to), ("escalate_to", route.escalate_to)):
+            for number, url in enumerate(urls, 1):
+                found |= {each.key: each for each in _at_address(route, setting, number, url)}
     return list(found.values())
 
 
 def send_test(destination: Destination, url: str) -> bool:
-    body = f"This is a test of {destination.label}. Nothing is wrong.\n{url}"
-    return destination.send("spanwatch: test message", body.strip())
+    """At a pager it opens an incident, and resolves it at once."""
+    text = f"This is a test of {destination.label}. Nothing is wrong."
+    incident = f"test-{secrets.token_hex(4)}"
+    message = Message("spanwatch: test message", text, "test", url, incident, incident)
+    return destination.receiver.send(message)
+
+
+def _at_address(route: Route, setting: str, number: int, url: Url) -> Iterator[Destination]:
+    place = f'route "{route.name}", {setting} no. {number}'
+    try:
+        found = recipients(url.get_secret_value())
+    except ValueError:
+        hint = "check each recipient; for a webhook, write json://host/path or jsons://host/path"
+        raise InputError(f"{place}: Apprise cannot use this URL ({hint})") from None
+    address_key = _digest(route.name, setting, url.unescaped.get_secret_value())
+    for position, (plugin, identity, mailbox) in enumerate(found, 1):
+        key, who = address_key, ""
+        if len(found) > 1:
+            key, who = _digest(address_key, identity), f", recipient {mailbox or position}"
+        pager = PAGERS.get(type(plugin))
+        receiver = pager(plugin, key) if pager else Receiver(plugin)
+        label = f"{place}{who} ({receiver.service})"
+        yield Destination(key, address_key, route, setting == "escalate_to", label, receiver)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]

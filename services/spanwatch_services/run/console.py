@@ -59,7 +59,7 @@ class ConsoleService(OutputFollower):
 
     def start(self) -> None:
         super().start()
-        self._notifier.start(self.jobs, lambda: self.is_healthy() and not self._upstream_problems())
+        self._notifier.start(self)
 
     def close(self) -> None:
         super().close()

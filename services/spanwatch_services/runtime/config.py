@@ -14,24 +14,24 @@ from spanwatch.alerts import Category, Severity
 from spanwatch.errors import InputError
 from spanwatch.settings import Duration, Settings
 from spanwatch_services.runtime.condition_settings import ConditionSettings
-from spanwatch_services.runtime.setting_types import FolderOrUrl, HomePath, Secret
+from spanwatch_services.runtime.setting_types import FolderOrUrl, HomePath, Secret, SecretUrl
 
 
 class Route(Settings):
     """Who is told of which alerts. An empty list of bridges or categories means all."""
 
     name: str
-    to: tuple[Secret, ...] = Field(min_length=1)  # Apprise URLs
+    to: tuple[SecretUrl, ...] = Field(min_length=1)  # Apprise URLs
     bridges: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
     severity: Severity = "warning"  # the least
     repeat: Duration = timedelta(hours=4)
-    escalate_to: tuple[Secret, ...] = ()
+    escalate_to: tuple[SecretUrl, ...] = ()
     escalate_after: Duration = timedelta(hours=8)
 
 
 class Heartbeat(Settings):
-    url: Secret
+    url: SecretUrl
     every: Duration = timedelta(minutes=1)
 
     @model_validator(mode="after")

@@ -79,13 +79,12 @@ class Service(Process):
         for worker in self.workers.values():
             self._start_worker(worker)
         jobs.repeat("warm-up", warm_up, pause=86_400)
-        jobs.repeat("disk", self.log.check_space, pause=5)
         jobs.repeat("retention", self.prune, pause=3600)
         self.conditions.start(jobs, self.recorder.write_points if self.recorder else None)
         if self.spool:
             jobs.repeat("recorder", self.spool.drain, pause=1)
         start_intake(jobs, self.gateway, config, self.folder)
-        self.notifier.start(jobs, self.is_healthy)
+        self.notifier.start(self)
 
     def close(self) -> None:
         for part in (self.log.database, self.store.database, self.conditions, self.spool):

@@ -1,12 +1,17 @@
 """Notifications, from when they fall due until they are delivered, and the record of them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal, NamedTuple
 
 from spanwatch.alerts import Alert
 from spanwatch_services.runtime.database import Database
 
-Kind = Literal["raised", "worsened", "reminder", "escalated", "cleared"]
+# "over" pages for an alert that ended before the destination had heard of its last stage.
+Kind = Literal["raised", "worsened", "reminder", "escalated", "over", "cleared", "withdrawn"]
+ENDINGS = ("over", "cleared", "withdrawn")
+
+_PAIR = "alert = ? AND destination = ?"
 
 
 @dataclass(frozen=True)
@@ -21,48 +26,81 @@ class Notice:
     sent: float | None
     attempts: int
     next_try: float
-    standing: bool  # the latest word to this destination, which has yet to hear of a clearing
+    standing: bool  # the last one delivered to this destination, which has yet to hear of an end
+    stage: int
+
+    def covers(self, alert: Alert) -> bool:
+        """Whether the alert is no worse than this notice says."""
+        turned_critical = (self.severity, alert.severity) == ("warning", "critical")
+        return alert.stage <= self.stage and not turned_critical
+
+
+class Due(NamedTuple):
+    alert: Alert
+    destination: str
+    route: str
+    kind: Kind
 
 
 class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def queue(self, alert: Alert, destination: str, route: str, kind: Kind, now: float) -> None:
-        """It takes the place of an undelivered notice of the same alert."""
-        pair = [alert.id, destination]
+    def queue(self, due: Sequence[Due], now: float) -> None:
+        """Each takes the place of an undelivered notice of the same alert."""
+        query = "INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, 0, 0, 0, ?)"
         with self._database.writing() as db:
-            mine = "alert = ? AND destination = ?"
-            db.execute(f"DELETE FROM notices WHERE {mine} AND sent IS NULL", pair)
-            db.execute(f"UPDATE notices SET standing = 0 WHERE {mine} AND standing", pair)
-            row = [*pair, route, kind, alert.severity, now, kind != "cleared"]
-            db.execute("INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, 0, 0, ?)", row)
+            for alert, key, route, kind in due:
+                db.execute(f"DELETE FROM notices WHERE {_PAIR} AND sent IS NULL", [alert.id, key])
+                db.execute(query, [alert.id, key, route, kind, alert.severity, now, alert.stage])
 
     def standing(self) -> list[Notice]:
         return self._select("standing")
 
-    def next_due(self, destination: str, now: float) -> Notice | None:
-        """Critical ones first."""
-        due = "destination = ? AND sent IS NULL AND next_try <= ? ORDER BY severity, id LIMIT 1"
-        return next(iter(self._select(due, destination, now)), None)
+    def waiting(self, destination: str) -> list[Notice]:
+        return self._select("destination = ? AND sent IS NULL", destination)
 
     def count_waiting(self, destination: str, least_attempts: int = 0) -> int:
         query = """SELECT count(*) FROM notices
             WHERE destination = ? AND sent IS NULL AND attempts >= ?"""
         return self._database.rows(query, destination, least_attempts)[0][0]
 
+    def last_sent(self, alert: str, destination: str) -> Notice | None:
+        newest = f"{_PAIR} AND sent IS NOT NULL ORDER BY id DESC LIMIT 1"
+        return next(iter(self._select(newest, alert, destination)), None)
+
     def about(self, alert: str) -> list[Notice]:
         return self._select("alert = ? ORDER BY id", alert)
 
-    def delivered(self, notice: Notice, kind: Kind, now: float) -> None:
-        query = "UPDATE notices SET sent = ?, kind = ?, standing = standing AND ? WHERE id = ?"
+    def delivered(self, notices: Sequence[Notice], now: float) -> None:
+        """Record them as they were sent, even one that was replaced while on its way."""
+        query = """INSERT OR REPLACE INTO notices VALUES (:id, :alert, :destination, :route, :kind,
+            :severity, :queued, :sent, :attempts, :next_try, :standing, :stage)"""
         with self._database.writing() as db:
-            db.execute(query, [now, kind, kind != "cleared", notice.id])
+            for notice in notices:
+                pair = [notice.alert, notice.destination]
+                db.execute(f"UPDATE notices SET standing = 0 WHERE {_PAIR} AND standing", pair)
+                outcome = {"sent": now, "standing": notice.kind not in ENDINGS}
+                db.execute(query, asdict(notice) | outcome)
 
-    def failed(self, notice: Notice, next_try: float) -> None:
+    def failed(self, notices: Sequence[Notice], next_try: float) -> None:
         query = "UPDATE notices SET attempts = attempts + 1, next_try = ? WHERE id = ?"
         with self._database.writing() as db:
-            db.execute(query, [next_try, notice.id])
+            db.executemany(query, [(next_try, notice.id) for notice in notices])
+
+    def discard(self, notice: Notice) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM notices WHERE id = ?", [notice.id])
+
+    def hand_down(self, destination: str, heirs: Sequence[str]) -> None:
+        """Each heir takes on what the destination has been told, and what waits for it."""
+        current = "destination = ? AND (standing OR sent IS NULL)"
+        copy = f"""INSERT INTO notices SELECT NULL, alert, ?, route, kind, severity, queued, sent,
+            attempts, next_try, standing, stage FROM notices WHERE {current} ORDER BY id"""
+        if self.waiting(destination) or self._select("standing AND destination = ?", destination):
+            with self._database.writing() as db:
+                db.executemany(copy, [(heir, destination) for heir in heirs])
+                db.execute(f"DELETE FROM notices WHERE {current}", [destination])
 
     def prune(self, before: float) -> None:
         """Forget old deliveries. Of an open alert only reminders go: escalation needs the rest."""

@@ -34,7 +34,7 @@ def _routes(process: Process, exposition: Exposition) -> APIRouter:
 
     @router.get("/healthz")
     def health(request: Request) -> Response:
-        """503 if readings cannot be stored or judged. Anyone may ask; readers also learn why."""
+        """503 if alerts cannot be raised, or reach no one. Anyone may ask; readers learn why."""
         problems, healthy = process.problems(), process.is_healthy()
         answer: dict[str, object] = {
             "status": "failing" if not healthy else "degraded" if problems else "ok"

@@ -12,7 +12,16 @@ from spanwatch_services.runtime.metrics import HEALTHY, PROBLEMS, Sample
 from spanwatch_services.runtime.threads import Jobs
 from spanwatch_services.web.guard import Guard
 
-_VITAL = ("detector", "disk", "clock", "notifications", "Kafka", "work")  # these fail /healthz
+# With a problem whose name starts so, an alert may not be raised or may reach no one.
+_VITAL = (
+    *("limits", "detector", "disk", "clock", "notifications"),
+    *("Kafka", "work", "the detectors", "the gateway"),
+)
+
+
+def vital_kind(problem: str) -> str | None:
+    """Which of the kinds that fail `/healthz` a problem is of, by its name."""
+    return next((kind for kind in _VITAL if problem.startswith(kind)), None)
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class Process(ABC):
         return self.jobs.problems.copy()
 
     def is_healthy(self) -> bool:
-        return not any(job.startswith(_VITAL) for job in self.problems())
+        return not any(map(vital_kind, self.problems()))
 
     def samples(self) -> Iterator[Sample]:
         yield PROBLEMS, (), len(self.problems())
