@@ -135,6 +135,8 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=30d
+      - --web.external-url=${PROMETHEUS_URL:-http://localhost:9090}
+      - --web.route-prefix=/
     ports: ["127.0.0.1:9090:9090"]
     environment:
       CONSOLE_URL: ${CONSOLE_URL:-http://localhost:8000}
@@ -150,12 +152,17 @@ services:
   # It has no login, and whoever reaches it can silence alerts, so it has no port here.
   alertmanager:
     <<: *server
-    image: prom/alertmanager:v0.28.1
+    image: prom/alertmanager:v0.31.1
     depends_on: *after-setup
     command:
       - --config.file=/run/secrets/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
       - --cluster.listen-address=
+      # It must remember a page for as long as the incident is open.
+      - --data.retention=8760h
+      # Nobody can open its own pages, so what would link to them links to Grafana.
+      - --web.external-url=${GRAFANA_URL:-http://localhost:3000}
+      - --web.route-prefix=/
     volumes:
       - alertmanager:/alertmanager
       - alertmanager-secrets:/run/secrets/alertmanager:ro

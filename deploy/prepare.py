@@ -26,6 +26,13 @@ LOGINS = {
     f"InfluxDB, user {USER}": "influxdb/password",
     "Token for sending readings": "operator/send-token",
 }
+# Each pager's field whose template is filled in before it resolves, and so can prevent that.
+PAGERS = {
+    "pagerduty_configs": "description",
+    "opsgenie_configs": "source",
+    "victorops_configs": "monitoring_tool",
+    "jira_configs": "priority",
+}
 Addresses = dict[str, list[dict[str, Any]]]  # by kind, such as "email_configs"
 
 
@@ -55,14 +62,35 @@ def write_alertmanager(source: Path, receivers: Path, target: Path) -> bool:
         raise InputError(
             f"{receivers}: the watchdog would report that all is well, yet nobody is told"
         )
-    blocks = [{"name": name} | (listed.get(name) or everyone) for name in AUDIENCES]
-    blocks.append({"name": "watchdog"} | listed.get("watchdog", {}))
+    blocks = [block for name in AUDIENCES for block in _split(name, listed.get(name) or everyone)]
+    blocks += [{"name": "watchdog"} | listed.get("watchdog", {}), {"name": "nobody"}]
     routes = (source / "alertmanager.yml").read_text("utf-8").partition("\nreceivers:")[0]
     as_yaml = partial(json.dumps, indent=1, ensure_ascii=False, default=str)
     text = f"{routes}\nreceivers: {as_yaml(blocks)}\nglobal: {as_yaml(settings)}\n"
     _publish(target / "alertmanager.yml", text)
     _publish(target / "messages.tmpl", (source / "messages.tmpl").read_text("utf-8"))
     return bool(everyone)
+
+
+def _split(audience: str, addresses: Addresses) -> list[dict[str, Any]]:
+    """Its two receivers: mail and chat get messages, and pagers get incidents."""
+    others = {kind: entries for kind, entries in addresses.items() if kind not in PAGERS}
+    pagers = {
+        kind: [_resolving(kind, entry) for entry in entries]
+        for kind, entries in addresses.items()
+        if kind in PAGERS
+    }
+    return [{"name": audience} | others, {"name": f"{audience}-pagers"} | pagers]
+
+
+def _resolving(kind: str, entry: dict[str, Any]) -> dict[str, Any]:
+    """A pager's address, which hears of an incident's end but not of its lapse."""
+    if kind == "jira_configs" and "resolve_transition" not in entry:
+        return entry  # only its owner knows the name of the step that closes an issue
+    field = PAGERS[kind]
+    usual = f'{{{{ template "{kind.removesuffix("_configs")}.default.{field}" . }}}}'
+    guarded = f'{{{{ template "spanwatch.unless_lapsed" . }}}}{entry.get(field, usual)}'
+    return entry | {"send_resolved": True, field: guarded}
 
 
 def _read_receivers(path: Path) -> tuple[dict[str, Any], dict[str, Addresses]]:

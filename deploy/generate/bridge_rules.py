@@ -12,10 +12,14 @@ from spanwatch_services.detector import metrics
 from spanwatch_services.notify.planner import LONGEST_HOLD
 
 OPEN, LOADING = metrics.ALERT.name, metrics.CATCHING_UP.name
-DUE, CLOSED = "spanwatch:due_alerts", "spanwatch:closed_alerts"
-_SAME = "on (bridge, alert)"
+DUE, CLOSED, MISSED = "spanwatch:due_alerts", "spanwatch:closed_alerts", "spanwatch:missed_alerts"
+# Looking back keeps a withdrawal from turning into an all-clear when the console goes down.
+WITHDRAWN = f"last_over_time({metrics.WITHDRAWN.name}[15m])"
+_SAME, _SAME_STAGE = "on (bridge, alert)", "on (bridge, alert, stage)"
 _BRIDGE, _BRIDGE_PAGE = "{{ $labels.bridge }}", "/bridges/{{ $labels.bridge | urlquery }}"
 _ALERT_PAGE = "/alerts/{{ $labels.alert }}"
+HOW_TO_STOP = " Acknowledge it in the console to stop these messages."
+_WORSE = "{{ if $labels.stage }}, and worse{{ end }}"
 
 # Each reads its own last result, and CLOSED must come first.
 _CLOSED = f"""\
@@ -40,6 +44,21 @@ or (
   unless ({DUE} and on (job, instance) up == 1 unless on (bridge) {LOADING})
 )
 """
+_EVER = f"[{2 * metrics.OVER_SECONDS}s]"  # longer than the console lists them
+_MISSED = f"""\
+# Those that began or worsened, and ended, unseen: the time when each was found, kept for an hour.
+(
+  {MISSED} > time() - 3600
+  or {_SAME_STAGE} (
+    max by (bridge, alert, stage, category, severity, channel, summary) (
+      {metrics.OVER.name}{{acknowledged="false"}}
+    ) * 0 + time()
+    unless {_SAME} {WITHDRAWN}
+    unless {_SAME_STAGE} last_over_time({DUE}{_EVER})
+    unless {_SAME_STAGE} last_over_time({MISSED}{_EVER})
+  )
+) unless {_SAME} {OPEN}
+"""
 _SILENCE = f'{DUE}{{category="sensor", type="silent", acknowledged="%s"}}'
 _SILENT = f"""\
 max by (bridge) ({metrics.FRESH.name} == 0 and {metrics.LIVE.name} == 1)
@@ -49,19 +68,34 @@ unless on (bridge) ({_SILENCE % "true"} unless on (bridge) {_SILENCE % "false"})
 """
 
 
-def _detail(series: str, label: str) -> str:
-    """Looked up for the message. As a label of the alert, each change would page people again."""
-    query = f'printf "{series}{{alert=%q}}" $labels.alert | query'
+def _detail(label: str, *sources: str) -> str:
+    """Looked up for the message. As a label of the alert, each change would page people again.
+
+    Each source is a query with `{}` for the alert's selector. The first that has it is used.
+    """
+    own = f" or {_SAME} ".join(source.replace("{}", "{alert=%[1]q}") for source in sources)
+    query = f'printf "{own}" $labels.alert | query'
     return f"{{{{ with {query} }}}}{{{{ (first .).Labels.{label} }}}}{{{{ end }}}}"
 
 
+def _reported(label: str) -> str:
+    """The alert as it stands, or as it last stood."""
+    lately = (f"last_over_time({series}{{}}[15m])" for series in (MISSED, DUE))
+    return _detail(label, f"{DUE}{{}}", *lately)
+
+
 def _passed_on(name: str, category: str, words: str, runbook: str, more: str = "") -> Rule:
+    itself = f'ALERTS{{alertname="{name}"}}'
     return alert(
         name,
-        f"max by (bridge, alert, category, severity{more}) "
-        f'({DUE}{{category="{category}", acknowledged="false"}})',
-        f"{{{{ $labels.severity | title }}}}: {words} at {_BRIDGE}, {_detail(DUE, 'channel')}",
-        _detail(DUE, "summary") + " Acknowledge it in the console to stop these messages.",
+        f"max by (bridge, alert, stage, category, severity{more}) (\n"
+        f'  {DUE}{{category="{category}", acknowledged="false"}}\n'
+        "  # One that ends at once stays a little: Alertmanager looks only once a minute.\n"
+        f"  or ({itself} and {_SAME} {CLOSED}\n"
+        f"    unless {itself} offset 2m)\n"
+        ")\n",
+        f"{{{{ $labels.severity | title }}}}{_WORSE}: {words} at {_BRIDGE}, {_reported('channel')}",
+        _reported("summary") + HOW_TO_STOP,
         runbook,
         page=_ALERT_PAGE,
     )
@@ -69,18 +103,44 @@ def _passed_on(name: str, category: str, words: str, runbook: str, more: str = "
 
 _unwatched = partial(alert, page=_BRIDGE_PAGE, category="sensor", severity="warning")
 
+CAUSE_OF_WITHDRAWAL = _detail("resolution", WITHDRAWN.replace("[", "{}["))
+_LAST_WORDS = _detail("summary", f"{CLOSED}{{}}")
+_ENDED = f"max by (bridge, alert, category) ({CLOSED})"
+# They say that an incident is over, and must not open one.
+ENDINGS = ("AlertClosed", "AlertWithdrawn")
+
 RULES: list[Rule] = [
     {"record": CLOSED, "expr": _CLOSED},
     {"record": DUE, "expr": _DUE},
+    {"record": MISSED, "expr": _MISSED},
     _passed_on("StructuralChange", "structural", "structural change", "Structural change"),
     _passed_on("LimitExceeded", "limit", "limit exceeded", "Limit exceeded"),
     _passed_on("TrafficChange", "traffic", "unusual traffic", "Unusual traffic"),
     _passed_on("SensorFault", "sensor", "sensor fault", "Sensor fault", more=", type"),
     alert(
+        "BriefAlert",
+        f"max by (bridge, alert, stage, category, severity) ({MISSED})",
+        f"{{{{ $labels.severity | title }}}}, now over: a {{{{ $labels.category }}}} alert at "
+        f"{_BRIDGE}, {_reported('channel')}",
+        f"{_reported('summary')} It was over before anyone could be told. "
+        "The console says how it ended.",
+        "Brief alert",
+        page=_ALERT_PAGE,
+    ),
+    alert(
+        "AlertWithdrawn",
+        f"{_ENDED}\nand {_SAME} {WITHDRAWN}\n",
+        f"Withdrawn, not an all-clear: a {{{{ $labels.category }}}} alert at {_BRIDGE}",
+        f"It read: {_LAST_WORDS} It was {CAUSE_OF_WITHDRAWAL}.",
+        "Alert withdrawn",
+        page=_ALERT_PAGE,
+        severity="info",
+    ),
+    alert(
         "AlertClosed",
-        f"max by (bridge, alert, category) ({CLOSED})",
+        f"{_ENDED}\nunless {_SAME} {WITHDRAWN}\n",
         f"Closed: a {{{{ $labels.category }}}} alert at {_BRIDGE}",
-        f"It read: {_detail(CLOSED, 'summary')} The console says why it closed, "
+        f"It read: {_LAST_WORDS} The console says why it closed, "
         "and whether others are still open.",
         "Alert closed",
         page=_ALERT_PAGE,

@@ -32,7 +32,7 @@ RULES: list[Rule] = [
     _asset(
         "MoreBridgesAtRisk",
         f"max({_HIGH}) - max(last_over_time({_HIGH}[1d] offset 1d)) > 0",
-        "Warning: {{ $value }} more at high risk than yesterday",
+        "Warning: more bridges at high risk than yesterday, by {{ $value }}",
         "The forecast gives more bridges a high chance of becoming Poor.",
         "More bridges at risk",
         wait="1h",

@@ -35,7 +35,7 @@ PIPELINE = board(
         figure("Loading history", f"sum({detector.CATCHING_UP.name})", "yellow"),
         listing(
             "Firing in Prometheus",
-            'ALERTS{alertstate="firing"}',
+            'ALERTS{alertstate="firing", alertname!="Incident"}',
             *("alertname: Alert", "severity", "bridge", "job", "topic"),
             about="The watchdog always fires.",
         ),

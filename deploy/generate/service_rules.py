@@ -11,6 +11,11 @@ from spanwatch_services.runtime import metrics as runtime
 from spanwatch_services.runtime.metrics import Definition
 
 UP = 'up{job=~"spanwatch(-.+)?"}'
+DOWN = f"""\
+{UP} == 0
+# Detectors are found by DNS, so a dead one leaves no target behind.
+or (absent(up{{job="spanwatch-detector"}}) and on () up{{job="spanwatch-console"}})
+"""
 _JOB, _BRIDGE = "{{ $labels.job }}", "{{ $labels.bridge }}"
 _warning = partial(alert, category="service", severity="warning")
 _critical = partial(alert, category="service", severity="critical")
@@ -29,9 +34,7 @@ def _stuck(gauge: Definition, least: int) -> str:
 RULES: list[Rule] = [
     _critical(
         "ServiceDown",
-        f"{UP} == 0\n"
-        "# Detectors are found by DNS, so a dead one leaves no target behind.\n"
-        'or (absent(up{job="spanwatch-detector"}) and on () up{job="spanwatch-console"})\n',
+        DOWN,
         f"Critical: {_JOB} is down",
         "Prometheus cannot read its metrics. Until it can, new alerts may not reach anyone.",
         "Service down",
@@ -65,7 +68,7 @@ RULES: list[Rule] = [
         "DetectorBehind",
         f"max by (bridge) ({_stuck(detector.BACKLOG, 20)} unless on (bridge) {LOADING} == 1)",
         f"Warning: the detector of {_BRIDGE} is falling behind",
-        "{{ $value }} messages are waiting, so its alerts will be late.",
+        "Its alerts will be late. Messages waiting: {{ $value }}.",
         "Falling behind",
         wait="10m",
     ),
@@ -73,7 +76,7 @@ RULES: list[Rule] = [
         "ConsumerLag",
         f"max by (job, topic) ({_stuck(runtime.LAG, 100)}) unless on () {LOADING} == 1",
         f"Warning: {_JOB} is falling behind",
-        "{{ $value }} messages are waiting in {{ $labels.topic }}.",
+        "Messages waiting in {{ $labels.topic }}: {{ $value }}.",
         "Falling behind",
         wait="10m",
     ),
@@ -102,8 +105,9 @@ RULES: list[Rule] = [
     _warning(
         "NotificationsFailing",
         f"max by (job, route) ({detector.UNDELIVERED.name} > 0)\n"
+        "# Alertmanager tries again each minute, so this lasts for as long as the failure does.\n"
         "or max by (job, integration) "
-        "(increase(alertmanager_notifications_failed_total[30m]) > 0)\n",
+        "(increase(alertmanager_notifications_failed_total[5m]) > 0)\n",
         "Warning: messages by {{ or $labels.route $labels.integration }} are not being delivered",
         "Someone who should hear of an alert may not.",
         "Nobody is told",

@@ -6,7 +6,7 @@ global:
     console_url: ${CONSOLE_URL}
     grafana_url: ${GRAFANA_URL}
 
-rule_files: [rules.yml]
+rule_files: [rules.yml, incidents.yml]
 
 alerting:
   alert_relabel_configs:

@@ -24,56 +24,133 @@ groups:
         unless on (bridge, alert) (spanwatch_alert_raised_timestamp_seconds or spanwatch:closed_alerts)
         unless (spanwatch:due_alerts and on (job, instance) up == 1 unless on (bridge) spanwatch_bridge_catching_up)
       )
+  - record: spanwatch:missed_alerts
+    expr: |
+      # Those that began or worsened, and ended, unseen: the time when each was found, kept for an hour.
+      (
+        spanwatch:missed_alerts > time() - 3600
+        or on (bridge, alert, stage) (
+          max by (bridge, alert, stage, category, severity, channel, summary) (
+            spanwatch_alert_over_timestamp_seconds{acknowledged="false"}
+          ) * 0 + time()
+          unless on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
+          unless on (bridge, alert, stage) last_over_time(spanwatch:due_alerts[172800s])
+          unless on (bridge, alert, stage) last_over_time(spanwatch:missed_alerts[172800s])
+        )
+      ) unless on (bridge, alert) spanwatch_alert_raised_timestamp_seconds
   - alert: StructuralChange
-    expr: max by (bridge, alert, category, severity) (spanwatch:due_alerts{category="structural", acknowledged="false"})
+    expr: |
+      max by (bridge, alert, stage, category, severity) (
+        spanwatch:due_alerts{category="structural", acknowledged="false"}
+        # One that ends at once stays a little: Alertmanager looks only once a minute.
+        or (ALERTS{alertname="StructuralChange"} and on (bridge, alert) spanwatch:closed_alerts
+          unless ALERTS{alertname="StructuralChange"} offset 2m)
+      )
     annotations:
-      summary: '{{ $labels.severity | title }}: structural change at {{ $labels.bridge }}, {{ with printf
-        "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first .).Labels.channel }}{{ end
-        }}'
-      description: '{{ with printf "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first
-        .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
+      summary: '{{ $labels.severity | title }}{{ if $labels.stage }}, and worse{{ end }}: structural change
+        at {{ $labels.bridge }}, {{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert)
+        last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m]) or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])"
+        $labels.alert | query }}{{ (first .).Labels.channel }}{{ end }}'
+      description: '{{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
       runbook: Structural change
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=1'
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: LimitExceeded
-    expr: max by (bridge, alert, category, severity) (spanwatch:due_alerts{category="limit", acknowledged="false"})
+    expr: |
+      max by (bridge, alert, stage, category, severity) (
+        spanwatch:due_alerts{category="limit", acknowledged="false"}
+        # One that ends at once stays a little: Alertmanager looks only once a minute.
+        or (ALERTS{alertname="LimitExceeded"} and on (bridge, alert) spanwatch:closed_alerts
+          unless ALERTS{alertname="LimitExceeded"} offset 2m)
+      )
     annotations:
-      summary: '{{ $labels.severity | title }}: limit exceeded at {{ $labels.bridge }}, {{ with printf
-        "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first .).Labels.channel }}{{ end
-        }}'
-      description: '{{ with printf "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first
-        .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
+      summary: '{{ $labels.severity | title }}{{ if $labels.stage }}, and worse{{ end }}: limit exceeded
+        at {{ $labels.bridge }}, {{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert)
+        last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m]) or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])"
+        $labels.alert | query }}{{ (first .).Labels.channel }}{{ end }}'
+      description: '{{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
       runbook: Limit exceeded
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=2'
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: TrafficChange
-    expr: max by (bridge, alert, category, severity) (spanwatch:due_alerts{category="traffic", acknowledged="false"})
+    expr: |
+      max by (bridge, alert, stage, category, severity) (
+        spanwatch:due_alerts{category="traffic", acknowledged="false"}
+        # One that ends at once stays a little: Alertmanager looks only once a minute.
+        or (ALERTS{alertname="TrafficChange"} and on (bridge, alert) spanwatch:closed_alerts
+          unless ALERTS{alertname="TrafficChange"} offset 2m)
+      )
     annotations:
-      summary: '{{ $labels.severity | title }}: unusual traffic at {{ $labels.bridge }}, {{ with printf
-        "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first .).Labels.channel }}{{ end
-        }}'
-      description: '{{ with printf "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first
-        .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
+      summary: '{{ $labels.severity | title }}{{ if $labels.stage }}, and worse{{ end }}: unusual traffic
+        at {{ $labels.bridge }}, {{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert)
+        last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m]) or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])"
+        $labels.alert | query }}{{ (first .).Labels.channel }}{{ end }}'
+      description: '{{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
       runbook: Unusual traffic
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=3'
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: SensorFault
-    expr: max by (bridge, alert, category, severity, type) (spanwatch:due_alerts{category="sensor", acknowledged="false"})
+    expr: |
+      max by (bridge, alert, stage, category, severity, type) (
+        spanwatch:due_alerts{category="sensor", acknowledged="false"}
+        # One that ends at once stays a little: Alertmanager looks only once a minute.
+        or (ALERTS{alertname="SensorFault"} and on (bridge, alert) spanwatch:closed_alerts
+          unless ALERTS{alertname="SensorFault"} offset 2m)
+      )
     annotations:
-      summary: '{{ $labels.severity | title }}: sensor fault at {{ $labels.bridge }}, {{ with printf "spanwatch:due_alerts{alert=%q}"
+      summary: '{{ $labels.severity | title }}{{ if $labels.stage }}, and worse{{ end }}: sensor fault
+        at {{ $labels.bridge }}, {{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert)
+        last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m]) or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])"
         $labels.alert | query }}{{ (first .).Labels.channel }}{{ end }}'
-      description: '{{ with printf "spanwatch:due_alerts{alert=%q}" $labels.alert | query }}{{ (first
-        .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
+      description: '{{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.summary }}{{ end }} Acknowledge it in the console to stop these messages.'
       runbook: Sensor fault
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=4'
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
+  - alert: BriefAlert
+    expr: max by (bridge, alert, stage, category, severity) (spanwatch:missed_alerts)
+    annotations:
+      summary: '{{ $labels.severity | title }}, now over: a {{ $labels.category }} alert at {{ $labels.bridge
+        }}, {{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.channel }}{{ end }}'
+      description: '{{ with printf "spanwatch:due_alerts{alert=%[1]q} or on (bridge, alert) last_over_time(spanwatch:missed_alerts{alert=%[1]q}[15m])
+        or on (bridge, alert) last_over_time(spanwatch:due_alerts{alert=%[1]q}[15m])" $labels.alert |
+        query }}{{ (first .).Labels.summary }}{{ end }} It was over before anyone could be told. The console
+        says how it ended.'
+      runbook: Brief alert
+      runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=18'
+      console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
+  - alert: AlertWithdrawn
+    expr: |
+      max by (bridge, alert, category) (spanwatch:closed_alerts)
+      and on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
+    labels:
+      severity: info
+    annotations:
+      summary: 'Withdrawn, not an all-clear: a {{ $labels.category }} alert at {{ $labels.bridge }}'
+      description: 'It read: {{ with printf "spanwatch:closed_alerts{alert=%[1]q}" $labels.alert | query
+        }}{{ (first .).Labels.summary }}{{ end }} It was {{ with printf "last_over_time(spanwatch_alert_withdrawn_timestamp_seconds{alert=%[1]q}[15m])"
+        $labels.alert | query }}{{ (first .).Labels.resolution }}{{ end }}.'
+      runbook: Alert withdrawn
+      runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=19'
+      console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: AlertClosed
-    expr: max by (bridge, alert, category) (spanwatch:closed_alerts)
+    expr: |
+      max by (bridge, alert, category) (spanwatch:closed_alerts)
+      unless on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
     labels:
       severity: info
     annotations:
       summary: 'Closed: a {{ $labels.category }} alert at {{ $labels.bridge }}'
-      description: 'It read: {{ with printf "spanwatch:closed_alerts{alert=%q}" $labels.alert | query
+      description: 'It read: {{ with printf "spanwatch:closed_alerts{alert=%[1]q}" $labels.alert | query
         }}{{ (first .).Labels.summary }}{{ end }} The console says why it closed, and whether others are
         still open.'
       runbook: Alert closed
@@ -177,7 +254,7 @@ groups:
       severity: warning
     annotations:
       summary: 'Warning: the detector of {{ $labels.bridge }} is falling behind'
-      description: '{{ $value }} messages are waiting, so its alerts will be late.'
+      description: 'Its alerts will be late. Messages waiting: {{ $value }}.'
       runbook: Falling behind
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=13'
   - alert: ConsumerLag
@@ -189,7 +266,7 @@ groups:
       severity: warning
     annotations:
       summary: 'Warning: {{ $labels.job }} is falling behind'
-      description: '{{ $value }} messages are waiting in {{ $labels.topic }}.'
+      description: 'Messages waiting in {{ $labels.topic }}: {{ $value }}.'
       runbook: Falling behind
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=13'
   - alert: DeadLetters
@@ -230,7 +307,8 @@ groups:
   - alert: NotificationsFailing
     expr: |
       max by (job, route) (spanwatch_undelivered_notifications > 0)
-      or max by (job, integration) (increase(alertmanager_notifications_failed_total[30m]) > 0)
+      # Alertmanager tries again each minute, so this lasts for as long as the failure does.
+      or max by (job, integration) (increase(alertmanager_notifications_failed_total[5m]) > 0)
     for: 10m
     labels:
       category: service
@@ -295,7 +373,7 @@ groups:
       category: condition
       severity: warning
     annotations:
-      summary: 'Warning: {{ $value }} more at high risk than yesterday'
+      summary: 'Warning: more bridges at high risk than yesterday, by {{ $value }}'
       description: The forecast gives more bridges a high chance of becoming Poor.
       runbook: More bridges at risk
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=9'

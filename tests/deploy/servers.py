@@ -5,6 +5,7 @@ Only addresses and waits are replaced.
 
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -160,7 +161,7 @@ class _Version2(BaseHTTPRequestHandler):
 class Alertmanager(_Program):
     """Posts to `webhook_url`/AUDIENCE; the body's `receiver` names the audience too."""
 
-    def __init__(self, folder, webhook_url, repeat=None):
+    def __init__(self, folder, webhook_url, repeat=None, more_receivers=""):
         super().__init__(folder)
         receivers = self.folder / "receivers.toml"
         receivers.write_text(
@@ -168,6 +169,7 @@ class Alertmanager(_Program):
                 f'[[{name}.webhook_configs]]\nurl = "{webhook_url.rstrip("/")}/{name}"\n'
                 for name in (*prepare["AUDIENCES"], "watchdog")
             )
+            + more_receivers
         )
         prepare["write_alertmanager"](DEPLOY / "alertmanager", receivers, self.folder)
         path = self.folder / "alertmanager.yml"
@@ -181,15 +183,25 @@ class Alertmanager(_Program):
             f"--storage.path={self.folder}/data",
             f"--web.listen-address={self.address}",
             "--cluster.listen-address=",
+            f"--web.external-url={GRAFANA_URL}",
+            "--web.route-prefix=/",
         ]
+
+    @staticmethod
+    def has_jira():
+        said = subprocess.check_output([need("prometheus-alertmanager"), "--version"], text=True)
+        return tuple(map(int, re.search(r"version (\d+)\.(\d+)", said).groups())) >= (0, 29)
 
 
 class Prometheus(_Program):
-    """Scrapes `targets`, by job, each second. A rule's `for` is left as it is."""
+    """Scrapes `targets`, by job, each second. If `hasty`, two minutes' wait is two seconds."""
 
-    def __init__(self, folder, targets, alertmanager, token="none", staleness="5m"):
+    def __init__(self, folder, targets, alertmanager, token="none", staleness="5m", hasty=False):
         super().__init__(folder)
         shutil.copytree(DEPLOY / "prometheus", self.folder, dirs_exist_ok=True)
+        if hasty:
+            rules = self.folder / "rules.yml"
+            rules.write_text(re.sub(r"(for:|offset) 2m", r"\1 2s", rules.read_text()))
         path, token_file = self.folder / "prometheus.yml", self.folder / "token"
         token_file.write_text(token)
         settings = yaml.safe_load(path.read_text())
@@ -211,6 +223,7 @@ class Prometheus(_Program):
             f"--storage.tsdb.path={self.folder}/data",
             f"--web.listen-address={self.address}",
             f"--query.lookback-delta={staleness}",
+            f"--web.external-url={self.url}",
             "--rules.alert.resend-delay=2s",
             "--enable-feature=expand-external-labels",
         ]

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+import yaml
 
 from deploy.servers import CONSOLE_URL, DEPLOY, Alertmanager, Prometheus
 from services.harness import SITE, Server, Webhook, eventually, free_port, minutes_ago, need, row
@@ -15,7 +16,7 @@ STALENESS = 10  # seconds, instead of five minutes
 def heard(webhook, name):
     """Each time that an alert of this name was sent, with the receiver."""
     return [
-        alert | {"receiver": body["receiver"]}
+        alert | {"receiver": body["receiver"], "groupKey": body["groupKey"]}
         for _, body in list(webhook.received)
         for alert in body["alerts"]
         if alert["labels"]["alertname"] == name
@@ -49,6 +50,11 @@ def test_only_the_console_ends_an_alert_and_acknowledging_stops_its_repeats(tmp_
         (alert,) = server.get("/api/v1/alerts").json()
         notes = message["annotations"]
         assert message["receiver"] == "structural"
+        # Alertmanager knows what it has sent by these. An upgrade must not change them.
+        labels = {"alertname": "LimitExceeded", "bridge": "b", "alert": alert["id"]}
+        assert message["labels"] == labels | {"category": "limit", "severity": "critical"}
+        route = '{}/{category=~"structural|limit|traffic"}'
+        assert message["groupKey"] == route + ':{alertname="LimitExceeded", bridge="b"}'
         assert notes["summary"] == "Critical: limit exceeded at b, joint"
         assert alert["summary"] in notes["description"]
         assert server.get(notes["console_url"].removeprefix(CONSOLE_URL)).status_code == 200
@@ -70,7 +76,8 @@ def test_only_the_console_ends_an_alert_and_acknowledging_stops_its_repeats(tmp_
         goes_on_repeating()
 
         command("acknowledge")
-        eventually(lambda: "LimitExceeded" not in alertmanager.http.get("/api/v2/alerts").text)
+        firing = "/api/v2/alerts?filter=alertname=LimitExceeded"
+        eventually(lambda: not alertmanager.http.get(firing).json())
         time.sleep(1)  # for one that was on its way
         before = repeats()
         time.sleep(4)
@@ -95,6 +102,14 @@ def amtool(*arguments):
 @pytest.mark.parametrize(
     ("name", "category", "receivers"),
     [
+        ("BriefAlert", "limit", "structural"),
+        ("AlertWithdrawn", "structural", "structural"),
+        ("Incident", "limit", "structural-pagers,nobody"),
+        ("Incident", "sensor", "sensors-pagers,nobody"),
+        ("Incident", "condition", "assets-pagers,nobody"),
+        ("Incident", "service", "operations-pagers,nobody"),
+        ("SomeoneElses", "structural", "structural-pagers,structural"),
+        ("SomeoneElses", "other", "operations-pagers,operations"),
         ("StructuralChange", "structural", "structural"),
         ("LimitExceeded", "limit", "structural"),
         ("TrafficChange", "traffic", "structural"),
@@ -110,6 +125,14 @@ def test_each_alert_goes_to_its_own_people(name, category, receivers):
     file = f"--config.file={DEPLOY / 'alertmanager' / 'alertmanager.yml'}"
     routed = amtool("config", "routes", "test", file, f"alertname={name}", f"category={category}")
     assert routed.strip() == receivers
+
+
+def test_pagers_get_none_of_our_alerts_but_their_incidents():
+    settings = yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())
+    (matcher,) = settings["route"]["routes"][0]["matchers"]
+    groups = yaml.safe_load((DEPLOY / "prometheus" / "rules.yml").read_text())["groups"]
+    ours = {rule["alert"] for group in groups for rule in group["rules"] if "alert" in rule}
+    assert set(matcher.removeprefix("alertname!~").strip('"').split("|")) == ours
 
 
 def test_a_cause_holds_back_its_symptoms_but_never_a_structural_alert(tmp_path):
@@ -148,5 +171,5 @@ def test_a_message_in_words_says_what_happened_and_what_to_do(tmp_path):
             sent = [{"labels": {"alertname": "A", "n": n}, "annotations": notes} for n in "12"]
             alertmanager.http.post("/api/v2/alerts", json=sent).raise_for_status()
             (message,) = eventually(lambda: webhook.received)[0][1]["attachments"]
-    assert message["title"] == "S (2 alerts)"
+    assert (message["title"], message["title_link"]) == ("S (2 alerts)", "C")
     assert message["text"] == "S\nD <&>\nConsole: C\nWhat to do: R\n\n" * 2

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pandas as pd
 import pytest
 import typer
 import yaml
 
-from deploy.servers import DEPLOY, ROOT
+from deploy.servers import DEPLOY, GRAFANA_URL, ROOT
 from services.harness import PATIENCE, SPANWATCH, Server, need
 from spanwatch_services.cli.app import app
 from spanwatch_services.runtime.config import load_config
@@ -154,6 +155,21 @@ def test_prometheus_and_grafana_are_pointed_at_the_services(machine, tmp_path):
         assert machine.services[url.hostname]["ports"][0]["target"] == url.port
     (variable,) = re.findall(r"\$(\w+)", text)
     assert f"{variable}__FILE" in machine.services["grafana"]["environment"]
+
+
+def test_links_name_no_container_and_alertmanager_remembers_a_page_until_its_repeat(machine):
+    flags = {
+        name: dict(flag.split("=", 1) for flag in machine.services[name]["command"])
+        for name in ("prometheus", "alertmanager")
+    }
+    assert flags["prometheus"]["--web.external-url"] == "http://localhost:9090"
+    assert flags["alertmanager"]["--web.external-url"] == GRAFANA_URL
+    routes = yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())["route"]
+    longest = max(
+        pd.Timedelta(each.get("repeat_interval", "0").replace("d", "D"))
+        for each in routes["routes"]
+    )
+    assert pd.Timedelta(flags["alertmanager"]["--data.retention"]) >= longest
 
 
 def test_the_secrets_from_setup_open_the_service_and_last(machine, tmp_path):

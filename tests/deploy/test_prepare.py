@@ -39,10 +39,27 @@ def test_an_audience_that_is_left_out_is_covered_by_the_others(tmp_path, text):
     )
 
 
-def test_no_address_is_ever_sent_resolved_or_the_watchdog_unasked(tmp_path):
+def test_a_webhook_is_never_sent_resolved_or_the_watchdog_unasked(tmp_path):
     _, found = receivers(tmp_path, HOOK.format("sensors"))
     (address,) = found["structural"]["webhook_configs"]
     assert (address["send_resolved"], found["watchdog"]) == (False, {})
+
+
+def test_a_pager_with_words_of_its_own_keeps_them_and_is_still_guarded_from_lapses(tmp_path):
+    text = '[[sensors.pagerduty_configs]]\nrouting_key = "k"\ndescription = "Mine"'
+    told, found = receivers(tmp_path, text)
+    (address,) = found["structural-pagers"]["pagerduty_configs"]
+    assert (told, found["structural"], address["send_resolved"]) == (True, {}, True)
+    assert address["description"] == '{{ template "spanwatch.unless_lapsed" . }}Mine'
+
+
+@pytest.mark.parametrize("step", ["", 'resolve_transition = "Done"'])
+def test_jira_is_sent_resolved_only_if_it_is_known_how_to_close_an_issue(tmp_path, step):
+    (file := tmp_path / "receivers.toml").write_text(f"[[assets.jira_configs]]\n{step}")
+    prepare["write_alertmanager"](DEPLOY / "alertmanager", file, tmp_path)
+    made = yaml.safe_load((tmp_path / "alertmanager.yml").read_text())["receivers"]
+    (address,) = next(each for each in made if each["name"] == "assets-pagers")["jira_configs"]
+    assert address["send_resolved"] == bool(step)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import yaml
 from deploy.servers import DEPLOY
 from services.harness import need
 
-RULES = DEPLOY / "prometheus" / "rules.yml"
+RULES, INCIDENTS = DEPLOY / "prometheus" / "rules.yml", DEPLOY / "prometheus" / "incidents.yml"
 OWN = 'job="spanwatch", instance="x", bridge="b"'
 UP = 'up{job="spanwatch", instance="x"}'
 OLD, NEW = -1_000_000, 1  # when an alert was raised; the test's clock starts at 0
@@ -18,10 +18,16 @@ def own(name, more=""):
     return f"spanwatch_{name}{{{OWN}{more}}}"
 
 
-def alert(category="structural", acknowledged="false", kind="step", name="a", summary="s"):
+def alert(
+    category="structural", acknowledged="false", kind="step", name="a", summary="s", stage=""
+):
     labels = f'alert="{name}", category="{category}", acknowledged="{acknowledged}"'
     more = f', {labels}, type="{kind}", severity="warning", channel="c", summary="{summary}"'
-    return own("alert_raised_timestamp_seconds", more)
+    return own("alert_raised_timestamp_seconds", f'{more}, stage="{stage}"')
+
+
+def over(**labels):
+    return alert(**labels).replace("_raised_", "_over_")
 
 
 def steady(value, minutes=500):
@@ -32,6 +38,7 @@ LOADING = own("bridge_catching_up")
 WELL = {UP: steady(1), LOADING: steady(0), own("bridge_live"): steady(1)}
 SILENT = WELL | {own("bridge_fresh_channels"): steady(0)}
 DOWN = {UP: f"1 1 {steady(0)}", LOADING: "0 0 stale"}
+WITHDRAWN = own("alert_withdrawn_timestamp_seconds", ', alert="a", resolution="withdrawn: r"')
 LAG = 'spanwatch_consumer_lag_messages{job="spanwatch-recorder", topic="t"}'
 KAFKA = {'up{job="spanwatch-console"}': steady(1)}
 
@@ -59,6 +66,30 @@ CASES = {
     "an alert that is reopened is no longer called closed": (
         WELL | {alert(): "1 stale _ 1 1"},
         {2: "AlertClosed", 3: "StructuralChange"},
+    ),
+    "one that ends at once stays until Alertmanager has sent it": (
+        WELL | {alert(): "1 stale", over(): f"_ {steady(1)}"},
+        {1: "StructuralChange AlertClosed", 2: "AlertClosed", 30: ""},
+    ),
+    "unless it was acknowledged": (
+        WELL | {alert(): "1 stale", alert(acknowledged="true"): "_ 1 stale"},
+        {1: "", 2: "AlertClosed"},
+    ),
+    "one that was never seen is told once": (
+        WELL | {over(): f"_ {steady(OLD)}"},
+        {0: "", 1: "BriefAlert", 60: "BriefAlert", 61: "", 62: "", 400: ""},
+    ),
+    "also if it came and went in a backlog": (
+        WELL | {LOADING: steady(1), alert(): f"{OLD} stale", over(): f"_ {steady(OLD)}"},
+        {0: "", 1: "BriefAlert"},
+    ),
+    "so is a worsening that was never seen": (
+        WELL | {alert(acknowledged="true"): "1 1 stale", over(stage=1): f"_ _ {steady(1)}"},
+        {1: "", 2: "BriefAlert AlertClosed"},
+    ),
+    "a withdrawal is no all-clear, even once the console is down": (
+        {UP: "1 1 1 0 0", LOADING: "0 0 0 stale", alert(): "1 1 stale", WITHDRAWN: "_ _ 1 stale"},
+        {2: "AlertWithdrawn", 4: "AlertWithdrawn"},
     ),
     "new wording is no end": (
         WELL | {alert(): "1 stale", alert(summary="t"): "_ 1 1 1"},
@@ -174,27 +205,84 @@ CASES = {
     ),
 }
 
+DETECTOR = 'job="spanwatch-detector", instance="y"'
+# The same, with the causes of the open incidents. Each ends eight evaluations after its cause.
+INCIDENT_CASES = {
+    "an end opens none of its own": (
+        WELL | {alert(): "1 1 1 stale"},
+        {0: "StructuralChange", 9: "StructuralChange", 10: ""},
+    ),
+    "an acknowledgement ends none, and an acknowledged alert opens none": (
+        WELL
+        | {own("condition_urgent"): steady(1), alert(): "1 stale"}
+        | {
+            alert(acknowledged="true"): f"_ {steady(1)}",
+            alert("limit", "true", name="b"): steady(1),
+        },
+        {30: "StructuralChange InspectNow"},
+    ),
+    "a silent bridge's stays when the silence is acknowledged": (
+        SILENT | {alert("sensor", "true", "silent"): f"_x8 {steady(1)}"},
+        {30: "BridgeSilent"},
+    ),
+    "and while the console is down": (
+        {UP: "1+0x6 0+0x30 1+0x30", LOADING: "0+0x6 stale _x30 0+0x30"}
+        | {own("bridge_live"): "1+0x6 stale _x30 1+0x30"}
+        | {own("bridge_fresh_channels"): "0+0x6 stale _x30 2+0x30"},
+        {6: "BridgeSilent", 35: "BridgeSilent ServiceDown", 50: ""},
+    ),
+    "a bridge that is taken out keeps its incidents": (
+        {UP: steady(1), LOADING: "0 0 stale", alert(): "1 1 stale"},
+        {30: "StructuralChange"},
+    ),
+    "a failing service that goes down has not recovered, but another has": (
+        {
+            f"up{{{DETECTOR}}}": "1+0x3 0+0x60",
+            f"spanwatch_service_healthy{{{DETECTOR}}}": "0+0x3 stale",
+        }
+        | {UP: steady(1), own("recorder_up"): "0+0x11 1+0x60"},
+        {11: "ServiceUnhealthy ServiceDown RecorderFailing", 30: "ServiceUnhealthy ServiceDown"},
+    ),
+    "a cause holds back its symptoms": (
+        {own("service_healthy"): steady(0), own("service_problems"): steady(1)},
+        {20: "ServiceUnhealthy"},
+    ),
+}
+
 
 @pytest.mark.parametrize("promise", CASES)
 def test_rules_fire_only_when_they_should(promise, tmp_path):
     series, firing = CASES[promise]
+    expected = {minute: f"Watchdog {names}" for minute, names in firing.items()}
+    check(tmp_path, [RULES], series, 'ALERTS{alertstate="firing"}', "alertname", expected)
+
+
+@pytest.mark.parametrize("promise", INCIDENT_CASES)
+def test_an_incident_lasts_until_its_cause_is_known_to_be_over(promise, tmp_path):
+    series, causes = INCIDENT_CASES[promise]
+    check(tmp_path, [RULES, INCIDENTS], series, 'ALERTS{alertname="Incident"}', "cause", causes)
+
+
+def check(folder, files, series, query, label, expected):
+    """At each minute, the query gives just the expected values of the label."""
     checks = [
         {
-            "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
+            "expr": f"group by ({label}) ({query})",
             "eval_time": f"{minute}m",
             "exp_samples": [
-                {"labels": f'{{alertname="{name}"}}', "value": 1}
-                for name in ["Watchdog", *names.split()]
+                {"labels": f'{{{label}="{name}"}}', "value": 1} for name in names.split()
             ],
         }
-        for minute, names in firing.items()
+        for minute, names in expected.items()
     ]
     inputs = [{"series": name, "values": values} for name, values in series.items()]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
-    order = [group["name"] for group in yaml.safe_load(RULES.read_text())["groups"]]
-    file = tmp_path / "test.yml"
+    order = [group["name"] for f in files for group in yaml.safe_load(f.read_text())["groups"]]
+    file = folder / "test.yml"
     file.write_text(
-        yaml.safe_dump({"rule_files": [str(RULES)], "group_eval_order": order, "tests": [test]})
+        yaml.safe_dump(
+            {"rule_files": list(map(str, files)), "group_eval_order": order, "tests": [test]}
+        )
     )
     done = subprocess.run([need("promtool"), "test", "rules", file], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

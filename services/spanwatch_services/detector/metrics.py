@@ -10,6 +10,9 @@ from spanwatch.alerts import Alert, Category, Severity
 from spanwatch_services.runtime.metrics import Definition, Sample, define
 from spanwatch_services.runtime.outputs import BridgeState
 
+# For how long ended alerts are listed, so that they outlast an outage of Prometheus.
+OVER_SECONDS, WITHDRAWN_SECONDS = 86_400, 3 * 86_400
+
 _CHANNEL = ("bridge", "channel")
 CHANNEL_INFO = define(
     "channel_info",
@@ -35,10 +38,22 @@ CHANNEL_ALERTS = define(
     "Open alerts by their most affected channel.",
     (*_CHANNEL, "category", "severity", "acknowledged"),
 )
+_ALERT = ("bridge", "alert", "category", "severity", "acknowledged")
+_ALERT_DETAILS = (*_ALERT, "type", "channel", "summary", "stage")
 ALERT = define(
     "alert_raised_timestamp_seconds",
     "When each open alert was raised, in data time.",
-    ("bridge", "alert", "category", "severity", "acknowledged", "type", "channel", "summary"),
+    _ALERT_DETAILS,
+)
+OVER = define(
+    "alert_over_timestamp_seconds",
+    "When each alert that began or worsened in the last day ended, in data time.",
+    _ALERT_DETAILS,
+)
+WITHDRAWN = define(
+    "alert_withdrawn_timestamp_seconds",
+    "When each alert that was withdrawn in the last three days ended.",
+    ("bridge", "alert", "resolution"),
 )
 FRESH = define("bridge_fresh_channels", "Channels whose newest value has not expired.")
 LIVE = define("bridge_live", "1 once the bridge has sent a current reading.")
@@ -93,13 +108,31 @@ def bridge_samples(
     yield from ((UNUSED, (state.id, reason), counts.get(reason, 0)) for reason in _UNUSED)
 
 
+def ended_samples(news: Sequence[Alert], recent: Sequence[Alert]) -> Iterator[Sample]:
+    """What the open alerts cannot show: one that no scrape saw, and an end that is no all-clear."""
+    for alert in news:
+        if alert.cleared:
+            yield OVER, _details(alert), alert.cleared.timestamp()
+    for alert in {each.id: each for each in (*news, *recent)}.values():
+        if alert.cleared and alert.resolution and alert.resolution.startswith("withdrawn"):
+            yield WITHDRAWN, (alert.bridge, alert.id, alert.resolution), alert.cleared.timestamp()
+
+
 def _alert_samples(bridge: str, alerts: Sequence[Alert]) -> Iterator[Sample]:
-    kinds = [(a.category, a.severity, str(bool(a.acknowledged_by)).lower()) for a in alerts]
+    kinds = [_kind(alert) for alert in alerts]
     totals = Counter[tuple[str, ...]](kinds)
     for kind in product(get_args(Category), get_args(Severity), ("false", "true")):
         yield OPEN_ALERTS, (bridge, *kind), totals[kind]
     by_channel = Counter((a.channels[0], *kind) for a, kind in zip(alerts, kinds, strict=True))
     yield from ((CHANNEL_ALERTS, (bridge, *key), total) for key, total in by_channel.items())
-    for alert, kind in zip(alerts, kinds, strict=True):
-        labels = (bridge, alert.id, *kind, alert.type, alert.channels[0], alert.summary)
-        yield ALERT, labels, alert.raised.timestamp()
+    yield from ((ALERT, _details(alert), alert.raised.timestamp()) for alert in alerts)
+
+
+def _kind(alert: Alert) -> tuple[str, ...]:
+    return alert.category, alert.severity, str(bool(alert.acknowledged_by)).lower()
+
+
+def _details(alert: Alert) -> tuple[str, ...]:
+    """To Prometheus an empty label is none, so only an alert that has worsened has a stage."""
+    words = alert.type, alert.channels[0], alert.summary
+    return alert.bridge, alert.id, *_kind(alert), *words, str(alert.stage or "")
