@@ -58,6 +58,10 @@ def test_two_urls_in_one_address_fail_alone(tmp_path, webhook):
     assert webhook.titles("duty") == [RED]
 
 
+def test_recipients_that_apprise_takes_only_together_stay_together():
+    assert len(places("rocket://me:pass@localhost/#bridges/@ann")) == 1
+
+
 def test_a_misspelt_mail_recipient_is_not_passed_over(mail):
     with pytest.raises(InputError, match="check each recipient"):
         places(mail.url("to=ann@example.org,bob.example.org"))

@@ -210,6 +210,14 @@ def test_a_critical_alert_that_no_route_takes_is_reported(tmp_path, hook, monkey
         eventually(lambda: health(rig)["status"] == "ok")
 
 
+def test_an_unrouted_alert_from_history_or_an_earlier_release_is_never_overdue(tmp_path, hook):
+    rig = Rig(tmp_path, routes=[{"name": "duty", "to": [hook.url()], "categories": ["sensor"]}])
+    put(rig, made_up("old"), news=False)
+    put(rig, made_up("new"))
+    with pytest.raises(Unavailable, match="no one has heard of 1 alert "):
+        reach.check_heard(rig.store, rig.service.notifier.destinations, time.time() + 400)
+
+
 @pytest.mark.parametrize("name", ["limits of b", "the detectors", "the gateway or detectors"])
 def test_health_fails_when_alerts_could_not_be_raised(rig, name):
     rig.service.jobs.problems[name] = "it is stuck"

@@ -24,7 +24,7 @@ def check_heard(store: Store, destinations: list[Destination], now: float) -> No
         if notice.queued <= before
     }
     unheard = [alert for alert in map(store.alert, overdue) if alert and _is_unheard(store, alert)]
-    unheard += [a for a in _unrouted(store, destinations) if store.stored_at(a.id) <= before]
+    unheard += _news_before(store, _unrouted(store, destinations), before)
     if unheard:
         minutes = UNHEARD_SECONDS // 60
         raise Unavailable(f"no one has heard of {_named(unheard, 'alert')} in {minutes} minutes")
@@ -38,6 +38,13 @@ def _unrouted(store: Store, destinations: list[Destination]) -> list[Alert]:
         and not alert.acknowledged_by
         and not any(destination.wants(alert) for destination in destinations)
     ]
+
+
+def _news_before(store: Store, alerts: list[Alert], moment: float) -> list[Alert]:
+    """Those that last began or worsened by then, other than in history."""
+    first = min((store.stored_at(alert.id) for alert in alerts), default=moment)
+    older = {a.id for a in store.news_since(first)} - {a.id for a in store.news_since(moment)}
+    return [alert for alert in alerts if alert.id in older]
 
 
 def _is_unheard(store: Store, alert: Alert) -> bool:

@@ -32,20 +32,29 @@ def recipients(address: str) -> list[Recipient]:
 def _recipients_of(url: str, number: int) -> list[Recipient]:
     fields: dict[str, Any] = (url_to_dict(url) or {}) | {"retry": 0}  # the sender does the retrying
     whole = _plugin(fields)
-    if isinstance(whole, NotifyEmail):
-        boxes = [*(box for _, box in whole.targets), *sorted(whole.cc), *sorted(whole.bcc)]
-        if whole.invalid_targets:
-            raise ValueError("not a mail address")
-        alone = fields | {"cc": None, "bcc": None}
-        return [
-            Recipient(_plugin(alone | {"targets": [box]}), f"{number} {box}", box) for box in boxes
-        ]
+    parts = _mailboxes(whole, fields) if isinstance(whole, NotifyEmail) else _targets(whole, fields)
+    parts = parts or [Recipient(whole, "")]
+    return [each._replace(identity=f"{number} {each.identity}") for each in parts]
+
+
+def _mailboxes(whole: NotifyEmail, fields: dict[str, Any]) -> list[Recipient]:
+    if whole.invalid_targets:
+        raise ValueError("not a mail address")
+    boxes = [*(box for _, box in whole.targets), *sorted(whole.cc), *sorted(whole.bcc)]
+    alone = fields | {"cc": None, "bcc": None}
+    return [Recipient(_plugin(alone | {"targets": [box]}), box, box) for box in boxes]
+
+
+def _targets(whole: NotifyBase, fields: dict[str, Any]) -> list[Recipient]:
+    """None, if they belong together."""
     name = next((name for name in _LISTS if isinstance(fields.get(name), list)), None)
     if name is None or len(whole) == 1 or type(whole) in PAGERS:  # the length counts requests
-        return [Recipient(whole, str(number))]
+        return []
     targets = [each.strip() for entry in fields[name] for each in entry.split(",") if each.strip()]
-    parts = [Recipient(_plugin(fields | {name: [each]}), f"{number} {each}") for each in targets]
-    return parts or [Recipient(whole, str(number))]
+    try:
+        return [Recipient(_plugin(fields | {name: [each]}), each) for each in targets]
+    except ValueError:  # the plugin takes one of them only beside another
+        return []
 
 
 def _plugin(fields: dict[str, Any]) -> NotifyBase:
