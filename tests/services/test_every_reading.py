@@ -157,6 +157,22 @@ def test_a_message_with_too_many_bad_rows_still_meets_its_limits(tmp_path, way):
     assert (reds(rig), modelled(rig), len(rig.rejects())) == ([("b", 120)], [], 1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,joint,deck [°F]\n2024-01-01,120,41\n",
+        "time,joint\n2024-03-31 00:30,1\n2024-03-31 01:30,120\n2024-03-31 02:30,1\n",
+        "time,joint\n2024-01-01,120\n" + "2024-01-02,1\n2024-01-02,1\n2024-01-03,1,1\n" * 200,
+    ],
+    ids=["another column's unit", "the hour that spring skips", "ragged rows"],
+)
+def test_other_faults_of_a_table_keep_no_value_from_its_limits(tmp_path, text):
+    rig = Rig(tmp_path, [LONDON])
+    rig.post(text)
+    assert reds(rig) == [("b", 120)]
+    assert 120 not in modelled(rig)
+
+
 def test_two_files_of_a_folder_that_disagree_both_meet_the_limits(tmp_path):
     logger = Logger(tmp_path)
     logger.append(as_csv([(OLD, 1, 5)]), "a.csv")

@@ -13,7 +13,6 @@ from spanwatch.formats import File, ReadOptions, stream_readings
 from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.headings import is_time_name, roles
 from spanwatch.formats.json_records import START as JSON_START
-from spanwatch.formats.numbers import GarbledError
 from spanwatch.formats.times import is_date
 from spanwatch.site import Site
 from spanwatch_services.gateway.parsed import Parsed, Unusable, rejection
@@ -59,8 +58,8 @@ def parse_rows(file: File, site: Site, options: ReadOptions, shift: int = 0) -> 
             causes = [note.reason for note in parsed.rejected if ": set aside " in note.reason]
         except InputError as error:
             parsed, causes = None, [str(error)]
-            if isinstance(error, GarbledError) and not fullest:
-                fullest = _skipping_garbled(parse_rows, file, site, options)
+            if not (fullest or options.lenient):
+                fullest = _leniently(parse_rows, file, site, options)
         line = int(found[1]) if causes and (found := _LINE.search(causes[0])) else 0
         lines = file.data.split(b"\n") if line else []
         cost = max(len(file.data), _LINE_BYTES * len(lines), 1)
@@ -80,8 +79,8 @@ def parse_file(file: File, site: Site, options: ReadOptions) -> Parsed:
     """Any format, for the models whole or not at all."""
     try:
         return _read(file, site, options)
-    except GarbledError as error:
-        readable = _skipping_garbled(_read, file, site, options)
+    except InputError as error:
+        readable = _leniently(_read, file, site, options)
         raise Unusable(str(error), readable.all_in_doubt("garbled")) from None
 
 
@@ -141,11 +140,11 @@ def _read(file: File, site: Site, options: ReadOptions) -> Parsed:
     return Parsed(readings.frame, [rejection(file.name, note) for note in notes], doubted)
 
 
-def _skipping_garbled(
+def _leniently(
     read: Callable[[File, Site, ReadOptions], Parsed], file: File, site: Site, options: ReadOptions
 ) -> Parsed:
     try:
-        return read(file, site, replace(options, skip_garbled=True))
+        return read(file, site, replace(options, lenient=True))
     except InputError:
         return Parsed()
 

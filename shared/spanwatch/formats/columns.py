@@ -35,7 +35,7 @@ def read_blocks(
     """One block for each piece of a wide table; one for each series in that of a long one."""
     autumn = RepeatedHour(notes)
     for table in tables:
-        table.skips_garbled = habits.options.skip_garbled
+        table.lenient = habits.options.lenient
         if not table.continues:
             yield from autumn.release()
         for part in side_by_side(table) if len(table.lines) else []:

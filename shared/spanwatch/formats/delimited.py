@@ -57,7 +57,8 @@ def tables_in(name: str, pieces: Iterator[str], options: ReadOptions) -> Iterato
             table.columns = [_shorten_hobo_heading(column) for column in table.columns]
             yield table
         if ends_table:
-            body.finish()
+            if not options.lenient:
+                body.finish()
             lines_above, body = body.lines, None
 
 

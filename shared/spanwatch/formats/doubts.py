@@ -15,7 +15,7 @@ DOUBTS: dict[Cause, str] = {
     "repeat": "another value came for the same time",
     "clock": "its date is not believable, so the logger's clock may be wrong",
     "future": "it is dated in the future, so the logger's clock may be wrong",
-    "garbled": "it came with a value that could not be read",
+    "garbled": "it came with data that could not be used",
 }
 
 

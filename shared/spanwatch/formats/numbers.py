@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanwatch.errors import InputError
 from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.table import Cells, Column, Table, matches, quote
 
@@ -14,10 +13,6 @@ _MISSING = r"|[+-]?nan|n/?a|null|none|-+|#[a-z/0]+[!?]?"  # the last is a spread
 _NUMERIC = r"[+-]?[\d.,]*\d(?:e[+-]?\d+)?"
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 can each be read in two ways
-
-
-class GarbledError(InputError):
-    """A cell holds digits, but no number."""
 
 
 def _pattern(mark: DecimalMark) -> str:
@@ -110,10 +105,10 @@ def _report_unread(
     table: Table, column: Column, unread: np.ndarray, has_digit: np.ndarray, mark: DecimalMark
 ) -> None:
     """A word is a logger's way to say "no value". A garbled number is an error."""
-    if (garbled := unread & has_digit).any() and not table.skips_garbled:
+    if (garbled := unread & has_digit).any() and not table.lenient:
         row = int(garbled.argmax())
         cause = f"{quote(column.cells[row])} is not a number with a decimal {mark}"
-        raise GarbledError(f"{table.place(row, column)}: {cause}")
+        raise table.error(cause, row, column)
     if unread.any():
         row = int(unread.argmax())
         remark = f"read # such as {quote(column.cells[row])} as missing"

@@ -18,7 +18,9 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     encoding: str | None = None
-    skip_garbled: bool = False  # read a number such as 1..2 as missing, rather than refuse it
+    # For a look at the limits of a file that is refused: go on past garbled numbers, ragged rows,
+    # contradicted units and the hour that spring skips.
+    lenient: bool = False
     most_cells: int = MAX_CELLS  # of text or JSON
 
     def with_defaults_of(self, bridge: Bridge) -> Self:

@@ -92,7 +92,7 @@ def stream_readings(
             names = ", ".join(map(_name, inputs[:3])) or "no files"
             notes += shelf.remark_notes()
             raise InputError(f"{names}: {_why_empty(namer, notes)}")
-        yield Stream(shelf, namer, notes, options.most_cells)
+        yield Stream(shelf, namer, notes, options)
 
 
 def _tables(

@@ -12,6 +12,7 @@ from spanwatch.formats.doubts import Doubted, all_values, later_values, limit_in
 from spanwatch.formats.merge import Merger
 from spanwatch.formats.names import Namer
 from spanwatch.formats.notes import tidied
+from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.shelf import Part, Shelf, Span, Stored
 from spanwatch.formats.strays import believable_spans, may_have_strays, within_calendar
 from spanwatch.formats.table import check_shape, listing, quote
@@ -32,12 +33,12 @@ class Readings:
 class Stream:
     """Iterate over it, as often as need be, for frames like `Readings.frame` that follow on."""
 
-    def __init__(self, shelf: Shelf, namer: Namer, notes: list[str], most_cells: int) -> None:
+    def __init__(self, shelf: Shelf, namer: Namer, notes: list[str], options: ReadOptions) -> None:
         self._shelf, found = shelf, dict.fromkeys(shelf.channels())
-        self._site, self._most_cells = namer.site, most_cells
+        self._site, self._most_cells = namer.site, options.most_cells
         self.names = [name for name in namer.measured if name in found] or list(found)
         check_shape("the files together", 0, len(self.names))
-        self.units, unit_notes = _units(shelf.blocks, found, namer.site)
+        self.units, unit_notes = _units(shelf.blocks, found, namer.site, options.lenient)
         self._spans = [shelf.span()]
         if may_have_strays(shelf.span()):
             self._spans = believable_spans(self.times())
@@ -146,7 +147,7 @@ def _site_notes(namer: Namer, found: dict[str, None]) -> list[str]:
 
 
 def _units(
-    blocks: list[Stored], found: dict[str, None], site: Site | None
+    blocks: list[Stored], found: dict[str, None], site: Site | None, lenient: bool
 ) -> tuple[dict[str, str], list[str]]:
     """Each channel's unit, checked against the other files and the site file."""
     claims: dict[str, tuple[str, str]] = {}  # a channel's unit, and who says so
@@ -165,7 +166,7 @@ def _units(
                     f"{block.file}, column {quote(name)}: its unit is {quote(unit)}, "
                     f"but {quote(other)} in {source}"
                 )
-                if known_unit(unit) and known_unit(other):
+                if known_unit(unit) and known_unit(other) and not lenient:
                     raise InputError(remark)
                 notes.append(f"{remark}; check that they are the same.")
     return units, notes

@@ -65,7 +65,7 @@ class Table:
     line_word: str = "line"  # what this format calls one
     separator: str = ""
     decimal: DecimalMark | None = None  # if the format fixes it, or the first rows show it
-    skips_garbled: bool = False  # whether a number such as 1..2 is read as missing
+    lenient: bool = False  # as in `ReadOptions`
     continues: bool = False  # whether this is a later piece of the table before it
     notes: list[str] = field(default_factory=list)
 

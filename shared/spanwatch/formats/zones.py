@@ -59,7 +59,10 @@ def to_utc(table: Table, times: Times, zone: tzinfo) -> tuple[np.ndarray, np.nda
         of_row, minutes = pd.factorize(times.clock[rows].astype("datetime64[m]").view(np.int64))
         clock = pd.DatetimeIndex((60 * minutes).view("datetime64[s]"))
         earlier, later = (_offsets(clock, zone, summer)[of_row] for summer in (True, False))
-        if (skipped := np.isnan(earlier)).any():
+        if (skipped := np.isnan(earlier)).any() and table.lenient:
+            next_day = _offsets(clock + timedelta(days=1), zone, summer=True)[of_row]
+            earlier[skipped] = later[skipped] = next_day[skipped]
+        elif skipped.any():
             moment = pd.Timestamp(times.clock[row := rows[skipped.argmax()]])
             cause = f"{moment} does not exist in {zone}, where the clocks went forward"
             raise table.error(f"{cause}. {fixed_offset_advice(moment, zone)}", row)
