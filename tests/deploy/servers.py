@@ -194,14 +194,14 @@ class Alertmanager(_Program):
 
 
 class Prometheus(_Program):
-    """Scrapes `targets`, by job, each second. If `hasty`, two minutes' wait is two seconds."""
+    """Scrapes `targets`, by job, each second. Each of the `hurried` waits of 2m takes 2s."""
 
-    def __init__(self, folder, targets, alertmanager, token="none", staleness="5m", hasty=False):
+    def __init__(self, folder, targets, alertmanager, token="none", staleness="5m", hurried=()):
         super().__init__(folder)
         shutil.copytree(DEPLOY / "prometheus", self.folder, dirs_exist_ok=True)
-        if hasty:
-            rules = self.folder / "rules.yml"
-            rules.write_text(re.sub(r"(for:|offset) 2m", r"\1 2s", rules.read_text()))
+        rules = self.folder / "rules.yml"
+        for wait in hurried:
+            rules.write_text(rules.read_text().replace(f"{wait} 2m", f"{wait} 2s"))
         path, token_file = self.folder / "prometheus.yml", self.folder / "token"
         token_file.write_text(token)
         settings = yaml.safe_load(path.read_text())

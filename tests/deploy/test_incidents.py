@@ -23,7 +23,7 @@ OPEN, RESOLVED = True, False
 class System(ExitStack):
     """Each alert is named after its channel."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, hurried):
         super().__init__()
         self.rig, self.console_is_up = Rig(folder / "data"), True
         console = ThreadingHTTPServer(("127.0.0.1", 0), _Metrics)
@@ -36,7 +36,9 @@ class System(ExitStack):
         pagers = "".join(map(self.pagers.receivers, ("structural", "sensors", "operations")))
         self.alertmanager = Alertmanager(folder, self.chat.url("to", "http"), None, pagers)
         targets = {"spanwatch": [f"127.0.0.1:{console.server_port}"]}
-        self.prometheus = Prometheus(folder, targets, self.alertmanager, staleness="5s", hasty=True)
+        self.prometheus = Prometheus(
+            folder, targets, self.alertmanager, staleness="5s", hurried=hurried
+        )
 
     def put(self, name, news=True, **changes):
         times = dict.fromkeys(("onset", "raised"), minutes_ago(120))
@@ -88,14 +90,15 @@ class _Metrics(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def system(tmp_path):
-    with System(tmp_path) as made:
+def system(tmp_path, hurried):
+    with System(tmp_path, hurried) as made:
         made.enter_context(made.alertmanager)
         made.enter_context(made.prometheus)
         yield made
         print(made.pagers.incidents)  # shown if the test fails
 
 
+@pytest.mark.parametrize("hurried", [["offset"]])
 def test_each_alert_and_each_worsening_pages_and_an_end_resolves_only_its_own(system):
     amber, red = "Warning: limit exceeded at b, north", "Critical: limit exceeded at b, south"
     worse = "Critical, and worse: limit exceeded at b, south"
@@ -138,6 +141,7 @@ def test_each_alert_and_each_worsening_pages_and_an_end_resolves_only_its_own(sy
     assert [each["alert"] for each in closed] == ["north"]
 
 
+@pytest.mark.parametrize("hurried", [["offset", "for:"]])
 def test_no_outage_resolves_an_incident_and_one_that_ended_meanwhile_is_resolved_after(system):
     north, south = (f"Critical: limit exceeded at b, {name}" for name in ("north", "south"))
     down = "Critical: spanwatch is down"
