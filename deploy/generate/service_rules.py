@@ -119,6 +119,7 @@ RULES: list[Rule] = [
         "Warning: Alertmanager is down or has no addresses",
         "These alerts show only here. Addresses go in deploy/settings/receivers.toml.",
         "Nobody is told",
+        wait="5m",
     ),
     alert(
         "Watchdog",

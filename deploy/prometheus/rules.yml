@@ -320,6 +320,7 @@ groups:
       runbook_url: '{{ $externalLabels.grafana_url }}/d/spanwatch-runbooks?viewPanel=16'
   - alert: NobodyIsTold
     expr: alertmanager_integrations == 0 or up{job="alertmanager"} == 0
+    for: 5m
     labels:
       category: service
       severity: warning

@@ -183,6 +183,7 @@ class Alertmanager(_Program):
             f"--storage.path={self.folder}/data",
             f"--web.listen-address={self.address}",
             "--cluster.listen-address=",
+            "--data.retention=8760h",
             f"--web.external-url={GRAFANA_URL}",
             "--web.route-prefix=/",
         ]

@@ -171,7 +171,8 @@ CASES = {
         {1: "DeadLetters", 3: "DeadLetters RecorderLostPoints", 70: ""},
     ),
     "a full spool is reported": ({own("recorder_dropped_total"): "0 1"}, {1: "RecorderLostPoints"}),
-    "no addresses": ({"alertmanager_integrations": steady(0)}, {1: "NobodyIsTold"}),
+    "no addresses": ({"alertmanager_integrations": steady(0)}, {5: "NobodyIsTold"}),
+    "a restart of Alertmanager is no outage": ({'up{job="alertmanager"}': "1 0 1"}, {1: ""}),
     "a dead route": (
         {own("undelivered_notifications"): steady(1)},
         {9: "", 10: "NotificationsFailing"},
