@@ -60,6 +60,12 @@ services:
       --host 0.0.0.0 --port 8000 --behind-proxy
     ports: ["127.0.0.1:8001:8000"]
 
+  limits:
+    <<: *service
+    command: >-
+      run limits --config /settings/spanwatch.toml --data /data
+      --host 0.0.0.0 --port 8000 --behind-proxy
+
   detector:
     <<: *service
     command: >-

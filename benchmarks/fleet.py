@@ -23,8 +23,8 @@ from spanwatch import Monitor
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import simulate
 from spanwatch.site_file import parse_site
-from spanwatch_services.detector.snapshots import Snapshot, Snapshots
 from spanwatch_services.runtime.outputs import Status
+from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from services.harness import Rig, Server, site_toml
@@ -59,8 +59,10 @@ def make_fleet(folder: Path, count: int):
     for name, row in rows.items():
         (folder / "sites" / f"{name}.toml").write_text(texts[name])
         twin = copy.deepcopy(monitor)
-        twin._state.context.site, twin._state.context.book.bridge = parse_site(texts[name]), name
-        Snapshots(folder / "data" / "snapshots" / name).save(Snapshot(1, Status(), twin))
+        twin._state.context.site, twin.ledger.bridge = parse_site(texts[name]), name
+        Snapshots(folder / "data" / "snapshots" / name, Monitor.restore).save(
+            Snapshot(1, Status(), twin)
+        )
         monitor.process(bridge.readings.iloc[row : row + APART])
     return bridge.readings, rows
 

@@ -1,5 +1,5 @@
-"""Time the services on a real broker (`make kafka`): intake beside a plain Faust agent, and
-two detectors against one. The bridges are simulated.
+"""Time the services on a real broker (`make kafka`): intake beside a plain Faust agent,
+two detectors against one, and a red limit during a rebuild. The bridges are simulated.
 """
 
 import argparse
@@ -8,11 +8,14 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from subprocess import check_output
 
 import httpx
 import pandas as pd
+import serve
 
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import simulate
@@ -23,8 +26,9 @@ from spanwatch_services.runtime.log import Unavailable
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from kafka_services.broker import Broker
 from kafka_services.deployment import Deployment, blocks, by_topic
-from services.harness import Server, eventually, site_toml
+from services.harness import Server, Webhook, eventually, site_toml
 
+LEARNT_DAYS, TRIALS = 90, 200
 PEER_MESSAGES = 200_000
 # The peer: it decodes and validates one reading a message, and stores nothing.
 PEER = """
@@ -126,13 +130,13 @@ def time_intake(broker: Broker, folder: Path) -> None:
         on_one_core(gateway.start)
         rates["Kafka, a message a reading"] = len(singles) / seconds_to_drain(cluster, "gateway")
 
-    serve = Server(folder, "--site", folder / "sites", "--data", folder / "served")
+    server = Server(folder, "--site", folder / "sites", "--data", folder / "served")
     try:
-        on_one_core(serve.start).progress("simulated")
+        on_one_core(server.start).progress("simulated")
         time.sleep(5)  # for its warm-up
-        rates["HTTP to serve, while it learns"] = http_rate(serve.url, readings)
+        rates["HTTP to serve, while it learns"] = http_rate(server.url, readings)
     finally:
-        serve.kill()
+        server.kill()
     print(f"A Faust agent that validates a message a reading: {peer:,.0f} values/s")
     for way, rate in rates.items():
         print(f"{way}: {rate:,.0f} values/s, {rate / peer:.1f} times the peer")
@@ -157,6 +161,31 @@ def time_detectors(broker: Broker, folder: Path, count: int) -> float:
     return seconds
 
 
+def time_red_limits(broker: Broker, folder: Path) -> None:
+    """The broker and four services share the machine, and the detector takes a whole core."""
+    now = pd.Timestamp.now("UTC").floor("10min")
+    text, readings, trials = serve.limited_bridge(now, LEARNT_DAYS, 2 * TRIALS)
+    with (
+        Webhook() as hook,
+        Deployment(folder, broker, {"simulated": text}, serve.route_to(hook)) as system,
+    ):
+        settings = folder / "settings.toml"
+        settings.write_text('max_ahead = "365d"' + settings.read_text())
+        services = [system.run(name) for name in ("gateway", "limits", "detector", "console")]
+        gateway, _, _, console = [service.wait_until_healthy() for service in services]
+        end, http = serve.send_history(gateway.http, readings[:now]), console.http
+        while http.get(f"{serve.API}/progress").json()["offset"] < end:
+            time.sleep(1)
+
+        def to_topic(row: pd.DataFrame):
+            return partial(system.publish, "sensors", "simulated", [*blocks(row, 1)])
+
+        for way, post in (("HTTP", serve.by_http(gateway.http)), ("topic", to_topic)):
+            end = http.post(f"{serve.API}/rebuild", json={"by": "Benchmark"}).json()["offset"]
+            when = f"by {way} during a rebuild"
+            serve.time_while_behind(http, hook, islice(trials, TRIALS), end, when, post)
+
+
 def _succeeds(call) -> bool:
     try:
         call()
@@ -167,7 +196,7 @@ def _succeeds(call) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["intake", "detectors"])
+    parser.add_argument("--only", choices=["intake", "detectors", "limits"])
     only = parser.parse_args().only
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as temporary, Broker(Path(temporary, "kafka")) as broker:
@@ -175,9 +204,11 @@ def main() -> None:
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=temporary))
 
-        if only != "detectors":
+        if only in (None, "intake"):
             time_intake(broker, folder())
-        if only != "intake":
+        if only in (None, "limits"):
+            time_red_limits(broker, folder())
+        if only in (None, "detectors"):
             one, two = (time_detectors(broker, folder(), count) for count in (1, 2))
             print(f"Two detectors are {one / two:.2f} times as fast as one")
 

@@ -6,11 +6,13 @@ straight into its store from the simulated values, unless --learn-days is 730.
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -30,8 +32,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from services.harness import CHROMIUM_FLAGS, Server, Webhook, site_toml
 
 DAYS, RED, ROWS = 730, 500_000, 1000
+AHEAD_OF_THE_CLOCK = 'max_ahead = "365d"\ngrace = "1d"'  # as the trials' rows are
 API = "/api/v1/bridges/simulated"
 Trials = Iterable[tuple[pd.DataFrame, str]]  # a row, and the gauge to put beyond its limit
+Post = Callable[[pd.DataFrame], Callable[[], object]]  # encodes a row, and gives what sends it
 
 
 def backfill(data: Path, readings: pd.DataFrame) -> None:
@@ -93,15 +97,19 @@ def time_pages(server: Server, first_day: str) -> None:
             print(f"  {name:20} {1000 * np.median(served):6.0f} {np.median(loaded):6.0f}")
 
 
-def red_delay(http: httpx.Client, hook: Webhook, row: pd.DataFrame, gauge: str) -> float:
-    """Milliseconds from posting the row, with the gauge beyond its red limit, to the webhook."""
-    body, began = as_csv(row.assign(**{gauge: RED + 1.0})), time.perf_counter()
-    http.post(f"{API}/readings", content=body).raise_for_status()
-    title = ""
-    while not (title.startswith("CRITICAL") and title.endswith(f": {gauge}")):
+def red_delay(post: Post, hook: Webhook, row: pd.DataFrame, gauge: str) -> float:
+    """Milliseconds from sending the row, with the gauge beyond its red limit, to the webhook."""
+    send, told = post(row.assign(**{gauge: RED + 1.0})), ""
+    began = time.perf_counter()
+    send()
+    while not re.search(f"^CRITICAL .*: {gauge}$", told, re.MULTILINE):
         arrived, message = hook.arrivals.get(timeout=600)
-        title = message["title"]
+        told = f"{message['title']}\n{message['message']}"  # which may be a summary
     return 1000 * (arrived - began)
+
+
+def by_http(http: httpx.Client) -> Post:
+    return lambda row: partial(http.post, f"{API}/readings", content=as_csv(row))
 
 
 def report(when: str, delays: list[float]) -> None:
@@ -114,19 +122,24 @@ def time_red_limits(http: httpx.Client, hook: Webhook, trials: Trials, at_once: 
     """Each row closes a step, so the models run and refit as they do in service."""
     delays = []
     for row, gauge in trials:
-        delays.append(red_delay(http, hook, row, gauge))
+        delays.append(red_delay(by_http(http), hook, row, gauge))
         while not at_once and http.get(f"{API}/progress").json()["backlog"]:
             time.sleep(0.02)
     report("without a pause" if at_once else "after the step before is judged", delays)
 
 
 def time_while_behind(
-    http: httpx.Client, hook: Webhook, trials: Trials, offset: int, when: str
+    http: httpx.Client,
+    hook: Webhook,
+    trials: Trials,
+    offset: int,
+    when: str,
+    post: Post | None = None,
 ) -> None:
     """Only the trials that end before the detector has reached `offset` count."""
     delays = []
     for row, gauge in trials:
-        delay = red_delay(http, hook, row, gauge)
+        delay = red_delay(post or by_http(http), hook, row, gauge)
         if http.get(f"{API}/progress").json()["offset"] >= offset:
             break
         delays.append(delay)
@@ -137,6 +150,22 @@ def time_while_behind(
         time.sleep(1)
 
 
+def limited_bridge(now: pd.Timestamp, days: int, count: int) -> tuple[str, pd.DataFrame, Trials]:
+    """A site file with a red limit on every channel, its readings, and trials from `now` on."""
+    start, faults = now - pd.Timedelta(days=days), [Seizure("joint_1", now - pd.Timedelta(days=5))]
+    bridge = simulate(150, 29, days + 1 + count / 144, start=start, faults=faults)
+    red = {"red": Limit(high=RED)}
+    channels = {name: c.model_copy(update=red) for name, c in bridge.site.channels.items()}
+    future = bridge.readings[bridge.readings.index > now]
+    rows = (future.iloc[[number]] for number in range(len(future)))
+    text = site_toml(bridge.site.model_copy(update={"channels": channels}))
+    return text, bridge.readings, zip(rows, cycle(future.columns[-150:]))
+
+
+def route_to(hook: Webhook) -> str:
+    return f'[[routes]]\nname = "red"\nto = ["{hook.url("red")}"]\ncategories = ["limit"]'
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--learn-days", type=int, default=60)
@@ -145,21 +174,14 @@ def main() -> None:
     options = parser.parse_args()
 
     now = pd.Timestamp.now("UTC").floor("10min")
-    start, faults = now - pd.Timedelta(days=DAYS), [Seizure("joint_1", now - pd.Timedelta(days=5))]
-    bridge = simulate(150, 29, DAYS + 1 + options.trials / 36, start=start, faults=faults)
-    red = {"red": Limit(high=RED)}
-    channels = {name: c.model_copy(update=red) for name, c in bridge.site.channels.items()}
-    readings, learnt_from = bridge.readings, now - pd.Timedelta(days=options.learn_days)
-    future = readings[readings.index > now]
-    rows = (future.iloc[[number]] for number in range(len(future)))
-    trials = zip(rows, cycle(future.columns[-150:]))
+    text, readings, trials = limited_bridge(now, DAYS, 5 * options.trials)
+    start, learnt_from = readings.index[0], now - pd.Timedelta(days=options.learn_days)
 
     with tempfile.TemporaryDirectory() as temporary, Webhook() as hook:
         folder = Path(temporary)
         site, settings, data = folder / "site.toml", folder / "serve.toml", folder / "data"
-        site.write_text(site_toml(bridge.site.model_copy(update={"channels": channels})))
-        route = f'name = "red"\nto = ["{hook.url("red")}"]\ncategories = ["limit"]'
-        settings.write_text(f'max_ahead = "365d"\ngrace = "1d"\n[[routes]]\n{route}')
+        site.write_text(text)
+        settings.write_text(f"{AHEAD_OF_THE_CLOCK}\n{route_to(hook)}")
         data.mkdir()
         backfill(data, readings[readings.index < learnt_from])
         with (

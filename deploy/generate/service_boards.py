@@ -39,6 +39,7 @@ PIPELINE = board(
             *("alertname: Alert", "severity", "bridge", "job", "topic"),
             about="The watchdog always fires.",
         ),
+        _by("Running", "job", UP, about="On Kafka, limits and detectors may each have several."),
         _by("Readings per second", "bridge", _rate(detector.READINGS)),
         _by("Messages waiting for a detector", "bridge", detector.BACKLOG.name),
         _by("Detector load", "bridge", _rate(detector.WORK)).unit("percentunit"),

@@ -13,7 +13,8 @@ from spanwatch_services.runtime.metrics import Definition
 UP = 'up{job=~"spanwatch(-.+)?"}'
 DOWN = f"""\
 {UP} == 0
-# Detectors are found by DNS, so a dead one leaves no target behind.
+# These are found by DNS, so a dead one leaves no target behind.
+or (absent(up{{job="spanwatch-limits"}}) and on () up{{job="spanwatch-console"}})
 or (absent(up{{job="spanwatch-detector"}}) and on () up{{job="spanwatch-console"}})
 """
 _JOB, _BRIDGE = "{{ $labels.job }}", "{{ $labels.bridge }}"

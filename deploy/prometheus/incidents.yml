@@ -5,7 +5,8 @@ groups:
   - record: spanwatch:services_down
     expr: |
       up{job=~"spanwatch(-.+)?"} == 0
-      # Detectors are found by DNS, so a dead one leaves no target behind.
+      # These are found by DNS, so a dead one leaves no target behind.
+      or (absent(up{job="spanwatch-limits"}) and on () up{job="spanwatch-console"})
       or (absent(up{job="spanwatch-detector"}) and on () up{job="spanwatch-console"})
   - record: spanwatch:incident_causes
     expr: |

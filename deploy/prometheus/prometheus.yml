@@ -22,6 +22,9 @@ scrape_configs:
   - job_name: spanwatch-gateway
     static_configs: [{ targets: ["gateway:8000"] }]
     authorization: *token
+  - job_name: spanwatch-limits
+    dns_sd_configs: [{ names: [limits], type: A, port: 8000 }]
+    authorization: *token
   - job_name: spanwatch-detector
     dns_sd_configs: [{ names: [detector], type: A, port: 8000 }]
     authorization: *token

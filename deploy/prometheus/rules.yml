@@ -201,7 +201,8 @@ groups:
   - alert: ServiceDown
     expr: |
       up{job=~"spanwatch(-.+)?"} == 0
-      # Detectors are found by DNS, so a dead one leaves no target behind.
+      # These are found by DNS, so a dead one leaves no target behind.
+      or (absent(up{job="spanwatch-limits"}) and on () up{job="spanwatch-console"})
       or (absent(up{job="spanwatch-detector"}) and on () up{job="spanwatch-console"})
     for: 2m
     labels:

@@ -1,18 +1,54 @@
-"""An alert: one episode, from when it is raised until it clears."""
+"""An alert: a durable fact, with what was reported of it and how people responded."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 Category = Literal["structural", "sensor", "limit", "traffic"]
 Severity = Literal["warning", "critical"]
+Action = Literal["acknowledge", "dismiss", "rebaseline", "maintenance"]
+
+_CLOSED_BY: dict[Action, str] = {
+    "dismiss": "dismissed as false by ",
+    "rebaseline": "re-baselined by ",
+    "maintenance": "marked as maintenance by ",
+}
 
 
-class Alert(BaseModel):
-    """The state of an episode at one moment. Later states share its `id`. Times are UTC."""
-
+class _Fact(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # immutable
+
+
+class Report(_Fact):
+    """What spanwatch said of an alert at one moment."""
+
+    time: datetime
+    what: Literal["raised", "worsened", "unfollowed", "ended", "withdrawn"]
+    severity: Severity
+    onset: datetime
+    size: float | None
+    unit: str
+    text: str  # the summary as it then read, or why the alert ended or is not followed
+
+
+class Response(_Fact):
+    """What a person did about an alert. Undoing the command takes it away."""
+
+    time: datetime
+    action: Action
+    by: str
+    note: str = ""
+    command: str | None = None  # its id, which version 1 did not keep here
+    stage: int = 0  # that they were shown; they do not speak for a later one
+    channels: tuple[str, ...] = ()  # that a re-baseline accepted; empty for all
+
+
+class Alert(_Fact):
+    """An alert as it stands at one moment. Later states share its `id`. Times are UTC."""
 
     id: str
     bridge: str
@@ -31,3 +67,67 @@ class Alert(BaseModel):
     stage: int = 0  # how often it has worsened; each time, it pages and needs acknowledging again
     acknowledged_by: str | None = None
     resolution: str | None = None  # why it cleared
+    provisional: bool = False  # found while another logger's readings were still awaited
+    reports: tuple[Report, ...] = ()
+    responses: tuple[Response, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _begin_history(cls, given: Any) -> Any:
+        """A new alert, or one stored at version 1, has only its present state to go by."""
+        if isinstance(given, dict) and not given.get("reports"):
+            return given | _history_of(given)
+        return given
+
+    @property
+    def ending(self) -> Report | None:
+        """How the readings ended it, whatever people have done."""
+        return next((r for r in self.reports if r.what in ("ended", "withdrawn")), None)
+
+    @property
+    def last_paged(self) -> Report:
+        """When it was raised, or last worsened."""
+        return next(r for r in reversed(self.reports) if r.what in ("raised", "worsened"))
+
+    @property
+    def closing(self) -> Response | None:
+        """The response by which a person has closed it."""
+        left = set(self.channels)
+        for response in self.responses:
+            if response.stage >= self.stage and response.action != "acknowledge":
+                left -= set(response.channels or self.channels)
+                if not left:
+                    return response
+        return None
+
+    def changed(self, **fields: Any) -> Self:
+        """With these fields, and the state that its reports and responses then imply."""
+        alert = self.model_copy(update=fields)
+        seen = (r for r in alert.responses if r.action == "acknowledge" and r.stage >= alert.stage)
+        state: dict[str, Any] = {"cleared": None, "resolution": None}
+        if closing := alert.closing:
+            state["cleared"] = max(closing.time, alert.raised)
+            state["resolution"] = _CLOSED_BY[closing.action] + closing.by
+        elif ending := alert.ending:
+            state["cleared"] = max(ending.time, alert.raised)
+            state["resolution"] = "withdrawn" if ending.what == "withdrawn" else ending.text
+        return alert.model_copy(
+            update=state | {"acknowledged_by": next((r.by for r in seen), None)}
+        )
+
+
+def _history_of(fields: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    state = {key: fields.get(key) for key in ("severity", "onset", "size", "unit")}
+    raised, resolution = fields.get("raised"), fields.get("resolution") or ""
+    reports = [state | {"time": raised, "what": "raised", "text": fields.get("summary")}]
+    responses, stage = [], fields.get("stage", 0)
+    if by := fields.get("acknowledged_by"):
+        responses.append({"time": raised, "action": "acknowledge", "by": by, "stage": stage})
+    if cleared := fields.get("cleared"):
+        action = next((a for a, words in _CLOSED_BY.items() if resolution.startswith(words)), None)
+        if action:
+            by = resolution.removeprefix(_CLOSED_BY[action])
+            responses.append({"time": cleared, "action": action, "by": by, "stage": stage})
+        else:
+            reports.append(state | {"time": cleared, "what": "ended", "text": resolution})
+    return {"reports": reports, "responses": responses}

@@ -14,32 +14,38 @@ class _Command(Settings):
     note: str = ""
 
 
-class Acknowledge(_Command):
+class _Response(_Command):
+    stage: int | None = None  # of the alert as it was shown; refused if it has worsened since
+
+
+class Acknowledge(_Response):
     """Someone is looking into the alert. It stays open."""
 
     action: Literal["acknowledge"] = "acknowledge"
     alert: str
 
 
-class Dismiss(_Command):
-    """The alert was false: close it, and learn from its stretch again."""
+class Dismiss(_Response):
+    """The alert was false: close it, and learn from its period again."""
 
     action: Literal["dismiss"] = "dismiss"
     alert: str
 
 
-class Rebaseline(_Command):
+class Rebaseline(_Response):
     """Accept how the channels have behaved since `since` as their new normal."""
 
     action: Literal["rebaseline"] = "rebaseline"
     since: Moment
     channels: tuple[str, ...] = ()  # empty for all
+    alerts: tuple[str, ...] | None = None  # to close; by default, the one that `since` points to
 
 
-class Maintenance(_Command, Period):
+class Maintenance(_Response, Period):
     """Learn nothing and raise nothing but red limits from `start` until `end`."""
 
     action: Literal["maintenance"] = "maintenance"
+    alerts: tuple[str, ...] | None = None  # to close; by default, all that began in the period
 
 
 class Undo(_Command):

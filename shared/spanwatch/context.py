@@ -3,30 +3,31 @@
 from dataclasses import dataclass
 from typing import Self
 
-from spanwatch.alert_book import AlertBook
 from spanwatch.grid import Grid, nanoseconds, to_instant
+from spanwatch.ledger import Ledger
+from spanwatch.ledger.exclusions import Exclusion, Exclusions
 from spanwatch.site import Site
-from spanwatch.stretches import Stretch, Stretches
 
 
 @dataclass
 class Context:
     site: Site
     grid: Grid
-    stretches: Stretches
-    book: AlertBook
+    ledger: Ledger
 
     @classmethod
     def new(cls, site: Site) -> Self:
-        events = [
-            Stretch(
-                "event",
-                "unlearnt",
-                [site.index[name] for name in event.channels],
-                to_instant(event.start),
-                to_instant(event.end),
-            )
-            for event in site.events
-        ]
-        grid = Grid(nanoseconds(site.bridge.interval))
-        return cls(site, grid, Stretches(events), AlertBook(site.bridge.id))
+        context = cls(site, Grid(nanoseconds(site.bridge.interval)), Ledger(site.bridge.id))
+        context.exclude_events()
+        return context
+
+    @property
+    def exclusions(self) -> Exclusions:
+        return self.ledger.in_force
+
+    def exclude_events(self) -> None:
+        """Those of the site file as it now stands."""
+        self.ledger.alter_exclusions("event", lambda _: None)
+        for event in self.site.events:
+            period = to_instant(event.start), to_instant(event.end)
+            self.ledger.exclude(Exclusion("event", "excluded", event.channels, *period))

@@ -5,21 +5,19 @@ from typing import Self
 
 import numpy as np
 
+from spanwatch.alerts import Alert
 from spanwatch.compiled import Array
 from spanwatch.context import Context
-from spanwatch.intake.block import Block
-from spanwatch.intake.limits import Limits
 from spanwatch.models.traffic import Traffic
 from spanwatch.quality.faults import Faults
 from spanwatch.quality.screen import Screen
-from spanwatch.quality.status import DISAGREES, LEARNING, MAINTENANCE, OK, SILENT, SUSPECT
+from spanwatch.quality.status import DISAGREES, LEARNING, MAINTENANCE, OK, SILENT, STATUSES, SUSPECT
 from spanwatch.structure import Structure
 from spanwatch.update import RESULT, Update, modelled
 
 
 @dataclass
 class Pipeline:
-    limits: Limits
     screen: Screen
     faults: Faults
     structure: Structure
@@ -32,7 +30,6 @@ class Pipeline:
     def new(cls, context: Context) -> Self:
         site, grid = context.site, context.grid
         return cls(
-            limits=Limits.new(site),
             screen=Screen.new(site, grid),
             faults=Faults(),
             structure=Structure.new(context),
@@ -44,16 +41,16 @@ class Pipeline:
 
     def advance(self, context: Context, step: int, readings: np.ndarray, update: Update) -> None:
         structure, habits, values = self.structure, self.screen.habits, readings["value"]
-        muted, unlearnt = context.stretches.at(step, context.grid, len(readings))
+        muted, excluded = context.exclusions.at(step, context.grid, context.site.index)
         statuses = self.judge(context, step, readings, muted)
 
         believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
         responses = structure.models.channels
         own = results[: len(responses)]
-        structure.advance(context, step, believed[responses], ~unlearnt[responses], habits, own)
+        structure.advance(context, step, believed[responses], ~excluded[responses], habits, own)
         for row, traffic in enumerate(self.traffic, len(responses)):
             index = traffic.channel
-            traffic.advance(context, step, believed[index], not unlearnt[index], results[row])
+            traffic.advance(context, step, believed[index], not excluded[index], results[row])
 
         unwatched = self.modelled[np.isnan(results["score"])]
         statuses[unwatched[statuses[unwatched] == OK]] = LEARNING
@@ -64,7 +61,7 @@ class Pipeline:
     ) -> np.ndarray:
         """Screen the step's readings and follow the drivers. Returns each channel's status."""
         structure, habits, values = self.structure, self.screen.habits, readings["value"]
-        self.calculate(context, step, readings)
+        self._calculate(context, readings)
         statuses = self.screen.judge(step, readings)
         self._pass_on_faults(context, statuses)
         if not muted.all():  # works on the whole bridge do not stop the weather being followed
@@ -72,16 +69,42 @@ class Pipeline:
         structure.drivers.advance(step, context.grid, values, statuses, habits)
         statuses[muted] = MAINTENANCE
         self._report_faults(context, step, values, muted)
+        self.faults.raise_dismissed(context, step, muted)
         if habits["jolt"].any():
             self._report_impact(context, step, muted)
         return statuses
 
-    def still_holds(self, alert: str) -> bool:
-        """Whether the fault, limit or traffic behind an alert is still there."""
-        faults = [name for f in self.faults.open for name in (f.alert, f.structural_alert)]
-        return alert in [*faults, *self.limits.alerts.values(), *(t.alert for t in self.traffic)]
+    def take_over(self, context: Context, step: int, cause: str) -> None:
+        """Follow every open alert that can be, and mark the others with the `cause`. None ends."""
+        ledger, structure = context.ledger, self.structure
+        episodes = structure.episodes
+        for episode in list(episodes.open):
+            if not ledger.is_open(episode.alert):  # on record, which a replay may not bear out
+                episodes.end(episode, structure.scene(context, step))
+        followed = {e.alert for e in (*episodes.open, *episodes.closed_by_people) if e.is_whole}
+        followed.update(*(fault.alerts for fault in self.faults.open))
+        followed.update(*([traffic.alert, *traffic.dismissed] for traffic in self.traffic))
+        for alert in sorted(ledger.open_alerts, key=lambda alert: alert.category != "sensor"):
+            is_ours = alert.category != "limit" and alert.type != "not_current"
+            if is_ours and not (
+                alert.id in followed or alert.provisional or self._adopt(alert, context)
+            ):
+                ledger.lose_track(alert.id, max(context.grid.end(step), alert.raised), cause)
 
-    def calculate(self, context: Context, step: int, readings: np.ndarray) -> None:
+    def _adopt(self, alert: Alert, context: Context) -> bool:
+        if alert.category == "traffic":
+            for traffic in self.traffic:
+                if context.site.names[traffic.channel] == alert.channels[0]:
+                    traffic.dismissed += [traffic.alert] if traffic.alert else []
+                    traffic.alert = alert.id
+                    return True
+            return False
+        if channels := self.faults.adopt(alert, context):
+            self.screen.presume_faulty(channels, STATUSES.index(alert.type))
+            self.reported[channels] = STATUSES.index(alert.type)
+        return channels is not None
+
+    def _calculate(self, context: Context, readings: np.ndarray) -> None:
         """Formulas whose inputs came in different rows are worked out from the step's values."""
         site, values = context.site, readings["value"]
         for name, formula in site.formulas.items():
@@ -90,8 +113,6 @@ class Pipeline:
                 inputs = {used: values[[site.index[used]]] for used in formula.inputs}
                 value = formula(inputs) * channel.scale + channel.offset
                 readings[index] = (value[0], value[0], value[0], 0)
-                instant, columns = np.array([context.grid.instant(step)]), np.array([index])
-                self.limits.check(Block(instant, columns, value[None], value[None]), context)
 
     @staticmethod
     def _pass_on_faults(context: Context, statuses: np.ndarray) -> None:

@@ -51,6 +51,8 @@ class Limit(Settings):
     high: float | None = None
     low: float | None = None
     rate: float | None = Field(default=None, gt=0)
+    readings: int = Field(default=1, ge=1, le=1_000_000)  # in a row beyond it, to count
+    duration: Duration | None = Field(default=None, le=timedelta(days=366))  # and for how long
 
     @model_validator(mode="after")
     def _low_below_high(self) -> Self:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from spanwatch.detection.change import Change
+from spanwatch.detection.episodes import Episode
 from spanwatch.errors import InputError
 from spanwatch.grid import NEVER
+from spanwatch.intake.block import Block
 from spanwatch.intake.joiner import Joiner
-from spanwatch.intake.limits import KINDS
 from spanwatch.models.responses import VIEWS
 from spanwatch.pipeline import Pipeline
 from spanwatch.site import Channel, Site
@@ -29,33 +31,30 @@ def carry_over(old: State, site: Site) -> State:
     }
     new = State.new(site)
     context, step = new.context, old.joiner.open_from
-    context.grid, context.book = old.context.grid, old.context.book
-    for stretch in old.context.stretches.all:
-        channels = _moved(stretch.channels, moves)
-        if stretch.owner != "event" and (channels or not stretch.channels):
-            context.stretches.all.append(replace(stretch, channels=channels))
-
+    context.grid, context.ledger = old.context.grid, old.context.ledger
+    context.exclude_events()
+    kept = {(before.names[index],) for index in moves}
+    for episode in (
+        *old.pipeline.structure.episodes.open,
+        *old.pipeline.structure.episodes.closed_by_people,
+    ):
+        # A channel that learns afresh would otherwise have nothing to learn from.
+        context.ledger.alter_exclusions(
+            episode.alert, lambda each: each if each.channels in kept else None
+        )
+    new.limits = old.limits and old.limits.with_site(site, context.ledger)
+    new.agenda = old.agenda
+    new.agenda.follow_edit(before, site)
     _carry_joiner(old.joiner, new.joiner, moves)
     _carry_pipeline(old.pipeline, new.pipeline, moves)
-    new.operations.count = old.operations.count
-    new.operations.waiting = [c for c in new.operations.waiting if c not in before.commands]
-    for command in old.operations.waiting:
-        if command in site.commands or command not in before.commands:
-            new.operations.schedule(command)
-    if len(moves) == len(before.channels) and all(a == b for a, b in moves.items()):
-        new.operations.done = old.operations.done  # it refers to channels by position
 
     if site.events != before.events:
         new.pipeline.structure.schedule.hurry(list(range(len(new.pipeline.structure.related))))
     for response, index in enumerate(new.pipeline.structure.models.channels):
         if site.trees.get(site.names[index]) != before.trees.get(site.names[index]):
             new.pipeline.structure.schedule.regrow(response)
-    episodes = {episode.alert for episode in new.pipeline.structure.episodes.open}
-    for alert in list(context.book.alerts):
-        if alert not in episodes and not new.pipeline.still_holds(alert):
-            reason = "its channels were changed or removed in the site file"
-            if context.book.is_open(alert):
-                context.book.clear(alert, context.grid.start(step), reason)
+    cause = "Its channels were changed or removed in the site file"
+    new.pipeline.take_over(context, max(step, 0) - 1, cause)
     return new
 
 
@@ -93,24 +92,14 @@ def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
         kept = np.isin(held.columns, list(moves))
         columns = np.array(_moved(held.columns.tolist(), moves), np.int64)
         values, rejected = held.values[:, kept], held.rejected[:, kept]
-        new.held = replace(held, columns=columns, values=values, rejected=rejected)
+        new.held = Block(held.instants, columns, values, rejected)
 
 
 def _carry_pipeline(old: Pipeline, new: Pipeline, moves: Moves) -> None:
-    for name in ("level", "worst", "last_beyond"):
-        _copy(old.limits.limits[name], new.limits.limits[name], moves)
-    limited = new.limits.channels["limited"] | new.limits.limits["level"].any(axis=1)
-    _copy(old.limits.channels, new.limits.channels, moves)
-    new.limits.channels["limited"] = limited
-    for key, alert in old.limits.alerts.items():
-        index, kind = divmod(key, len(KINDS))
-        if index in moves:
-            new.limits.alerts[moves[index] * len(KINDS) + kind] = alert
-
     _copy(old.screen.habits, new.screen.habits, moves)
     _copy(old.reported, new.reported, moves)
     for fault in old.faults.open:
-        if still_faulty := _moved(fault.still_faulty, moves):
+        if len(still_faulty := _moved(fault.still_faulty, moves)) == len(fault.still_faulty):
             channels = _moved(fault.channels, moves)
             new.faults.open.append(replace(fault, channels=channels, still_faulty=still_faulty))
     kept = {moves[t.channel]: t for t in old.traffic if t.channel in moves}
@@ -154,11 +143,24 @@ def _carry_structure(old: Structure, new: Structure, moves: Moves) -> None:
                     new.models.linear[response, view] = 0
                     new.schedule.hurry([response])
 
-    for episode in old.episodes.open:
-        changes = [
-            replace(change, response=responses[change.response])
-            for change in episode.changes
-            if change.response in responses
+    new.episodes.open = _carry_episodes(old.episodes.open, responses)
+    new.episodes.closed_by_people = _carry_episodes(old.episodes.closed_by_people, responses)
+
+
+def _carry_episodes(episodes: list[Episode], responses: Moves) -> list[Episode]:
+    """The others of its channels cannot tell that an alert is over, so one that is lost stays."""
+
+    def moved(changes: list[Change]) -> list[Change]:
+        return [
+            replace(c, response=responses[c.response]) for c in changes if c.response in responses
         ]
-        if changes or episode.jolts:
-            new.episodes.open.append(replace(episode, changes=changes))
+
+    carried = []
+    for episode in episodes:
+        changes, set_aside = moved(episode.changes), moved(episode.set_aside)
+        is_whole = episode.is_whole and len(changes) == len(episode.changes)
+        if changes or set_aside or episode.jolts:
+            carried.append(
+                replace(episode, changes=changes, set_aside=set_aside, is_whole=is_whole)
+            )
+    return carried

@@ -91,8 +91,10 @@ class Structure:
             self.refit(context, step, response, habits)
 
     def relearn(self, context: Context, step: int, channels: list[int]) -> None:
-        """Refit these channels, whose stretches an operator has changed, before judging them."""
-        for response in np.flatnonzero(np.isin(self.models.channels, channels)).tolist():
+        """Follow the commands that stand, and refit these channels and any that those affect."""
+        affected = self.episodes.obey(self.scene(context, step))
+        named = np.flatnonzero(np.isin(self.models.channels, channels)).tolist()
+        for response in sorted({*affected, *named}):
             self.episodes.set_healthy_level(response, self.scene(context, step))
             for stale in (response, *self.models.users_of_neighbour(response)):
                 self.detectors.restart(stale)
@@ -141,6 +143,7 @@ class Structure:
         for change in changes:
             self.detectors.restart(change.response)
         self.schedule.hurry([change.response for change in changes])
+        self.relearn(scene.context, scene.step, [])  # its alert may be on record, and closed
 
     def _heed_drift(self) -> None:
         for model in self.drift.close_block():
@@ -154,8 +157,9 @@ class Structure:
         recent = rows[-2 * PCA_ROWS :: len(rows) // PCA_ROWS // 2 + 1]
         values, departures = recent["values"].copy(), recent["departures"].copy()
         for response, channel in enumerate(self.models.channels):
-            held = context.stretches.during(
-                channel, recent["step"], context.grid, "unlearnt", "muted"
+            name = context.site.names[channel]
+            held = context.exclusions.during(
+                name, recent["step"], context.grid, "excluded", "muted"
             )
             values[held, response] = departures[held, response] = np.nan
         with fitting_alone():
@@ -190,7 +194,8 @@ class Structure:
                 self.detectors.calibrate(response, view, past, resolution, context.grid)
         own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
         since_last = np.append(rows["step"][own[-1:]], step + 1)
-        if np.ptp(context.stretches.segments(models.channels[response], since_last, context.grid)):
+        name = context.site.names[models.channels[response]]
+        if np.ptp(context.exclusions.segments(name, since_last, context.grid)):
             self.detectors.restart(response)
         if models.linear[response, BY_DRIVERS]["fitted"]:
             models.find_commissioned_level(rows, response)

@@ -11,6 +11,7 @@ from spanwatch.alerts import Alert
 from spanwatch.compiled import record
 from spanwatch.grid import Grid
 from spanwatch.intake.joiner import READING
+from spanwatch.ledger.decisions import Decision
 from spanwatch.quality.status import STATUSES
 from spanwatch.site import RESPONSES, Site
 
@@ -47,6 +48,7 @@ class Update:
 
     def __init__(self, site: Site, grid: Grid) -> None:
         self.alerts: list[Alert] = []
+        self.decisions: list[Decision] = []  # the commands that took effect
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []  # site-file commands that failed, and any fresh start
         self._site, self._grid = site, grid

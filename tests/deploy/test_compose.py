@@ -21,7 +21,7 @@ from spanwatch_services.runtime.config import load_config
 from spanwatch_services.web.access import Access
 from spanwatch_services.web.server import Address, guard_for
 
-OURS = ("gateway", "detector", "recorder", "condition", "console")
+OURS = ("gateway", "limits", "detector", "recorder", "condition", "console")
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 

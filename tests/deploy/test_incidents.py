@@ -14,8 +14,7 @@ import pytest
 from deploy.pagers import Pagers
 from deploy.servers import CONSOLE_URL, GRAFANA_URL, Alertmanager, Prometheus
 from services.harness import Rig, Webhook, eventually, minutes_ago
-from spanwatch.alerts import Alert
-from spanwatch_services.runtime.outputs import Output
+from services.made_up import changed, ended, made_up, put
 
 OPEN, RESOLVED = True, False
 
@@ -40,18 +39,14 @@ class System(ExitStack):
             folder, targets, self.alertmanager, staleness="5s", hurried=hurried
         )
 
-    def put(self, name, news=True, **changes):
+    def put(self, name, news=True, end=None, **changes):
         times = dict.fromkeys(("onset", "raised"), minutes_ago(120))
-        kind = {"category": "limit", "type": "high", "severity": "critical", "channels": [name]}
-        words = {"size": 120, "unit": "mm", "summary": f"{name} reached 120 mm."}
-        store = self.rig.store
-        before = store.alert(name) or Alert(id=name, bridge="b", **times, **kind, **words)
-        alerts, offset = [before.model_copy(update=changes)], store.offset("b") + 1
-        told = [name] if news else []
-        store.apply(Output(bridge="b", offset=offset, received=0, alerts=alerts, news=told))
+        words = {"channels": [name], "summary": f"{name} reached 120 mm."}
+        alert = changed(self.rig.store.alert(name) or made_up(name, **times, **words), **changes)
+        put(self.rig, ended(alert, when=minutes_ago(0), **end) if end else alert, news=news)
 
-    def end(self, name, resolution="back within its limits", **changes):
-        self.put(name, cleared=minutes_ago(0).to_pydatetime(), resolution=resolution, **changes)
+    def end(self, name, cause="back within its limits", withdrawn=False, **changes):
+        self.put(name, end={"cause": cause, "withdrawn": withdrawn}, **changes)
 
     def reaches(self, *expected):
         """Every pager has had just these incidents: their titles, and whether they are open."""
@@ -128,7 +123,7 @@ def test_each_alert_and_each_worsening_pages_and_an_end_resolves_only_its_own(sy
     others = (amber, RESOLVED), (amber, OPEN), *others
     system.reaches((red, OPEN), (worse, OPEN), *others)
 
-    system.end("south", "withdrawn: its scale was edited")
+    system.end("south", "its scale was edited", withdrawn=True)
     system.reaches((red, RESOLVED), (worse, RESOLVED), *others)
     for requests in system.requests(worse):
         assert "Withdrawn, not an all-clear" in requests[1]

@@ -40,7 +40,7 @@ SILENT = WELL | {own("bridge_fresh_channels"): steady(0)}
 DOWN = {UP: f"1 1 {steady(0)}", LOADING: "0 0 stale"}
 WITHDRAWN = own("alert_withdrawn_timestamp_seconds", ', alert="a", resolution="withdrawn: r"')
 LAG = 'spanwatch_consumer_lag_messages{job="spanwatch-recorder", topic="t"}'
-KAFKA = {'up{job="spanwatch-console"}': steady(1)}
+KAFKA = {f'up{{job="spanwatch-{name}"}}': steady(1) for name in ("console", "limits", "detector")}
 
 # By promise: the series, and all that fires at some minutes besides the watchdog.
 CASES = {
@@ -147,6 +147,10 @@ CASES = {
     "a quick restart is not an outage": ({UP: "1 0 0 1 1"}, {2: "", 3: ""}),
     "a vanished detector is an outage": (
         KAFKA | {'up{job="spanwatch-detector"}': "1 1 1 1 stale"},
+        {3: "", 6: "ServiceDown"},
+    ),
+    "so is a vanished limits service": (
+        KAFKA | {'up{job="spanwatch-limits"}': "1 1 1 1 stale"},
         {3: "", 6: "ServiceDown"},
     ),
     "services that fail are reported": (

@@ -58,6 +58,7 @@ class Deployment:
             (folder / "sites" / f"{bridge}.toml").write_text(text, "utf-8")
         (folder / "settings.toml").write_text(f"""
             settle = "1s"
+            grace = "1d"
             [kafka]
             brokers = ["{address or broker.address}"]
             prefix = "{self.prefix}"

@@ -12,7 +12,7 @@ from spanwatch.condition.simulate import simulate_inspections
 from spanwatch.formats import read_readings
 
 DAMAGED = ("1998-08-0", "1998-08-1")  # a pier was lowered between 5 and 9 August
-SERVICES = ("gateway", "detector", "recorder", "condition", "console")
+SERVICES = ("gateway", "limits", "detector", "recorder", "condition", "console")
 
 
 def test_z24_published_to_kafka_notifies_of_its_damage_and_is_recorded(shared, broker, tmp_path):

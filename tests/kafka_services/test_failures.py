@@ -31,7 +31,7 @@ def simulated(number):
 def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path):
     made = {f"bridge-{number}": simulated(number) for number in range(BRIDGES)}
     texts = {bridge: text for bridge, (text, _) in made.items()}
-    shares = iter(np.array_split(np.arange(DAYS * 24 + 1), 9))
+    shares = iter(np.array_split(np.arange(DAYS * 24 + 1), 10))
 
     def publish_a_share():
         rows = next(shares)
@@ -54,8 +54,8 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
         Influx(tmp_path) as influx,
         Deployment(tmp_path, broker, texts, f'[influxdb]\nurl = "{influx.url}"') as system,
     ):
-        services = [system.run(name) for name in ("gateway", "detector", "recorder", "console")]
-        gateway, first, recorder, console = [each.wait_until_healthy() for each in services]
+        services = [*map(system.run, ["gateway", "limits", "detector", "recorder", "console"])]
+        gateway, limits, first, recorder, console = [each.wait_until_healthy() for each in services]
         publish_a_share()
         eventually(lambda: len(workers(first)) == BRIDGES)
 
@@ -64,7 +64,7 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
         publish_a_share()
         eventually(lambda: len(workers(first)) < BRIDGES)
 
-        for service in (gateway, first, recorder, console):
+        for service in (gateway, first, recorder, console, limits):
             kill_at_work(service)
             if service is first:
                 eventually(lambda: workers(second))
@@ -97,6 +97,8 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
 
             alerts = {alert.id: json.loads(alert.model_dump_json()) for alert in update.alerts}
             assert {alert["category"] for alert in alerts.values()} >= {"structural", "limit"}
+            eventually(lambda: not any(limits.metric("spanwatch_consumer_lag").values()))
+            eventually(lambda: not any(console.metric("spanwatch_consumer_lag").values()))
             served = console.http.get(f"/api/v1/alerts?bridge={bridge}").json()
             assert {alert["id"]: alert for alert in served} == alerts
             stored = influx.query(f"SELECT * FROM spanwatch_alerts WHERE bridge = '{bridge}'")

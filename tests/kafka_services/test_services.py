@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,18 +24,19 @@ HANGING = """
 import pathlib, sys, time
 from spanwatch import Monitor
 from spanwatch_services.cli.app import app
-from spanwatch_services.detector import worker
+from spanwatch_services.detector.detector import Detector
 
-worker.STALLED_SECONDS, release, process = 8, pathlib.Path(sys.argv.pop(1)), Monitor.process
+Detector.stalled_seconds, release, process = 8, pathlib.Path(sys.argv.pop(1)), Monitor.process
 
 def slowly(self, frame, **options):
-    while type(self) is Monitor and (frame == 13).any(axis=None) and not release.exists():
+    while (frame == 13).any(axis=None) and not release.exists():
         time.sleep(0.05)
     return process(self, frame, **options)
 
 Monitor.process = slowly
 app()
 """
+PLAIN = "\nfrom spanwatch_services.cli.app import app; app()"
 
 
 def reading(minutes, **values):
@@ -48,9 +50,8 @@ def limit_alerts(console):
 def test_bad_messages_stop_nothing_and_services_wait_for_the_broker_and_stop_cleanly(tmp_path):
     broker = Broker(tmp_path / "kafka")
     with Deployment(tmp_path, broker, {"b": SITE}) as system:
-        services = gateway, detector, console = [
-            *map(system.run, ["gateway", "detector", "console"])
-        ]
+        services = [*map(system.run, ["gateway", "detector", "console", "limits"])]
+        gateway, detector, console, _ = services
         for service in services:
             assert "Kafka" in eventually(service.health)["problems"]
             assert service.http.get("/healthz").status_code == 503
@@ -92,7 +93,7 @@ def test_bad_messages_stop_nothing_and_services_wait_for_the_broker_and_stop_cle
 
             for service in services:
                 service.process.send_signal(signal.SIGTERM)
-            assert [service.process.wait() for service in services] == [0, 0, 0]
+            assert [service.process.wait() for service in services] == [0, 0, 0, 0]
             assert not any("Traceback" in service.output.read_text() for service in services)
             saved = max(int(path.stem) for path in tmp_path.glob("data/snapshots/*/b/*.zip"))
             assert saved == rebuild["offset"]
@@ -110,8 +111,8 @@ def test_a_long_refit_keeps_its_worker_in_the_group_and_a_stall_fails_its_health
     sites = {"b": SITE, "c": SITE.replace('"b"', '"c"')}
     with Deployment(tmp_path, broker, sites, partitions=1) as system:
         detector = system.run("detector", [sys.executable, "-c", HANGING, tmp_path / "release"])
-        gateway, console = system.run("gateway"), system.run("console")
-        for service in (detector, gateway, console):
+        gateway, console, limits = map(system.run, ["gateway", "console", "limits"])
+        for service in (detector, gateway, console, limits):
             service.wait_until_healthy()
         admin, group = (
             KafkaAdminClient(bootstrap_servers=broker.address),
@@ -136,25 +137,40 @@ def test_a_long_refit_keeps_its_worker_in_the_group_and_a_stall_fails_its_health
         assert limit_alerts(console) == told
 
 
-def test_a_red_reading_gets_past_a_partition_too_full_to_fetch(broker, tmp_path):
-    sites = {"b": SITE, "c": SITE.replace('"b"', '"c"')}
-    small = f"from spanwatch_services.runtime.kafka import agent; agent.MAX_WAITING = 4000{HANGING}"
-    with Deployment(tmp_path, broker, sites, partitions=1) as system:
-        detector = system.run("detector", [sys.executable, "-c", small, tmp_path / "release"])
-        gateway, console = system.run("gateway"), system.run("console")
-        for service in (detector, gateway, console):
+def test_the_console_fails_without_the_limits_and_their_alerts_outlast_lost_snapshots(
+    broker, tmp_path
+):
+    impatient = f"from spanwatch_services.run import console; console.UNCHECKED_SECONDS = 3{PLAIN}"
+    with Deployment(tmp_path, broker, {"b": SITE}, partitions=1) as system:
+        gateway, console = (
+            system.run("gateway"),
+            system.run("console", [sys.executable, "-c", impatient]),
+        )
+        eventually(lambda: "limits" in console.health().get("problems", {}))
+        assert console.health()["status"] == "failing"
+        limits = system.run("limits")
+        for service in (gateway, limits, console):
             service.wait_until_healthy()
 
-        def post(bridge, minutes, joint):
+        def post(minutes, joint):
             sent = [row(minutes_ago(minutes), joint=joint)]
-            gateway.http.post(f"/api/v1/bridges/{bridge}/readings", json=sent).raise_for_status()
+            gateway.http.post("/api/v1/bridges/b/readings", json=sent).raise_for_status()
 
-        for minutes in range(30, 20, -1):
-            post("b", minutes, 13)
-        eventually(lambda: "on one message" in str(detector.health()))
-        for bridge in sites:
-            post(bridge, 0, 500)
-        eventually(lambda: {alert["bridge"] for alert in limit_alerts(console)} == {"b", "c"})
+        post(50, 120)
+        [alert] = eventually(lambda: limit_alerts(console))
+        order = {"action": "acknowledge", "alert": alert["id"], "by": "Ops"}
+        assert console.http.post("/api/v1/bridges/b/commands", json=order).is_success
+        eventually(lambda: not any(limits.metric("spanwatch_consumer_lag").values()))
+        limits.kill()
+        shutil.rmtree(tmp_path / "data" / "snapshots", ignore_errors=True)
+        post(40, 121)
+        limits.start()
+        eventually(lambda: limit_alerts(console)[0]["size"] == 121)
+        assert [(a["id"], a["acknowledged_by"]) for a in limit_alerts(console)] == [
+            (alert["id"], "Ops")
+        ]
+        post(30, 300)
+        eventually(lambda: limit_alerts(console)[0]["acknowledged_by"] is None)
 
 
 @pytest.mark.parametrize(("key", "lane"), [("सेतु", "सेतु"), ("b", "b"), ("../b", ""), ("", "")])
@@ -188,7 +204,7 @@ def test_tls_and_sasl_work_and_a_wrong_password_is_named_but_never_shown(tmp_pat
 
         settings = tmp_path / "settings.toml"
         settings.write_text(settings.read_text().replace("wrong-one", PASSWORD))
-        services = [system.run(name) for name in ("gateway", "detector", "console")]
+        services = [system.run(name) for name in ("gateway", "limits", "console")]
         console = [service.wait_until_healthy() for service in services][-1]
         system.publish("sensors", "b", [reading(1, joint=500)])
         assert eventually(lambda: limit_alerts(console))[0]["size"] == 500

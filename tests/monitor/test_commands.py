@@ -151,13 +151,6 @@ def test_an_edited_site_keeps_what_unchanged_channels_have_learnt_and_their_aler
     assert set(rows(update, "tilt_2").status[1:]) == {"learning"}
 
 
-def test_removing_a_channel_closes_its_alert_with_that_reason():
-    monitor, _ = alerted()
-    site = edited(monitor.site, lambda settings: settings["channels"].pop("joint_1"))
-    [alert] = monitor.with_site(site).alerts
-    assert "removed in the site file" in alert.resolution
-
-
 def test_a_new_interval_is_refused_as_an_edit():
     site = edited(trained().site, lambda settings: settings["bridge"].update(interval="10min"))
     with pytest.raises(InputError, match="needs a rebuild"):

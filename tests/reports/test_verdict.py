@@ -63,7 +63,10 @@ def test_traffic_alone_says_nothing_of_the_structure():
 
 
 def test_a_broken_thermometer_needs_attention():
-    assert verdict(deck="disagrees").headline == "Behaving as expected, but sensors need attention"
+    assert (
+        verdict(deck="disagrees").headline
+        == "No alert on the structure, but sensors need attention"
+    )
 
 
 def test_a_limit_is_reported_while_the_models_are_still_learning():

@@ -5,7 +5,7 @@ from services.harness import PATIENCE, Rig, Webhook
 
 @pytest.fixture(autouse=True)
 def patient_console(monkeypatch):
-    monkeypatch.setattr("spanwatch_services.console.context.OUTCOME_SECONDS", PATIENCE)
+    monkeypatch.setattr("spanwatch_services.console.commands.OUTCOME_SECONDS", PATIENCE)
 
 
 @pytest.fixture

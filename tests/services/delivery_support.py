@@ -15,30 +15,7 @@ from aiosmtpd.smtp import AuthResult
 from apprise import NotifyBase
 from apprise.plugins import jira, opsgenie, pagerduty, splunk
 
-from services.harness import PATIENCE, free_port, minutes_ago
-from spanwatch.alerts import Alert
-from spanwatch_services.runtime.outputs import Output
-
-
-def made_up(name="a", **fields):
-    moment = minutes_ago(0)
-    usual = {"bridge": "b", "category": "limit", "type": "high", "severity": "critical"}
-    usual |= {"channels": ["joint"], "onset": moment, "raised": moment, "size": 120, "unit": "mm"}
-    return Alert(id=name, summary="It is made up.", **usual | fields)
-
-
-def changed(alert, **fields):
-    return alert.model_copy(update=fields)
-
-
-def ended(alert, resolution="it is back within its limits"):
-    return changed(alert, cleared=alert.raised, resolution=resolution)
-
-
-def put(rig, *alerts, news=True):
-    names = [alert.id for alert in alerts if news]
-    offset = rig.store.offset("b") + 1
-    rig.store.apply(Output(bridge="b", offset=offset, received=0, alerts=alerts, news=names))
+from services.harness import PATIENCE, free_port
 
 
 @contextmanager

@@ -89,7 +89,7 @@ def spanwatch(*arguments, **options):
 
 
 class Rig:
-    """Nothing happens in the background: `drain` lets the detectors catch up."""
+    """Nothing happens in the background: `drain` lets the limits and detectors catch up."""
 
     def __init__(self, path, sites=(SITE,), exposed=False, **settings):
         path.mkdir(exist_ok=True)
@@ -102,11 +102,14 @@ class Rig:
         self.http = TestClient(app, "http://localhost", follow_redirects=False)
         self.drain()
 
-    def drain(self):
-        for bridge, worker in self.service.workers.items():
-            worker.work(wait=0)
-            while self.log.backlog(bridge):
+    def drain(self, consumers=("limits", "detector")):
+        for consumer in consumers:
+            workers = self.service.limits if consumer == "limits" else self.service.workers
+            for bridge, worker in workers.items():
                 worker.work(wait=0)
+                while self.log.backlog(bridge, consumer):
+                    worker.work(wait=0)
+                worker.work(wait=0)  # which finds nothing, and so says how far it has come
 
     def post(self, content, bridge="b", **headers):
         body = {"content": content} if isinstance(content, str | bytes) else {"json": content}

@@ -3,8 +3,9 @@
 import pytest
 from apprise.plugins.ntfy import NotifyNtfy
 
-from services.delivery_support import MailServer, StandIn, made_up, put
+from services.delivery_support import MailServer, StandIn
 from services.harness import Rig
+from services.made_up import made_up, put
 from services.test_notifications import RED, notify
 from spanwatch.errors import InputError
 from spanwatch_services.notify.destinations import destinations, send_test

@@ -8,8 +8,9 @@ from importlib.resources import files
 
 import pytest
 
-from services.delivery_support import MailServer, StandIn, changed, ended, made_up, put
+from services.delivery_support import MailServer, StandIn
 from services.harness import Rig
+from services.made_up import changed, ended, made_up, put
 from services.test_notifications import AMBER, HOUR, RED, notify
 from spanwatch_services.notify.planner import Planner
 
@@ -96,7 +97,7 @@ def test_a_withdrawn_alert_is_no_all_clear(rig, webhook, was_told):
     put(rig, alert := made_up())
     if was_told:
         notify(rig)
-    put(rig, ended(alert, "withdrawn: its readings were corrected"), news=False)
+    put(rig, ended(alert, "its readings were corrected", withdrawn=True), news=False)
     notify(rig)
     message = webhook.received[-1][1]
     assert message["title"].startswith("Withdrawn: ")

@@ -26,7 +26,7 @@ from spanwatch_services.store import Store
 def test_retention_drops_raw_readings_but_not_results_or_what_a_restart_needs(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("spanwatch_services.detector.worker.REDONE_SECONDS", np.inf)
+    monkeypatch.setattr("spanwatch_services.runtime.worker.REDONE_SECONDS", np.inf)
     rig = Rig(tmp_path, retention=timedelta(microseconds=1))
     for start in range(0, 60, 10):
         rig.service.workers["b"].save()

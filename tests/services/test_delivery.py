@@ -8,8 +8,9 @@ from types import SimpleNamespace
 import pytest
 from apprise.plugins.custom_json import NotifyJSON
 
-from services.delivery_support import StandIn, changed, later, made_up, notifying, put
+from services.delivery_support import StandIn, later, notifying
 from services.harness import PATIENCE, Rig, eventually, spanwatch
+from services.made_up import changed, made_up, put
 from services.test_notifications import RED, notify
 from spanwatch_services.notify import notifier, outages, reach, sender
 from spanwatch_services.notify.heartbeat import beat

@@ -20,7 +20,6 @@ from spanwatch_services.cli import send
 from spanwatch_services.cli.app import app
 from spanwatch_services.cli.client import Client
 from spanwatch_services.gateway.mqtt import Subscriber
-from spanwatch_services.runtime import sqlite_log
 from spanwatch_services.runtime.config import Broker
 from spanwatch_services.runtime.log import Unavailable, entries
 from spanwatch_services.runtime.messages import Unmodelled
@@ -117,7 +116,7 @@ def modelled(rig):
 
 
 def fill_disk(monkeypatch):
-    monkeypatch.setattr(sqlite_log, "RESERVE_BYTES", 10**18)
+    monkeypatch.setattr("spanwatch_services.runtime.disk.RESERVE_BYTES", 10**18)
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -17,7 +17,6 @@ from spanwatch.site_file import parse_site
 from spanwatch_services.gateway import http, line_protocol
 from spanwatch_services.gateway.line_protocol import parse_line, parse_lines
 from spanwatch_services.gateway.payloads import parse_json, parse_text
-from spanwatch_services.runtime import sqlite_log
 
 CSV = "time,joint,deck\n2024-01-01 00:00,1.5,10\n2024-01-01 00:10,2.5,11\n2024-01-01 00:20,0,12\n"
 T0, T1 = "2024-01-01T00:00:00Z", "2024-01-01T00:10:00Z"
@@ -128,7 +127,7 @@ def test_overload_gets_429_and_the_same_request_succeeds_later(tmp_path):
 
 
 def test_a_nearly_full_disk_turns_readings_away_but_not_operators(rig, monkeypatch):
-    monkeypatch.setattr(sqlite_log, "RESERVE_BYTES", 10**18)
+    monkeypatch.setattr("spanwatch_services.runtime.disk.RESERVE_BYTES", 10**18)
     assert rig.post(CSV).status_code == 503
     assert rig.command(action="maintenance", start=T0, end=T1, by="Ops").status_code == 200
 

@@ -1,20 +1,16 @@
-"""What a service meets after years: thousands of alerts, events, notices and stretches."""
+"""What a service meets after years: thousands of alerts, events and notices."""
 
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from services.condition_support import AT_ONCE, as_file, catch_up, ratings, small_inventory
 from services.harness import SITE, Rig, row, spanwatch
 from services.past import add_past
-from spanwatch import condition, stretches
-from spanwatch.grid import FOREVER, Grid
+from spanwatch import condition
 from spanwatch.reports.verdict import by_urgency
-from spanwatch.stretches import Stretch, Stretches
 from spanwatch_services.runtime import raw
 from spanwatch_services.runtime.messages import Readings, combine
 from spanwatch_services.runtime.outputs import Output
@@ -30,7 +26,9 @@ def past(rig):
     alerts = add_past(rig.store, "b", ["joint", "deck", "deck"], START, END, 250)
     for number in range(0, 250, 25):
         severity = "critical" if number % 3 else "warning"
-        alerts[number] = alerts[number].model_copy(update={"cleared": None, "severity": severity})
+        alerts[number] = alerts[number].changed(
+            reports=alerts[number].reports[:1], severity=severity, stage=1
+        )
     put(rig, *alerts)
     return alerts
 
@@ -102,35 +100,6 @@ def test_histories_sent_channel_by_channel_are_merged_in_few_passes(rig, monkeyp
     monkeypatch.setattr(raw, "combine", lambda blocks: merged.extend(blocks) or combine(blocks))
     assert (rig.raw().to_numpy() == table.to_numpy()).all()
     assert len(merged) <= 3 * 64
-
-
-STRETCH = st.tuples(
-    st.sampled_from(["unlearnt", "muted", "restart"]),
-    st.sampled_from([[], [0], [1]]),
-    st.integers(0, 990),
-    st.integers(1, 30),
-)
-
-
-@settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.lists(STRETCH, min_size=20, max_size=80))
-def test_joined_stretches_are_few_and_never_let_in_what_was_kept_out(drawn):
-    def made():
-        past = [Stretch("a", e, c, at, at + span * (e != "restart")) for e, c, at, span in drawn]
-        return Stretches([*past, Stretch("open", "unlearnt", [1], 1000, FOREVER)])
-
-    before, after, grid, steps = made(), made(), Grid(1), np.arange(1024)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stretches, "MOST_PAST", 2)
-        assert after.at(1024, grid, 2)[1].tolist() == [False, True]
-    assert len(after.all) <= 3 * 3 * 2 + 1
-    for channel in (0, 1):
-        for effects in (["muted"], ["muted", "unlearnt"]):
-            was, now = (each.during(channel, steps, grid, *effects) for each in (before, after))
-            assert (now >= was).all()
-        usable = steps[~after.during(channel, steps, grid, "muted")]
-        was, now = (np.diff(each.segments(channel, usable, grid)) > 0 for each in (before, after))
-        assert (now >= was).all()
 
 
 def test_a_backup_carries_inspections_and_their_models(tmp_path):

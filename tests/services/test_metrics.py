@@ -13,12 +13,11 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from services.harness import SITE, Rig, minutes_ago, need, row
-from spanwatch.alerts import Alert
+from services.made_up import ended, made_up, put
 from spanwatch.simulate import simulate
 from spanwatch_services.detector.metrics import OVER, READINGS, VALUE, WITHDRAWN
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime import metrics
-from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.web.exposition import Exposition
 
 OPEN_RED = ("spanwatch_open_alerts", "false", "b", "limit", "critical")
@@ -70,19 +69,15 @@ def test_values_expire_but_open_alerts_outlast_silence_and_restarts(tmp_path, mo
 
 
 def test_ended_alerts_are_listed_if_they_were_news_or_withdrawn(rig, monkeypatch):
-    def ended(name, hours_ago, resolution="back within its limits"):
-        times = dict.fromkeys(("onset", "raised", "cleared"), minutes_ago(60 * hours_ago))
-        kind = {"category": "limit", "type": "high", "severity": "critical", "channels": ["joint"]}
-        words = {"size": 1, "unit": "mm", "summary": "", "resolution": resolution}
-        return Alert(id=name, bridge="b", **times, **kind, **words)
+    def past(name, hours_ago, **how):
+        return ended(made_up(name, raised=minutes_ago(60 * hours_ago)), **how)
 
     def listed(metric):
         families = text_string_to_metric_families(rig.http.get("/metrics").text)
         return {s.labels["alert"] for f in families for s in f.samples if s.name == metric.name}
 
-    alerts = ended("backlog", 500), ended("history", 1), ended("corrected", 1, "withdrawn: edited")
-    offset = rig.store.offset("b") + 1
-    rig.store.apply(Output(bridge="b", offset=offset, received=0, alerts=alerts, news=["backlog"]))
+    put(rig, past("backlog", 500))
+    put(rig, past("history", 1), past("corrected", 1, withdrawn=True), news=False)
     assert (listed(OVER), listed(WITHDRAWN)) == ({"backlog"}, {"corrected"})
     later = time.time() + 2 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from services.delivery_support import Pagers, StandIn, changed, ended, made_up, put
+from services.delivery_support import Pagers, StandIn
 from services.harness import Rig
+from services.made_up import changed, ended, made_up, put
 from services.test_notifications import AMBER, HOUR, RED, notify
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.notify.outages import Outages
@@ -70,7 +71,7 @@ def test_an_alert_that_is_already_over_stays_open_for_a_person_to_close(rig, pag
 def test_a_withdrawn_incident_is_resolved_with_its_cause(rig, pagers):
     put(rig, alert := made_up())
     notify(rig)
-    put(rig, ended(alert, "withdrawn: its readings were corrected"), news=False)
+    put(rig, ended(alert, "its readings were corrected", withdrawn=True), news=False)
     notify(rig)
     [incident] = pagers.incidents
     assert not incident.is_open

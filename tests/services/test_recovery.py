@@ -1,17 +1,20 @@
 """Restarts and failures: what is kept, and what goes on."""
 
+import io
+import zipfile
 from contextlib import suppress
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from services.harness import SITE, Rig, minutes_ago, row
 from services.running_support import ROWS, TIMES, values
-from spanwatch import Monitor
+from spanwatch import InputError, Monitor
 from spanwatch.site_file import parse_site
-from spanwatch_services.detector.snapshots import Snapshot, Snapshots
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.outputs import Status
+from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 
 
 @pytest.mark.parametrize("damaged", [0, 1, 3])
@@ -33,17 +36,16 @@ def test_a_restart_carries_on_whichever_snapshots_are_damaged(tmp_path, damaged)
 
 
 @pytest.mark.parametrize("trouble", [MemoryError, SystemError])
-def test_a_sound_snapshot_is_not_given_up_over_a_passing_trouble(tmp_path, monkeypatch, trouble):
-    snapshots = Snapshots(tmp_path)
+def test_a_sound_snapshot_is_not_given_up_over_a_passing_trouble(tmp_path, trouble):
+    snapshots = Snapshots(tmp_path, Mock(side_effect=[trouble, "restored"]))
     snapshots.save(Snapshot(7, Status(), Monitor(parse_site(SITE))))
-    monkeypatch.setattr(Monitor, "restore", Mock(side_effect=[trouble, "restored"]))
     with pytest.raises(trouble):
         snapshots.newest()
     assert snapshots.newest().offset == 7
 
 
 def test_monitoring_goes_on_when_snapshots_cannot_be_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("spanwatch_services.detector.worker.UNSAVED_SECONDS", 0)
+    monkeypatch.setattr("spanwatch_services.runtime.worker.UNSAVED_SECONDS", 0)
     (tmp_path / "snapshots").write_text("a file is in the way")
     rig = Rig(tmp_path)
     rig.post(ROWS)
@@ -74,7 +76,7 @@ def test_a_message_that_breaks_one_monitor_stops_nothing_else(tmp_path, monkeypa
 
 
 def test_a_red_reading_that_the_models_fail_on_keeps_its_alert(rig, monkeypatch):
-    monkeypatch.setattr(Monitor, "_join", lambda *_: 1 / 0)
+    monkeypatch.setattr(Monitor, "_close", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rig.post([row(minutes_ago(0), joint=120)])
     with pytest.raises(ZeroDivisionError):
@@ -103,9 +105,55 @@ def test_steps_that_went_out_in_parts_before_a_failure_are_stored_once(rig, monk
 
 def test_workers_share_snapshots_in_an_object_store_and_a_stale_one_deletes_no_newer(tmp_path):
     place, monitor = f"memory://{tmp_path.name}/b", Monitor(parse_site(SITE))
-    fresh, stale = Snapshots(place), Snapshots(place)
+    fresh, stale = Snapshots(place, Monitor.restore), Snapshots(place, Monitor.restore)
     for offset in (10, 20, 30, 40):
         fresh.save(Snapshot(offset, Status(), monitor))
     stale.save(Snapshot(25, Status(), monitor))
-    assert Snapshots(place).offsets() == [25, 30, 40]
-    assert Snapshots(place).newest().monitor.snapshot() == monitor.snapshot()
+    assert Snapshots(place, Monitor.restore).offsets() == [25, 30, 40]
+    assert Snapshots(place, Monitor.restore).newest().monitor.snapshot() == monitor.snapshot()
+
+
+def test_a_damaged_log_says_how_to_recover_and_judging_goes_on_without_it(tmp_path):
+    rig = Rig(tmp_path)
+    for number in range(30):
+        rig.post([ROWS[number]])
+        if number == 20:
+            rig.service.workers["b"].save()
+    before = values(rig)
+    rig.service.close()
+    rig.folder.log.write_bytes(b"damaged" * 1000)
+    with pytest.raises(InputError, match=r"log\.db is damaged .* move log\.db .* aside"):
+        Rig(tmp_path)
+    rig.folder.log.rename(tmp_path / "damaged.db")
+    rig = Rig(tmp_path)
+    rig.post([*ROWS[30:-1], row(TIMES[-1], joint=130, deck=1)])
+    assert (values(rig)[: len(before)], len(values(rig))) == (before, 59)
+    assert [a.size for a in rig.store.alerts(category="limit")] == [120, 130]
+
+
+def test_a_snapshot_of_another_version_is_kept(tmp_path):
+    rig = Rig(tmp_path)
+    rig.post(ROWS[:10])
+    rig.service.workers["b"].save()
+    [file] = (rig.folder.snapshots / "b").iterdir()
+    np.savez(later := io.BytesIO(), version=99)
+    with zipfile.ZipFile(file, "w") as members:
+        members.writestr("status.json", "{}")
+        members.writestr("monitor.npz", later.getvalue())
+    data, rig = file.read_bytes(), Rig(tmp_path)
+    for start in range(10, 60, 10):
+        rig.post(ROWS[start : start + 10])
+        rig.service.workers["b"].save()
+    assert (file.read_bytes(), len(list(file.parent.iterdir())), len(values(rig))) == (data, 4, 59)
+
+
+def test_readings_are_tried_again_for_as_long_as_memory_is_short(rig, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "process", Mock(side_effect=MemoryError))
+        for _ in range(4):
+            with pytest.raises(Unavailable):
+                rig.post(ROWS)
+        health = rig.http.get("/healthz")
+        assert (health.status_code, "out of memory" in health.text) == (503, True)
+    rig.drain()
+    assert (len(values(rig)), rig.http.get("/healthz").status_code) == (59, 200)

@@ -1,4 +1,4 @@
-"""Write the samples beside this file, from a simulated bridge: `python tests/stored/make.py`.
+"""How the samples beside this file were made, from a simulated bridge, at commit c4115ee.
 
 `test_stored.py` proves that today's code still reads them. Once a format has been released, keep
 its samples: a change that fails that test needs a new version, and a way to open the old one.
@@ -18,7 +18,6 @@ from spanwatch_services.runtime.config import Folder
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetters
 from spanwatch_services.runtime.log import entries
 from spanwatch_services.runtime.messages import Tick, encode
-from spanwatch_services.store.outbox import Due
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
@@ -53,7 +52,7 @@ def live_a_little() -> tuple[Rig, list, dict]:
     rig.log.append("simulated", [Tick(now=readings.index[24 * STORED_DAYS - 12])])
     rig.drain()
     [alert] = [a for a in rig.store.alerts(only_open=True) if a.category == "structural"]
-    rig.store.outbox.queue([Due(alert, "pager", "on call", "raised")], now=0)
+    rig.store.outbox.queue(alert, "pager", "on call", "raised", now=0)
     order = {"action": "acknowledge", "alert": alert.id, "by": "Operator", "id": "seen"}
     rig.request_with_detector("/api/v1/bridges/simulated/commands", json=order)
     (worker := rig.service.workers["simulated"]).save()

@@ -12,8 +12,15 @@ from spanwatch_services.cli import hosting
 from spanwatch_services.cli.data import Data
 from spanwatch_services.cli.terminal import say
 
-Name = Literal["gateway", "detector", "recorder", "condition", "console"]
-PORTS = {"console": 8000, "gateway": 8001, "detector": 8002, "recorder": 8003, "condition": 8004}
+Name = Literal["gateway", "limits", "detector", "recorder", "condition", "console"]
+PORTS = {
+    "console": 8000,
+    "gateway": 8001,
+    "detector": 8002,
+    "recorder": 8003,
+    "condition": 8004,
+    "limits": 8005,
+}
 
 
 def run(
@@ -23,7 +30,7 @@ def run(
     config_file: hosting.ConfigFile = None,
     notify: hosting.Notify = None,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default from 8000 to 8004, by service.")
+        int | None, typer.Option(min=0, max=65535, help="By default from 8000 to 8005, by service.")
     ] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Simulate two bridges while there is no site file.")

@@ -35,7 +35,7 @@ def send(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Load files of readings into a running service. Alerts that are over page no one."""
+    """Load files of readings into a running service. A new bridge's past alerts page no one."""
     from spanwatch.site import Site
     from spanwatch.site_file import load_site
     from spanwatch_services.cli.client import Client

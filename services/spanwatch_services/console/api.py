@@ -13,7 +13,7 @@ from spanwatch.commands import Command
 from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import script_json
 from spanwatch.settings import Moment, Settings
-from spanwatch_services.console import plots, standing
+from spanwatch_services.console import commands, plots, standing
 from spanwatch_services.console.context import Context, check_channel, signature
 from spanwatch_services.console.standing import Standing
 from spanwatch_services.console.totals import ChannelTotals, period, totals
@@ -42,6 +42,11 @@ class Progress(BaseModel):
 class Reason(Settings):
     by: str = ""
     note: str = ""
+
+
+class Preview(BaseModel):
+    alerts: list[Alert]
+    others: list[Alert]  # that it would close too, if its `alerts` named them
 
 
 class Reject(BaseModel):
@@ -79,12 +84,12 @@ def bridge(bridge: str, console: Context, _: Reader) -> Standing:
 
 @router.get("/bridges/{bridge}/progress", tags=["bridges"])
 def progress(bridge: str, console: Context, caller: Anyone) -> Progress:
-    """How far the detector has come, to compare with a receipt's offset."""
+    """How far the detector and the limits have both come, to compare with a receipt's offset."""
     caller.check_bridge(bridge)
     state = console.state(bridge)
-    return Progress(
-        offset=state.offset, backlog=console.backlog(bridge), counts=state.status.counts
-    )
+    offset = min(state.offset, state.limits.offset)
+    backlog = max(console.backlog(bridge), int(offset < state.offset))
+    return Progress(offset=offset, backlog=backlog, counts=state.status.counts)
 
 
 @router.get("/bridges/{bridge}/results", tags=["bridges"])
@@ -164,10 +169,20 @@ def command(
     caller: Operator,
     response: Response,
 ) -> Event | None:
-    """200 once done, 409 if it cannot be, 202 if it is stored but the detector is still busy."""
-    outcome = console.carry_out(bridge, command, caller)
+    """200 once done, 409 if it cannot be, 202 if it is stored but has yet to take effect."""
+    outcome = commands.carry_out(console, bridge, command, caller)
     response.status_code = 200 if outcome else 202
     return outcome
+
+
+@router.post("/bridges/{bridge}/commands/preview", tags=["commands"])
+def preview(
+    bridge: str, command: Annotated[Command, Body()], console: Context, _: Reader
+) -> Preview:
+    """Which alerts the command would touch now. Nothing is changed."""
+    alerts = commands.touched(console, bridge, command)
+    others = [each for each in commands.offered(console, bridge, command) if each not in alerts]
+    return Preview(alerts=alerts, others=others)
 
 
 @router.post("/bridges/{bridge}/rebuild", tags=["commands"], status_code=202)

@@ -1,31 +1,27 @@
-"""What the console is given to work with, and the few things that it does."""
+"""What the console is given to work with."""
 
 import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
 from spanwatch.alerts import Alert
-from spanwatch.commands import Command
 from spanwatch.errors import InputError
 from spanwatch.formats.table import quote
 from spanwatch.site import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.notify.destinations import Destination
+from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.log import Unavailable
-from spanwatch_services.runtime.messages import Order
-from spanwatch_services.runtime.outputs import BridgeState, Event
 from spanwatch_services.store import Store
 from spanwatch_services.web.guard import Caller, no_bridge
 from spanwatch_services.web.process import Process
 
-OUTCOME_SECONDS = 10
 MAX_NAME, MAX_NOTE = 80, 2000
 YEARS = range(1900, 2200)
 
@@ -65,31 +61,6 @@ class Console:
 
     def is_catching_up(self, state: BridgeState) -> bool:
         return state.is_catching_up(self.backlog(state.id), self.config.settle, time.time())
-
-    def carry_out(self, bridge: str, command: Command, caller: Caller) -> Event | None:
-        """What came of it, or None if it is durable but the detector is still busy."""
-        self.site(bridge)
-        given = command.by if "by" in command.model_fields_set else ""
-        by = signature(caller, given, command.note)
-        if command.at is not None:
-            raise InputError("at: a command takes effect now; leave this out")
-        if len(command.id or "") > MAX_NAME:
-            raise InputError(f"id: it may have at most {MAX_NAME} characters")
-        for key, value in command:
-            if isinstance(value, datetime) and value.year not in YEARS:
-                raise InputError(f"{key}: the year must be from {YEARS[0]} to {YEARS[-1]}")
-        name = command.id or new_id()
-        signed = command.model_copy(update={"by": by, "id": name})
-        # A command that is sent again gets the first one's answer.
-        if not (outcome := self.store.outcome(bridge, name)):
-            self.gateway.append(bridge, [Order(command=signed)])
-        deadline = time.monotonic() + OUTCOME_SECONDS
-        while not outcome and time.monotonic() < deadline:
-            time.sleep(0.02)
-            outcome = self.store.outcome(bridge, name)
-        if outcome and outcome.error:
-            raise HTTPException(409, outcome.error)
-        return outcome
 
 
 def signature(caller: Caller, given: str, note: str) -> str:

@@ -7,17 +7,21 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import FormData
 
 from spanwatch.commands import Command
 from spanwatch.errors import InputError
-from spanwatch_services.console.context import Context
+from spanwatch_services.console import commands
+from spanwatch_services.console.context import Console, Context
 from spanwatch_services.console.rendering import render
 from spanwatch_services.web.access import SESSION_SECONDS
 from spanwatch_services.web.errors import explain
-from spanwatch_services.web.guard import COOKIE, Guard, Operator
+from spanwatch_services.web.guard import COOKIE, Caller, Guard, Operator
 
 router = APIRouter(include_in_schema=False)
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
+_STAGES = TypeAdapter(dict[str, int])
+_FOR_THE_CONSOLE = ("back", "shown", "confirmed")
 Field = Annotated[str, Form()]
 
 
@@ -55,18 +59,44 @@ def log_out(request: Request) -> Response:
 
 @router.post("/bridges/{bridge}/commands")
 async def command(bridge: str, request: Request, console: Context, caller: Operator) -> Response:
-    form = await request.form(max_files=0, max_fields=6000)
-    fields: dict[str, object] = {key: form[key] for key in form if key != "back"}
-    if "channels" in form:
-        fields["channels"] = form.getlist("channels")
+    form = await request.form(max_files=0, max_fields=12_000)
+    return await run_in_threadpool(_command, bridge, form, request, console, caller)
+
+
+def _command(
+    bridge: str, form: FormData, request: Request, console: Console, caller: Caller
+) -> Response:
+    """One that could close other alerts than the form named is first shown with them."""
+    fields: dict[str, object] = {key: form[key] for key in form if key not in _FOR_THE_CONSOLE}
+    fields |= {key: form.getlist(key) for key in ("channels", "alerts") if key in form}
+    if is_choice := fields.get("action") in ("rebaseline", "maintenance"):
+        fields.setdefault("alerts", [])
     try:
         order = _COMMAND.validate_python(fields)
+        shown = _STAGES.validate_python(
+            dict(str(s).partition(" ")[::2] for s in form.getlist("shown"))
+        )
     except ValidationError as error:
         raise InputError(explain(error)[1]) from None
     back = local_path(str(form.get("back", "/")))
-    if await run_in_threadpool(console.carry_out, bridge, order, caller):
+    if is_choice and "confirmed" not in form and not console.store.outcome(bridge, order.id or ""):
+        offered, named = commands.offered(console, bridge, order), form.getlist("alerts")
+        if {alert.id for alert in offered} != set(named):
+            kept = [pair for pair in form.multi_items() if pair[0] not in ("alerts", "shown")]
+            words = {"title": "Which alerts should this close?", "back": back, "command": order}
+            choices = {"offered": offered, "named": named, "fields": kept}
+            return render(
+                request,
+                "confirm.html",
+                caller,
+                200,
+                bridge=console.state(bridge),
+                **words,
+                **choices,
+            )
+    if commands.carry_out(console, bridge, order, caller, shown):
         return RedirectResponse(back, 303)
-    message = "The bridge's detector is busy. Your command is stored, and will be carried out next."
+    message = "The service is busy. Your command is stored, and will be carried out next."
     return render(request, "message.html", caller, 202, title="Stored", message=message, back=back)
 
 

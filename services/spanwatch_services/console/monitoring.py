@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from spanwatch.alerts import Alert
 from spanwatch_services.console.context import Console
 from spanwatch_services.detector import metrics
+from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.metrics import Sample
-from spanwatch_services.runtime.outputs import BridgeState
 
 
 def samples(console: Console) -> Iterator[Sample]:

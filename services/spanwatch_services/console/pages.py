@@ -67,6 +67,7 @@ def alert_page(name: str, request: Request, console: Context, caller: Reader) ->
         figure=plots.alert_figure(console.store, state.site, alert),
         scatter=scatter,
         events=console.store.events_about(alert),
+        undoable=console.store.undoable(alert.bridge),
         notifications=api.notifications(name, console, caller),
     )
 
@@ -143,6 +144,7 @@ def history_page(
         title="History",
         bridge=state,
         events=console.store.events(bridge, *_window(page)),
+        undoable=console.store.undoable(bridge),
         alerts=console.store.urgent_alerts(*_window(page), bridge),
         page=page,
         rows=PAGE_ROWS,

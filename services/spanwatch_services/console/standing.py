@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import cast
@@ -22,8 +23,9 @@ from spanwatch.reports.verdict import (
     judge,
 )
 from spanwatch.site import Site
+from spanwatch.wording import when
 from spanwatch_services.console.context import Console
-from spanwatch_services.runtime.outputs import BridgeState
+from spanwatch_services.runtime.bridge_state import BridgeState
 
 _TONES = ("bad", "warning", "neutral", "good")
 _HISTORY_ONLY = State("History only", "neutral")
@@ -93,18 +95,23 @@ def _standing(
     site, seen = state.site, state.status.last_seen
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
     fresh = _fresh(state, time.time())
-    verdict = _judge(state, fresh, alerts)
+    verdict = _judge(state, fresh, alerts, state.limits.status.beyond)
     headline, tone, details = verdict.headline, verdict.tone, verdict.details
     catching_up = console.is_catching_up(state)
     if tone == "good":
         headline = "Behaving as expected"
-    if not fresh and tone == "bad":
+        if site.sources and state.last_step:  # steps wait for a source's stated delay
+            details = [f"Judged up to {when(state.last_step + site.bridge.interval)}.", *details]
+    if state.is_behind(time.time()) and not catching_up and tone != "bad":
+        headline, tone = "Not judged yet", "warning"
+        details = ["Its detector is behind the readings. Limits are still checked.", *details]
+    elif not fresh and tone == "bad":
         details = [*(alert.summary for alert in alerts[:1]), "No current readings."]
     elif not fresh and catching_up:
         headline, tone, details = "Loading history", "neutral", []
     elif not fresh:
         headline, details = "No current readings" if seen else "Waiting for its first readings", []
-    if problem := _detector_problem(console, state.id, problems):
+    if problem := _consumer_problem(console, state.id, problems):
         headline, tone, details = "Not being monitored", "bad", [problem, *details]
     return Standing(
         id=state.id,
@@ -164,9 +171,13 @@ def _fresh(state: BridgeState, now: float) -> set[str]:
     return {name for name in state.site.channels if state.is_fresh(name, now)}
 
 
-def _judge(state: BridgeState, fresh: set[str], alerts: list[Alert]) -> Verdict:
+def _judge(
+    state: BridgeState, fresh: set[str], alerts: list[Alert], beyond: Collection[str] = ()
+) -> Verdict:
     statuses = {n: _status(state, n) if n in fresh else "silent" for n in state.site.channels}
-    return judge(cast(Overview, _Present(state.site, statuses, alerts)))
+    if state.is_behind(time.time()):
+        statuses |= {name: "unjudged" for name, status in statuses.items() if status == "ok"}
+    return judge(cast(Overview, _Present(state.site, statuses, alerts)), beyond)
 
 
 def finite(value: float) -> float | None:
@@ -176,15 +187,19 @@ def finite(value: float) -> float | None:
 def _status(state: BridgeState, name: str) -> str:
     """Of a channel that is reporting, for which one lost step or one spike says nothing."""
     step, modelled = state.current_step(name), state.site.channels[name].is_modelled
+    if step is not None and not state.is_judged(name):
+        return "unjudged"
     if step is not None and STATUSES[step["status"]] not in ("missing", "spike"):
         return STATUSES[step["status"]]
     return "learning" if modelled and (step is None or math.isnan(step["expected"])) else "ok"
 
 
-def _detector_problem(console: Console, bridge: str, problems: dict[str, str]) -> str:
+def _consumer_problem(console: Console, bridge: str, problems: dict[str, str]) -> str:
     if bridge not in console.gateway.sites:
         return "Its site file is no longer given to this service."
-    problem = problems.get(f"detector of {bridge}")
+    if problem := problems.get(f"limits of {bridge}") or problems.get("limits"):
+        return f"Its limits are not being checked: {problem}."
+    problem = problems.get(f"detector of {bridge}") or problems.get("the detectors")
     return f"Its detector is in trouble: {problem}." if problem else ""
 
 

@@ -8,7 +8,7 @@ from spanwatch.errors import InputError
 from spanwatch.site import Site
 from spanwatch_services.console.context import YEARS, Console
 from spanwatch_services.console.standing import finite
-from spanwatch_services.runtime.outputs import BridgeState
+from spanwatch_services.runtime.bridge_state import BridgeState
 
 
 class ChannelTotals(BaseModel):

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
 from spanwatch.alerts import Alert, Category, Severity
+from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.metrics import Definition, Sample, define
-from spanwatch_services.runtime.outputs import BridgeState
+from spanwatch_services.runtime.worker import Worker
 
 # For how long ended alerts are listed, so that they outlast an outage of Prometheus.
 OVER_SECONDS, WITHDRAWN_SECONDS = 86_400, 3 * 86_400
@@ -108,14 +109,21 @@ def bridge_samples(
     yield from ((UNUSED, (state.id, reason), counts.get(reason, 0)) for reason in _UNUSED)
 
 
+def worker_samples(worker: Worker[Any], problems: Container[str]) -> Iterator[Sample]:
+    yield BUSY, (worker.bridge,), worker.busy_seconds
+    yield WORK, (worker.bridge,), worker.work_seconds
+    yield UP, (worker.bridge,), worker.job not in problems
+
+
 def ended_samples(news: Sequence[Alert], recent: Sequence[Alert]) -> Iterator[Sample]:
     """What the open alerts cannot show: one that no scrape saw, and an end that is no all-clear."""
     for alert in news:
         if alert.cleared:
             yield OVER, _details(alert), alert.cleared.timestamp()
     for alert in {each.id: each for each in (*news, *recent)}.values():
-        if alert.cleared and alert.resolution and alert.resolution.startswith("withdrawn"):
-            yield WITHDRAWN, (alert.bridge, alert.id, alert.resolution), alert.cleared.timestamp()
+        if alert.cleared and alert.ending and alert.resolution == "withdrawn":
+            labels = alert.bridge, alert.id, f"withdrawn: {alert.ending.text}"
+            yield WITHDRAWN, labels, alert.cleared.timestamp()
 
 
 def _alert_samples(bridge: str, alerts: Sequence[Alert]) -> Iterator[Sample]:

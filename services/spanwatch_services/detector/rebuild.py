@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from spanwatch.commands import Command
 from spanwatch.errors import InputError
 from spanwatch.formats.strays import find_strays
 from spanwatch.grid import HOUR
@@ -19,7 +18,7 @@ from spanwatch_services.runtime.raw import readings_in_order
 
 
 def relearn(monitor: Monitor, log: LogReader, before: int) -> Iterator[Update]:
-    """Operators' commands are repeated where they fell, if they still apply."""
+    """Operators' commands are repeated where they fell."""
     commands, stray_hours = _survey(monitor, log, before)
     for frame in readings_in_order(log, monitor.site.bridge.id, before):
         frame = frame[~np.isin(instants_of(frame) // HOUR, stray_hours)]
@@ -35,7 +34,7 @@ def relearn(monitor: Monitor, log: LogReader, before: int) -> Iterator[Update]:
 
 def _survey(
     monitor: Monitor, log: LogReader, before: int
-) -> tuple[list[tuple[datetime, Command]], np.ndarray]:
+) -> tuple[list[tuple[datetime, Order]], np.ndarray]:
     """Each command with the data time at which it came, and the hours from broken clocks."""
     commands, hours, current_hours, newest = [], set(), set(), 0
     for entry in entries(log, monitor.site.bridge.id, before):
@@ -47,14 +46,14 @@ def _survey(
         elif isinstance(entry.message, Order):
             received = round(entry.received * 1e6) * 1000
             instant = max(newest, received) if current_hours else newest
-            commands.append((pd.Timestamp(instant, tz=UTC), entry.message.command))
+            commands.append((pd.Timestamp(instant, tz=UTC), entry.message))
     ordered = np.array(sorted(hours), np.int64)
     strays = ordered[find_strays(ordered.astype("M8[h]").astype("M8[us]"))]
     # The record that leads up to current rows is right, even if a wrong clock gave more hours.
     return list(commands), strays[strays < min(current_hours, default=np.inf) - 365 * 24]
 
 
-def _repeat(monitor: Monitor, moment: datetime, command: Command) -> Iterator[Update]:
-    with suppress(InputError):  # such as an alert that the fuller history does not raise
+def _repeat(monitor: Monitor, moment: datetime, order: Order) -> Iterator[Update]:
+    with suppress(InputError):  # as it was refused when it was given
         yield monitor.tick(moment)
-        yield monitor.command(command)
+        yield monitor.obey(order.decision) if order.decision else monitor.command(order.command)

@@ -35,7 +35,7 @@ class Message:
 
 
 def is_withdrawn(alert: Alert) -> bool:
-    return (alert.resolution or "").startswith("withdrawn")
+    return alert.resolution == "withdrawn"
 
 
 def kind_of_news(alert: Alert, told: Notice | None) -> Kind | None:
@@ -103,10 +103,9 @@ def summarise(messages: Sequence[Message], url: str, room: int) -> Message:
 
 def _ending(alert: Alert) -> str:
     assert alert.cleared
-    if not is_withdrawn(alert):
+    if not (is_withdrawn(alert) and alert.ending):
         return f"Cleared on {when(alert.cleared)}: {alert.resolution}."
-    cause = (alert.resolution or "").removeprefix("withdrawn").strip(" :,;.")
-    cause = cause or "changed readings no longer support it"
+    cause = alert.ending.text
     return f"Withdrawn on {when(alert.cleared)}: {cause}. This does not show that all is well."
 
 

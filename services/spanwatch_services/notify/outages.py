@@ -6,8 +6,9 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from spanwatch.wording import counted
 from spanwatch_services.notify.destinations import Destination
@@ -37,7 +38,9 @@ class Told(BaseModel):
     sent: float
 
 
-_RECORD = TypeAdapter(dict[str, dict[str, Told]])  # by destination, then by kind of problem
+class _Record(BaseModel):
+    version: Literal[1] = 1
+    told: dict[str, dict[str, Told]]  # by destination, then by kind of problem
 
 
 class Outages:
@@ -47,7 +50,7 @@ class Outages:
         self._lock = threading.Lock()
         self._told: dict[str, dict[str, Told]] = {}
         with suppress(OSError, ValueError):
-            self._told = _RECORD.validate_json(file.read_bytes())
+            self._told = _Record.model_validate_json(file.read_bytes()).told
         self._outages = {kind: Outage(now) for told in self._told.values() for kind in told}
         self._retries: dict[str, tuple[int, float]] = {}  # failures in a row, and the next try
         self._run = secrets.token_hex(4)  # so that no two services share an incident
@@ -115,7 +118,7 @@ class Outages:
             else:
                 del told[kind]
             with suppress(OSError):  # on a full disk, memory will do until a restart
-                write_durably(self._file, _RECORD.dump_json(self._told))
+                write_durably(self._file, _Record(told=self._told).model_dump_json().encode())
 
 
 def _listing(lines: list[str]) -> str:

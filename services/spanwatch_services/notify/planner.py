@@ -98,10 +98,12 @@ class Planner:
 
     def _may_be_history(self, alert: Alert, now: float) -> bool:
         """Whether readings that are still on their way could show that it is long over."""
-        state = self._store.state(alert.bridge)
-        if state is None or is_current(alert.raised.timestamp(), now, state.site):
+        state, settle = self._store.state(alert.bridge), self._config.settle
+        if state is None or is_current(alert.last_paged.time.timestamp(), now, state.site):
             return False
-        if self._store.is_early(alert):  # so a current reading has confirmed it
-            return False
-        catching_up = state.is_catching_up(self._backlog(alert.bridge), self._config.settle, now)
-        return catching_up and now - self._store.stored_at(alert.id) < LONGEST_HOLD
+        if alert.category == "limit":
+            is_confirmed = alert.id in state.limits.status.confirmed
+            loading = not is_confirmed and state.limits.is_loading(settle, now)
+        else:
+            loading = state.is_catching_up(self._backlog(alert.bridge), settle, now)
+        return loading and now - self._store.stored_at(alert.id) < LONGEST_HOLD

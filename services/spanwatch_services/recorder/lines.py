@@ -17,7 +17,7 @@ from spanwatch.grid import to_instant
 from spanwatch.quality.status import STATUSES
 from spanwatch_services.runtime.outputs import Steps
 
-STEPS, PCA, ALERTS = MEASUREMENTS = ("spanwatch_steps", "spanwatch_pca", "spanwatch_alerts")
+STEPS, PCA, ALERTS = ("spanwatch_steps", "spanwatch_pca", "spanwatch_alerts")
 _FIELDS = ("value", "expected", "lower", "upper", "score", "movement", "pca_contribution")
 _STATUS_FIELDS = [f'status="{status}"' for status in STATUSES]
 _AT_ONCE = 20_000  # records turned into text

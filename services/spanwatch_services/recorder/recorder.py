@@ -52,7 +52,7 @@ class Recorder:
         waiting: list[Output] = []
         for output in outputs:
             offset, received = rebuild = self._rebuilds.get(output.bridge, (0, 0.0))
-            if output.offset < offset and output.received <= received:
+            if output.steps and output.offset < offset and output.received <= received:
                 continue  # a repeat of what that rebuild made void
             if output.replaces and output.steps and (output.offset, output.received) != rebuild:
                 self._write(_lines_of(waiting))
@@ -93,7 +93,7 @@ class Recorder:
     def _delete_from(self, bridge: str, instant: int) -> None:
         """Writing over the old points would leave those fields that the new ones lack."""
         period = {"start": pd.Timestamp(instant, tz="UTC").isoformat(), "stop": _END_OF_TIME}
-        for measurement in lines.MEASUREMENTS:
+        for measurement in (lines.STEPS, lines.PCA):
             predicate = f'_measurement="{measurement}" AND bridge="{bridge}"'
             if refusal := self._request(
                 self._deletes.post_delete_with_http_info,

@@ -31,12 +31,12 @@ class Spool:
         self._database, self._recorder = Database(path, [_SCHEMA]), recorder
         self._bytes: int = self._database.rows("SELECT total(length(output)) FROM waiting")[0][0]
         self._dropped = 0
-        self._open: dict[str, tuple[Alert, ...]] = {}  # by bridge, as last queued
+        self._open: dict[tuple[str, str], tuple[Alert, ...]] = {}  # by bridge and author
         self._lock = threading.Lock()
 
     def add(self, output: Output) -> None:
         """Never waits for InfluxDB and never fails, as either would hold up alerts."""
-        known = () if output.replaces else self._open.get(output.bridge, ())
+        known = self._open.get((output.bridge, output.author), ())
         bare = Output(bridge=output.bridge, offset=output.offset, received=output.received)
         rows: list[tuple[str | None, bool, Output]] = []
         if output.steps:
@@ -49,7 +49,7 @@ class Spool:
             return
         try:
             self._store(rows)
-            self._open[output.bridge] = output.alerts
+            self._open[output.bridge, output.author] = output.alerts or known
         except (Unavailable, sqlite3.DatabaseError, OSError) as error:
             self._count_dropped(1, str(error))
 

@@ -1,4 +1,4 @@
-"""The console on Kafka: it stores the detectors' outputs, shows them and tells people."""
+"""The console on Kafka: it stores the consumers' outputs, shows them and tells people."""
 
 import time
 from collections.abc import Sequence
@@ -21,9 +21,11 @@ from spanwatch_services.store import Store
 from spanwatch_services.web.guard import Guard
 from spanwatch_services.web.process import Setting
 
+UNCHECKED_SECONDS = 60
+
 
 class ConsoleService(OutputFollower):
-    group, follows, is_sole = "console", ("detector",), True
+    group, follows, is_sole = "console", ("limits", "detector"), True
 
     def __init__(self, setting: Setting, sites: Sequence[Site]) -> None:
         super().__init__(setting)
@@ -67,8 +69,8 @@ class ConsoleService(OutputFollower):
         self._conditions.close()
 
     def lane_of(self, record: Record) -> str:
-        """So that one bridge's history does not hold up all others' alerts."""
-        return f"partition {record.partition}"
+        """So that one bridge's history holds up no other bridge, and no alert."""
+        return f"{record.topic}, partition {record.partition}"
 
     def apply(self, outputs: list[Output]) -> None:
         for output in outputs:
@@ -83,6 +85,9 @@ class ConsoleService(OutputFollower):
 
     def _upstream_problems(self) -> dict[str, str]:
         """A quiet console must not pass for a quiet bridge."""
+        if self.stuck_for("limits") > UNCHECKED_SECONDS:
+            cause = "readings have waited for over a minute; see that `spanwatch run limits` runs"
+            return {"limits": cause}
         if self.stuck_for("detector") > STALLED_SECONDS:
             return {"the detectors": "some readings have waited for over ten minutes"}
         if time.monotonic() - self._heard > 2 * LONGEST_TICK + self.config.grace.total_seconds():

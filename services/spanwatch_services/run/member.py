@@ -48,6 +48,9 @@ class Member(Process):
     def open_lane(self, name: str, lane: Lane) -> None:
         """Start the job that works on a lane."""
 
+    def prepare(self) -> None:
+        """Called once Kafka has answered, before the group is joined."""
+
     def application(self, guard: Guard) -> FastAPI:
         return bare_app(self, guard)
 
@@ -107,6 +110,7 @@ class Member(Process):
             raise
         if not self.cluster.ready.is_set():
             self.log_name = log_name
+            self.prepare()
             self.cluster.ready.set()
             logger.info("Connected to Kafka")
 
@@ -116,8 +120,13 @@ class Member(Process):
         for group in (*self.follows, self.group):  # upstream first, so nothing slips between two
             before, found = self._progress.get(group, {}), self.cluster.progress(group)
             for where, each in found.items():
-                # A transaction's closing marker counts as a message, but is never delivered.
-                if each.lag <= 1 or where not in before or each.committed > before[where].committed:
+                # The marker that ends a publisher's transaction is counted, but never delivered.
+                slack = int(where.topic != self.cluster.name("log"))
+                if (
+                    each.lag <= slack
+                    or where not in before
+                    or each.committed > before[where].committed
+                ):
                     self._moved[group, where] = now
             self._progress[group] = found
         self._check_consumer(now)

@@ -20,7 +20,7 @@ class RecorderService(OutputFollower):
         self._recorder = Recorder(setting.config.influxdb)
 
     def apply(self, outputs: list[Output]) -> None:
-        self._recorder.record([output for output in outputs if not output.early])
+        self._recorder.record(outputs)
 
     def samples(self) -> Iterator[Sample]:
         yield from super().samples()

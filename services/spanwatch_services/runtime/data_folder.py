@@ -17,7 +17,7 @@ _PLAIN_FILES = (
     "access.json",
     "client-id",
     "*/[0-9a-f]*.json",
-    "snapshots/*/[0-9]*.zip",
+    "snapshots/**/[0-9]*.zip",
     "condition/models/[!.]*",
 )
 

@@ -14,9 +14,12 @@ from spanwatch_services.runtime.migrations import migrate
 
 
 class Database:
-    def __init__(self, path: Path, scripts: Sequence[str]) -> None:
-        """The first script makes version 1, and each later one the next version."""
-        self.path = path
+    def __init__(self, path: Path, scripts: Sequence[str], recovery: str = "") -> None:
+        """The first script makes version 1, and each later one the next version.
+
+        `recovery` says what to do if the file is damaged.
+        """
+        self.path, self._recovery = path, recovery or "To recover, restore it from a backup"
         self.problem = ""  # why the last write failed, if it did
         self._lock = threading.Lock()
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
@@ -24,7 +27,7 @@ class Database:
             self._writer = self._connect()
             migrate(self._writer, path, scripts)
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise InputError(self._damage(error) or f"{path}: {error}") from None
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -33,8 +36,10 @@ class Database:
             with self._lock, self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
                 yield self._writer
-        except sqlite3.OperationalError as error:
-            self.problem = f"cannot write to {self.path.name}: {error}"
+        except sqlite3.DatabaseError as error:
+            if not (self._damage(error) or isinstance(error, sqlite3.OperationalError)):
+                raise
+            self.problem = self._damage(error) or f"cannot write to {self.path.name}: {error}"
             raise Unavailable(self.problem) from error
         self.problem = ""
 
@@ -48,6 +53,10 @@ class Database:
         try:
             connection.execute("BEGIN")
             yield connection
+        except sqlite3.DatabaseError as error:
+            if damage := self._damage(error):
+                raise Unavailable(damage) from error
+            raise
         finally:
             connection.rollback()
             self._readers.put(connection)
@@ -61,6 +70,11 @@ class Database:
             while not self._readers.empty():
                 self._readers.get().close()
             self._writer.close()
+
+    def _damage(self, error: sqlite3.DatabaseError) -> str:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        return f"{self.path} is damaged ({error}). {self._recovery}" if is_damaged else ""
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from spanwatch_services.runtime.log import Unavailable
-from spanwatch_services.runtime.sqlite_log import RESERVE_BYTES
 
+RESERVE_BYTES = 100_000_000  # readings may not take these, so that alerts can still be stored
 LOW_BYTES = 1_000_000_000
 AMPLE_BYTES = 1_200_000_000  # higher, as snapshots and journals come and go
 
@@ -23,5 +23,10 @@ class Disk:
             )
 
     def check_full(self) -> None:
-        if shutil.disk_usage(self._folder).free < RESERVE_BYTES:
-            raise Unavailable(f"the disk has less than {RESERVE_BYTES // 10**6} MB free")
+        check_space(self._folder)
+
+
+def check_space(folder: Path, reserve: int | None = None) -> None:
+    reserve = reserve or RESERVE_BYTES
+    if shutil.disk_usage(folder).free < reserve:
+        raise Unavailable(f"the disk has less than {reserve // 10**6} MB free")

@@ -39,17 +39,12 @@ class LogHistory(Protocol):
         """Up to `limit` entries from any point, and none only at the end."""
 
 
-class LogAhead(LogHistory, Protocol):
-    def wait_beyond(self, bridge: str, offset: int, wait: float) -> bool:
-        """Whether there may be a later entry, within this many seconds."""
-
-
 class LogReader(LogHistory, Protocol):
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        """The detector's next piece of work, if there is one within this many seconds."""
+        """A consumer's next piece of work, if there is one within this many seconds."""
 
-    def mark_done(self, bridge: str, offset: int) -> None:
-        """Say how far the detector has come."""
+    def mark_done(self, bridge: str, offset: int, consumer: str) -> None:
+        """Say how far it has come."""
 
 
 def entry_from(offset: int, received: float, data: bytes) -> Entry:

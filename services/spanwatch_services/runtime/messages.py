@@ -10,8 +10,10 @@ import pandas as pd
 from isal import isal_zlib as zlib  # the same format, four times as fast
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from spanwatch.alerts import Action
 from spanwatch.commands import Command
 from spanwatch.errors import InputError
+from spanwatch.ledger.decisions import Decision
 from spanwatch.site import Site
 
 MAX_UNPACKED = 64_000_000  # bytes of one message
@@ -80,10 +82,18 @@ class Tick(Versioned):
 
 
 class Order(Versioned):
-    """An operator's command."""
+    """An operator's command, with the alerts that they chose. The first release gave none."""
 
     kind: Literal["order"] = "order"
     command: Command
+    time: datetime | None = None
+    alerts: dict[str, int] = Field(default_factory=dict)
+    undoes: Action | None = None
+
+    @property
+    def decision(self) -> Decision | None:
+        fields = {name: getattr(self, name) for name in Decision.model_fields}
+        return Decision(**fields) if self.time else None
 
 
 class SiteChange(Versioned):

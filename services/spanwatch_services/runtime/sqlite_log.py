@@ -1,22 +1,28 @@
 """The log of `spanwatch serve`: a SQLite file, for services that share one process."""
 
-import shutil
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from spanwatch_services.runtime.database import Database
-from spanwatch_services.runtime.log import Entry, Unavailable, entry_from
+from spanwatch_services.runtime.disk import check_space
+from spanwatch_services.runtime.log import Entry, entry_from
 from spanwatch_services.runtime.messages import (
     Message,
     Readings,
     Tick,
+    Unmodelled,
     encode,
     identity,
 )
+from spanwatch_services.runtime.threads import logger
 
-RESERVE_BYTES = 100_000_000  # readings may not take these, so that alerts can still be stored
+LAST_RESERVE_BYTES = 20_000_000  # which not even readings for the limits alone may take
+_RECOVERY = (
+    "To recover, stop the service, move log.db and any log.db-wal and log.db-shm aside, and start "
+    "it again. Results and alerts stay; only the raw readings in that file are lost"
+)
 _SCHEMA = """
 CREATE TABLE entries (
     bridge TEXT, offset INTEGER, received REAL, kind TEXT, identity BLOB, message BLOB,
@@ -30,17 +36,21 @@ _END = "SELECT coalesce(max(offset), 0) FROM entries WHERE bridge = ?"
 
 class SqliteLog:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, [_SCHEMA])
-        self._done: dict[str, int] = {}
+        self.database = Database(path, [_SCHEMA], _RECOVERY)
+        self._done: dict[tuple[str, str], int] = {}  # by bridge and consumer
+        self._floors: dict[str, int] = {}
         self._ends: dict[str, int] = {}  # of the bridges appended to since the start
         self._growth: dict[str, threading.Condition] = {}
 
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
         if any(isinstance(message, Readings | Tick) for message in messages):
-            self.check_space()  # nor may time pass, while readings are being turned away
+            check_space(self.database.path.parent)  # nor may time pass, while readings are refused
+        elif any(isinstance(message, Unmodelled) for message in messages):
+            check_space(self.database.path.parent, LAST_RESERVE_BYTES)
         encoded = [encode(message) for message in messages]
         with self.database.writing() as db:
             offset, end = 0, db.execute(_END, [bridge]).fetchone()[0]
+            end = max(end, self._floors.get(bridge, 0))
             for message, data in zip(messages, encoded, strict=True):
                 name = identity(message, data)
                 query = "SELECT offset FROM entries WHERE bridge = ? AND identity = ?"
@@ -48,7 +58,8 @@ class SqliteLog:
                     offset = max(offset, known[0])
                     continue
                 offset = end = end + 1
-                row = [bridge, offset, time.time(), message.kind, name, data]
+                kind = "readings" if isinstance(message, Unmodelled) else message.kind  # to prune
+                row = [bridge, offset, time.time(), kind, name, data]
                 db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         with (grown := self._grown(bridge)):
             self._ends[bridge] = max(end, self._ends.get(bridge, 0))
@@ -56,29 +67,38 @@ class SqliteLog:
         return offset
 
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        found = self.read(bridge, after, limit=1)
-        if not found and self.wait_beyond(bridge, after, wait):
-            found = self.read(bridge, after, limit=1)
+        with (
+            grown := self._grown(bridge)
+        ):  # there is no need to ask the file, if its end is known
+            if bridge in self._ends and not grown.wait_for(
+                lambda: self._ends[bridge] > after, wait
+            ):
+                return None
+        if not (found := self.read(bridge, after, limit=1)):
+            with grown:
+                self._ends.setdefault(bridge, after)
         return found[0] if found else None
-
-    def wait_beyond(self, bridge: str, offset: int, wait: float) -> bool:
-        with (grown := self._grown(bridge)):
-            return grown.wait_for(lambda: self._ends.get(bridge, 0) > offset, wait)
 
     def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
         query = """SELECT offset, received, message FROM entries
             WHERE bridge = ? AND offset > ? ORDER BY offset LIMIT ?"""
         return [entry_from(*row) for row in self.database.rows(query, bridge, after, limit)]
 
-    def mark_done(self, bridge: str, offset: int) -> None:
-        self._done[bridge] = offset
+    def mark_done(self, bridge: str, offset: int, consumer: str) -> None:
+        self._done[bridge, consumer] = offset
 
-    def backlog(self, bridge: str) -> int:
-        return max(self.database.rows(_END, bridge)[0][0] - self._done.get(bridge, 0), 0)
+    def backlog(self, bridge: str, consumer: str = "detector") -> int:
+        return max(
+            self.database.rows(_END, bridge)[0][0] - self._done.get((bridge, consumer), 0), 0
+        )
 
-    def check_space(self) -> None:
-        if shutil.disk_usage(self.database.path.parent).free < RESERVE_BYTES:
-            raise Unavailable(f"the disk has less than {RESERVE_BYTES // 10**6} MB free")
+    def continue_after(self, bridge: str, offset: int) -> None:
+        """What comes must count as new, also in a log that was made anew or is an older copy."""
+        if self.database.rows(_END, bridge)[0][0] < offset:
+            self._floors[bridge] = offset
+            logger.warning(
+                "The log of %s lacks entries that were judged; it goes on after them", bridge
+            )
 
     def prune(self, bridge: str, received_before: float, offset_before: int) -> None:
         """Delete old raw input, a little at a time. Commands and site files stay."""

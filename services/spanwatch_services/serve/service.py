@@ -3,29 +3,34 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import get_args
 
 from fastapi import FastAPI
 
+from spanwatch.limit_monitor import LimitMonitor
+from spanwatch.monitor import Monitor
 from spanwatch.site import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
-from spanwatch_services.detector.lookout import Lookout
-from spanwatch_services.detector.snapshots import Snapshots
-from spanwatch_services.detector.warm_up import warm_up
-from spanwatch_services.detector.worker import Worker
+from spanwatch_services.detector.detector import Detector
+from spanwatch_services.detector.metrics import worker_samples
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
+from spanwatch_services.limits.checker import Checker, warm_up
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.recorder.recorder import Recorder
 from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime.metrics import Sample
-from spanwatch_services.runtime.outputs import Output
+from spanwatch_services.runtime.outputs import Author, Output
 from spanwatch_services.runtime.sqlite_log import SqliteLog
+from spanwatch_services.runtime.worker import Links, Worker
 from spanwatch_services.store import Store
 from spanwatch_services.web.guard import Guard
 from spanwatch_services.web.process import Process, Setting
+
+IDLE_SECONDS = 1  # asleep at a time: hundreds of threads that woke often would slow the fits
 
 
 class Service(Process):
@@ -40,7 +45,8 @@ class Service(Process):
         self.conditions = Conditions(folder.condition, config.condition, self.store.open_alerts)
         self.recorder = Recorder(config.influxdb) if config.influxdb else None
         self.spool = Spool(folder.spool, self.recorder) if self.recorder else None
-        self.workers: dict[str, Worker] = {}
+        self.workers: dict[str, Worker[Monitor]] = {}
+        self.limits: dict[str, Worker[LimitMonitor]] = {}
         self._started = False
         for site in sites:
             self.watch(site)
@@ -48,16 +54,20 @@ class Service(Process):
 
     def watch(self, site: Site) -> None:
         """Take on a bridge, or its edited site file."""
+        bridge, store = site.bridge.id, self.store
+        if is_new := bridge not in self.workers:
+            self.log.continue_after(bridge, max(store.offset(bridge, a) for a in get_args(Author)))
         self.gateway.set_site(site)
-        if (bridge := site.bridge.id) not in self.workers:
-            snapshots = Snapshots(self.folder.snapshots / bridge)
-            published = partial(self.store.offset, bridge)
-            lookout = Lookout(bridge, self.log, self._publish)
-            worker = Worker(bridge, self.log, snapshots, self._publish, lookout, published)
-            self.workers = self.workers | {bridge: worker}
+        if is_new:
+            place, settle = str(self.folder.snapshots), self.config.settle
+            links = Links(
+                bridge, self.log, self._publish, store.recall, place, settle, holds_all=True
+            )
+            self.limits = self.limits | {bridge: Worker(Checker, links)}
+            self.workers = self.workers | {bridge: Worker(Detector, links)}
             if self._started:
-                self.store.keep_only(self.workers)
-                self._start_worker(worker)
+                store.keep_only(self.workers)
+                self._start_workers(bridge)
 
     def application(self, guard: Guard) -> FastAPI:
         console = Console(
@@ -76,8 +86,8 @@ class Service(Process):
 
     def start(self) -> None:
         jobs, config, self._started = self.jobs, self.config, True
-        for worker in self.workers.values():
-            self._start_worker(worker)
+        for bridge in self.workers:
+            self._start_workers(bridge)
         jobs.repeat("warm-up", warm_up, pause=86_400)
         jobs.repeat("retention", self.prune, pause=3600)
         self.conditions.start(jobs, self.recorder.write_points if self.recorder else None)
@@ -92,15 +102,16 @@ class Service(Process):
                 part.close()
 
     def prune(self) -> None:
-        """Nothing goes that the oldest snapshot would need."""
+        """Nothing goes that the oldest snapshot would need, or that has yet to meet its limits."""
         before = time.time() - self.config.retention.total_seconds()
         for bridge, worker in self.workers.items():
-            self.log.prune(bridge, before, min(worker.snapshots.offsets(), default=0))
+            saved = min(worker.snapshots.own_offsets(), default=0)
+            self.log.prune(bridge, before, min(saved, self.store.offset(bridge, "limits")))
 
     def problems(self) -> dict[str, str]:
         found = {"disk": problem} if (problem := self.log.database.problem) else {}
-        for worker in self.workers.values():
-            found |= worker.problems()
+        for bridge, worker in self.workers.items():
+            found |= worker.problems() | self.limits[bridge].problems()
         return found | super().problems()
 
     def samples(self) -> Iterator[Sample]:
@@ -109,14 +120,14 @@ class Service(Process):
             yield from part.samples() if part else ()
         problems = self.problems()
         for worker in self.workers.values():
-            yield from worker.samples(problems)
+            yield from worker_samples(worker, problems)
 
-    def _start_worker(self, worker: Worker) -> None:
-        self.jobs.repeat(worker.job, worker.work, at_end=worker.stop)
-        self.jobs.repeat(worker.lookout.job, worker.lookout.watch)
+    def _start_workers(self, bridge: str) -> None:
+        for worker in (self.limits[bridge], self.workers[bridge]):
+            self.jobs.repeat(worker.job, partial(worker.work, IDLE_SECONDS), at_end=worker.save)
 
     def _publish(self, output: Output) -> None:
         # The spool first, or a crash between the two would leave a hole in InfluxDB.
-        if self.spool and not output.early:
+        if self.spool:
             self.spool.add(output)
         self.store.apply(output)

@@ -1,4 +1,4 @@
-"""What the detector has published, kept for good: results, alerts and each bridge's history."""
+"""What is kept for good: results, alerts, operators' commands and each bridge's history."""
 
 from spanwatch_services.store.store import Store
 

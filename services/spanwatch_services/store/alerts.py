@@ -2,23 +2,55 @@
 
 import sqlite3
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 from spanwatch.alerts import Alert, Category
+from spanwatch.ledger.ledger import CLEARED_KEPT
 from spanwatch.reports.verdict import CATEGORIES
-from spanwatch_services.runtime.outputs import Output
-from spanwatch_services.store import early
+from spanwatch_services.runtime.outputs import Author, Output, author_of
 
 _PUT = """INSERT INTO alerts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-    ON CONFLICT DO UPDATE SET urgency = ?4, raised = ?5, cleared = ?6, alert = ?8
-    WHERE alert != ?8"""
+    ON CONFLICT DO UPDATE SET urgency = ?4, raised = ?5, cleared = ?6, alert = ?8"""
 Tests = dict[str, list[object]]  # conditions in SQL, each with its parameters
 
 
-def put(db: sqlite3.Connection, output: Output) -> bool:
-    """Whether any changed."""
-    alerts = early.admit(db, output) if output.early else _from_detector(db, output)
-    return sum(_put_one(db, alert) for alert in alerts) > 0
+def put(db: sqlite3.Connection, output: Output) -> list[Alert]:
+    """Returns those that are new, or have worsened. Nothing but its author's word ends one."""
+    current = {
+        author: _advance(db, output, author) for author in set(map(author_of, output.alerts))
+    }
+    worse = []
+    for found in (alert for alert in output.alerts if current[author_of(alert)]):
+        stored, alert = get(db, found.id), found
+        if stored and output.version > 1:  # people's responses come here by their commands
+            if stored.ending and not found.ending and found.stage <= stored.stage:
+                continue
+            alert = found.changed(responses=stored.responses, stage=max(found.stage, stored.stage))
+        if alert != stored:
+            put_one(db, alert)
+            worse += [alert] if stored is None or alert.stage > stored.stage else []
+    return worse
+
+
+def get(db: sqlite3.Connection, name: str) -> Alert | None:
+    return next(iter(_select(db, "alerts", {"id = ?": [name]}, "id")), None)
+
+
+def of_author(db: sqlite3.Connection, bridge: str, author: Author) -> list[Alert]:
+    """The open ones, and the latest of the others."""
+    own: Tests = {"bridge = ?": [bridge], "(category = 'limit') = ?": [author == "limits"]}
+    closed = _select(
+        db, "alerts", own | {"cleared IS NOT NULL": []}, f"raised DESC LIMIT {CLEARED_KEPT}"
+    )
+    return closed[::-1] + _select(
+        db, "alerts INDEXED BY open_alerts", own | {"cleared IS NULL": []}, "+raised"
+    )
+
+
+def found_until(db: sqlite3.Connection, bridge: str, author: Author) -> int:
+    """The offset of the last entry whose alerts are here."""
+    query = "SELECT coalesce(max(offset), 0) FROM authors WHERE bridge = ? AND author = ?"
+    return db.execute(query, [bridge, author]).fetchone()[0]
 
 
 def in_period(
@@ -56,37 +88,20 @@ def most_urgent(
     return _select(db, "alerts", _belonging(bridge, channel), order)
 
 
-def _from_detector(db: sqlite3.Connection, output: Output) -> list[Alert]:
-    """A final output lists every open alert, so any other that is open here must be closed."""
-    if not output.status:
-        return list(output.alerts)
-    # A deferred alert that is still open is in the output too.
-    ended = [alert for alert in early.reach(db, output) if alert.cleared]
-    alerts = {alert.id: alert for alert in [*ended, *output.alerts]}
-    ahead = early.still_ahead(db, output.bridge)
-    query = "SELECT id, alert FROM alerts INDEXED BY open_alerts WHERE bridge = ?"
-    for name, text in db.execute(f"{query} AND cleared IS NULL", [output.bridge]).fetchall():
-        if name not in alerts and name not in ahead:
-            alerts[name] = _withdrawn(Alert.model_validate_json(text), output.received)
-    for name in ahead.intersection(alerts):
-        early.defer(db, alerts.pop(name))
-    return list(alerts.values())
-
-
-def _withdrawn(alert: Alert, now: float) -> Alert:
-    cleared = max(alert.raised, datetime.fromtimestamp(now, UTC))
-    resolution = "not raised again when the bridge was learnt anew"
-    return alert.model_copy(update={"cleared": cleared, "resolution": resolution})
-
-
-def _put_one(db: sqlite3.Connection, alert: Alert) -> bool:
+def put_one(db: sqlite3.Connection, alert: Alert) -> None:
     times = alert.raised.timestamp(), alert.cleared and alert.cleared.timestamp(), time.time()
     row = alert.id, alert.bridge, alert.category, _urgency(alert), *times, alert.model_dump_json()
-    if changed := db.execute(_PUT, row).rowcount > 0:
-        db.execute("DELETE FROM alert_channels WHERE alert = ?", [alert.id])
-        channels = [(alert.id, alert.bridge, name) for name in set(alert.channels)]
-        db.executemany("INSERT INTO alert_channels VALUES (?, ?, ?)", channels)
-    return changed
+    db.execute(_PUT, row)
+    db.execute("DELETE FROM alert_channels WHERE alert = ?", [alert.id])
+    channels = [(alert.id, alert.bridge, name) for name in set(alert.channels)]
+    db.executemany("INSERT INTO alert_channels VALUES (?, ?, ?)", channels)
+
+
+def _advance(db: sqlite3.Connection, output: Output, author: Author) -> bool:
+    """Whether the output is no older than the author's last word."""
+    query = """INSERT INTO authors VALUES (?1, ?2, ?3)
+        ON CONFLICT DO UPDATE SET offset = ?3 WHERE offset <= ?3"""
+    return db.execute(query, [output.bridge, author, output.offset]).rowcount > 0
 
 
 def _urgency(alert: Alert) -> int:

@@ -10,11 +10,26 @@ NEWEST_FIRST = "ORDER BY offset DESC, id DESC"
 
 def put(db: sqlite3.Connection, output: Output) -> None:
     for event in output.events:
-        head = output.bridge, output.offset, event.time.timestamp(), event.command
-        insert = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)"
-        number = db.execute(insert, [*head, event.model_dump_json()]).lastrowid
-        concerned = [(output.bridge, alert, number) for alert in set(event.alerts)]
-        db.executemany("INSERT INTO event_alerts VALUES (?, ?, ?)", concerned)
+        put_one(db, output, event)
+
+
+def put_one(db: sqlite3.Connection, output: Output, event: Event, replaces: bool = False) -> None:
+    """`replaces` says that its command has a line already, which named fewer alerts."""
+    text = event.model_dump_json()
+    if replaces:
+        query = "UPDATE events SET event = ? WHERE bridge = ? AND command = ? RETURNING id"
+        [(number,), *_] = db.execute(query, [text, output.bridge, event.command]).fetchall()
+    else:
+        row = [output.bridge, output.offset, event.time.timestamp(), event.command, text]
+        number = db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+    concerned = [(output.bridge, alert, number) for alert in event.alerts]
+    db.executemany("INSERT OR IGNORE INTO event_alerts VALUES (?, ?, ?)", concerned)
+
+
+def outcome(db: sqlite3.Connection, bridge: str, command: str) -> Event | None:
+    query = "SELECT event FROM events WHERE bridge = ? AND command = ? ORDER BY offset LIMIT 1"
+    row = db.execute(query, [bridge, command]).fetchone()
+    return Event.model_validate_json(row[0]) if row else None
 
 
 def select(database: Database, clause: str, *parameters: object) -> list[Event]:

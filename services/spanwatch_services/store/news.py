@@ -8,15 +8,17 @@ from spanwatch.alerts import Alert
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.outputs import Output
 
+STALE_SECONDS = 7 * 86_400  # an older entry is being judged again, for a store that was lost
 _PUT = """INSERT INTO news VALUES (?1, ?2, ?3, 0)
     ON CONFLICT DO UPDATE SET stage = ?2, time = ?3, planned = 0 WHERE stage < ?2"""
 _SELECT = """SELECT alerts.alert FROM news CROSS JOIN alerts ON alerts.id = news.alert
     WHERE bridge NOT IN retired AND"""
 
 
-def put(db: sqlite3.Connection, output: Output) -> None:
-    rows = [(a.id, a.stage, time.time()) for a in output.alerts if a.id in output.news]
-    db.executemany(_PUT, rows)
+def put(db: sqlite3.Connection, output: Output, worse: list[Alert]) -> None:
+    """Of those that have just begun or worsened."""
+    if (now := time.time()) - output.received < STALE_SECONDS:
+        db.executemany(_PUT, [(a.id, a.stage, now) for a in worse if a.id in output.news])
 
 
 def unplanned(database: Database) -> list[Alert]:

@@ -1,5 +1,6 @@
-"""Apply the detector's outputs, each exactly once, and answer questions about them."""
+"""Apply the consumers' outputs, each exactly once, and answer questions about them."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -13,11 +14,21 @@ import pandas as pd
 from spanwatch.alerts import Alert, Category
 from spanwatch.grid import to_instant
 from spanwatch.site import Site
+from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected
 from spanwatch_services.runtime.migrations import scripts_in
-from spanwatch_services.runtime.outputs import BridgeState, Event, Output
-from spanwatch_services.store import alerts, bridges, early, events, news, outbox, rejects, series
+from spanwatch_services.runtime.outputs import Author, Event, OnRecord, Output
+from spanwatch_services.store import (
+    alerts,
+    bridges,
+    commands,
+    events,
+    news,
+    outbox,
+    rejects,
+    series,
+)
 
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
 
@@ -33,20 +44,25 @@ class Store:
         if steps and output.replaces and output.offset > self.offset(bridge):
             self._make_way(bridge, steps.start)
         with self.database.writing() as db:
-            if output.offset <= bridges.offset(db, bridge):
-                return
-            if steps and bridges.take_part(db, output):
-                if output.replaces:
-                    series.forget_from(db, bridge, steps.start)
-                series.add(db, bridge, steps)
-                bridges.put_latest(db, bridge, steps, output.replaces)
-            changed = alerts.put(db, output)
-            news.put(db, output)
-            rejects.put(db, output)
-            events.put(db, output)
-            bridges.put(db, output)
-        if changed or output.early:
+            news.put(db, output, alerts.put(db, output))
+            is_new = output.offset > bridges.offset(db, bridge, output.author)
+            commands.put(db, output)
+            if is_new:
+                _put_steps(db, output)
+                rejects.put(db, output)
+                events.put(db, output)
+                bridges.put(db, output)
+        if output.alerts or output.decisions:
             self.alerts_changed.set()
+
+    def recall(self, bridge: str, author: Author) -> OnRecord | None:
+        with self.database.reading() as db:
+            if not (state := bridges.state(db, bridge)):
+                return None
+            own = state if author == "detector" else state.limits
+            offset = max(own.offset, alerts.found_until(db, bridge, author))
+            found = alerts.of_author(db, bridge, author), commands.standing(db, bridge)
+            return OnRecord(offset, *found, own.status)
 
     def keep_only(self, served: Collection[str]) -> None:
         """No one can acknowledge the alerts of a bridge that is not served, so they lie still."""
@@ -55,10 +71,10 @@ class Store:
             db.execute("DELETE FROM retired")
             db.executemany("INSERT INTO retired VALUES (?)", retired)
 
-    def offset(self, bridge: str) -> int:
+    def offset(self, bridge: str, author: Author = "detector") -> int:
         """Of the last entry whose output is here."""
         with self.database.reading() as db:
-            return bridges.offset(db, bridge)
+            return bridges.offset(db, bridge, author)
 
     def bridges(self) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT bridge FROM bridges ORDER BY bridge")]
@@ -91,8 +107,8 @@ class Store:
             return alerts.most_urgent(db, bridge, channel, skip, limit)
 
     def alert(self, name: str) -> Alert | None:
-        rows = self.database.rows("SELECT alert FROM alerts WHERE id = ?", name)
-        return Alert.model_validate_json(rows[0][0]) if rows else None
+        with self.database.reading() as db:
+            return alerts.get(db, name)
 
     def owed(self) -> list[Alert]:
         """Alerts that began or worsened as news, open or over, until they are `planned`."""
@@ -109,11 +125,6 @@ class Store:
     def stored_at(self, alert: str) -> float:
         """When the alert first came here, by the clock rather than in data time."""
         return self.database.rows("SELECT stored FROM alerts WHERE id = ?", alert)[0][0]
-
-    def is_early(self, alert: Alert) -> bool:
-        """Whether it stands as of a place in the log that the detector has yet to reach."""
-        with self.database.reading() as db:
-            return alert.id in early.still_ahead(db, alert.bridge)
 
     def events(self, bridge: str, limit: int = -1, skip: int = 0) -> list[Event]:
         """A bridge's history, newest first."""
@@ -135,8 +146,13 @@ class Store:
 
     def outcome(self, bridge: str, command: str) -> Event | None:
         """What first came of the command with this id."""
-        clause = "bridge = ? AND command = ? ORDER BY offset LIMIT 1"
-        return next(iter(events.select(self.database, clause, bridge, command)), None)
+        with self.database.reading() as db:
+            return events.outcome(db, bridge, command)
+
+    def undoable(self, bridge: str) -> list[str]:
+        """The ids of the latest commands that stand."""
+        with self.database.reading() as db:
+            return commands.undoable(db, bridge)
 
     def rejects(self, bridge: str, limit: int = rejects.LISTED) -> list[tuple[datetime, Rejected]]:
         return rejects.newest(self.database, bridge, limit)
@@ -178,6 +194,17 @@ class Store:
             with self.database.writing() as db:
                 series.forget_chunks(db, bridge, channel, start)
             time.sleep(0.002)  # or this thread would take the lock again first
+
+
+def _put_steps(db: sqlite3.Connection, output: Output) -> None:
+    bridge, steps = output.bridge, output.steps
+    if steps and bridges.take_part(db, output) and (steps := bridges.take_new(db, output, steps)):
+        if output.replaces:
+            series.forget_from(db, bridge, steps.start)
+        series.add(db, bridge, steps)
+        bridges.put_latest(db, bridge, steps, output.replaces)
+    if output.ahead:
+        bridges.put_latest(db, bridge, output.ahead, replaces=False)
 
 
 def _labelled(records: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanwatch.alert_book import AlertBook
 from spanwatch.analyses.record import Record
 from spanwatch.compiled import single_threaded
+from spanwatch.ledger import Ledger
 from spanwatch.models import arima, lessons, selection, training, trees
 from spanwatch.models.drivers import FROST, NOW, TREND, Drivers
 from spanwatch.models.features import complete, feature_table
@@ -168,11 +168,11 @@ def follow_traffic(record: Record, name: str, values: np.ndarray) -> np.ndarray:
 
     Each step is forecast before its value is seen.
     """
-    context = replace(record.context, book=AlertBook(record.site.bridge.id))
+    context = replace(record.context, ledger=Ledger(record.site.bridge.id))
     traffic = Traffic.new(record.site.index[name], context.grid)
     results, steps = np.full(len(values), np.nan, RESULT), np.arange(len(values))
     steps += record.rows["step"][0]
-    held = context.stretches.during(traffic.channel, steps, context.grid, "unlearnt", "muted")
+    held = record.context.exclusions.during(name, steps, context.grid, "excluded", "muted")
     for row, (step, value) in enumerate(zip(steps.tolist(), values.tolist(), strict=True)):
         traffic.advance(context, step, value, not held[row], results[row])
     return results

@@ -56,7 +56,7 @@ class Record:
         """Those rows, less logged events and any in which the main `drivers` are all guesses."""
         steps, grid = self.rows["step"], self.context.grid
         usable = np.isfinite(self.series(name))
-        usable &= ~self.context.stretches.during(self.site.index[name], steps, grid, "unlearnt")
+        usable &= ~self.context.exclusions.during(name, steps, grid, "excluded")
         if chief := [d for d in drivers if d < self.drivers.thermometer_count] or drivers:
             usable &= self.rows["known"][:, chief].any(axis=1)
         return np.flatnonzero(usable)

@@ -55,6 +55,7 @@ class _Screener(Monitor):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
+        self.leave_limits()
         self._kept: dict[str, bytearray] = defaultdict(bytearray)
         self._count, self._thermometers_due = 0, 48
 
@@ -62,7 +63,7 @@ class _Screener(Monitor):
         context, pipeline, kept = self._state.context, self._state.pipeline, self._kept
         drivers = pipeline.structure.drivers
         for step, readings in steps:
-            muted, _ = context.stretches.at(step, context.grid, len(readings))
+            muted, _ = context.exclusions.at(step, context.grid, context.site.index)
             kept["statuses"] += pipeline.judge(context, step, readings, muted).tobytes()
             kept["measured"] += readings["value"].tobytes()
             kept["doubts"] += drivers.state["doubt"].tobytes()

@@ -148,6 +148,8 @@ def _continues(new: Change, detectors: Detectors, episodes: Episodes, scene: Sce
         return False
     old.last_alarm = scene.step
     episodes.mark_restart(episode, old, scene)
+    if not (weather or coming_back):
+        episodes.check_growth(episode, old, scene)
     detectors.restart(new.response)
     return True
 
@@ -177,9 +179,8 @@ def _changed_coefficient(
         return None
     for episode, change in earlier:
         if scene.step - change.onset <= 7 * window:
-            change.shape, change.view = "thermal_coefficient", BY_DRIVERS
-            change.smallest = threshold
-            change.size = change.peak = gain
+            change.view = BY_DRIVERS
+            change.reshape("thermal_coefficient", gain, threshold)
             episodes.revise(episode, scene)
             return None
     return Change(

@@ -29,10 +29,23 @@ class Change:
     last_alarm: int
     away_until: int  # the last step at which it was seen not to have returned
     in_new_weather: bool = False
+    rank: int = 0  # its place in its alert
+    told: float = 0.0  # the size that its alert gives
+    paged: float = 0.0  # how large it was when people were last told
 
     @property
     def serious(self) -> bool:
         return abs(self.peak) >= SERIOUS * self.smallest or self.shape == "thermal_coefficient"
+
+    @property
+    def has_doubled(self) -> bool:
+        return abs(self.size) >= 2 * max(self.paged, self.smallest)
+
+    def reshape(self, shape: Shape, size: float, smallest: float) -> None:
+        """Sizes of one shape cannot be compared with those of another."""
+        self.shape, self.smallest = shape, smallest
+        self.size = self.peak = size
+        self.paged = abs(size)
 
     def healthy_level(self, models: Responses, rows: np.ndarray, view: int, grid: Grid) -> float:
         """The residual just before the onset, under the present model."""

@@ -1,7 +1,8 @@
 """Structural alerts: one for each event, open until its channels return or an operator says so."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from spanwatch.context import Context
 from spanwatch.detection import explain
 from spanwatch.detection.change import Change
 from spanwatch.grid import FOREVER
+from spanwatch.ledger.exclusions import Exclusion
 from spanwatch.models.arima import HORIZONS
 from spanwatch.models.responses import BY_DRIVERS, VIEWS, Responses
-from spanwatch.stretches import Stretch
 from spanwatch.wording import amount, listed, located, when
 
 
@@ -24,6 +25,9 @@ class Scene(NamedTuple):
     models: Responses
     rows: np.ndarray
 
+    def name(self, change: Change) -> str:
+        return self.context.site.names[self.models.channels[change.response]]
+
 
 @dataclass
 class Episode:
@@ -31,13 +35,16 @@ class Episode:
     changes: list[Change]  # most affected first; none for an impact that has left no offset yet
     onset: int
     raised: int
-    reported_size: float = 0.0
     jolts: tuple[str, ...] = ()  # the evidence of an impact
+    jolted: tuple[str, ...] = ()  # and its channels
+    set_aside: list[Change] = field(default_factory=list)  # by a command, which may be undone
+    is_whole: bool = True  # else a site edit took one of its changes away, and the alert must stay
 
 
 @dataclass
 class Episodes:
     open: list[Episode] = field(default_factory=list)
+    closed_by_people: list[Episode] = field(default_factory=list)  # while that can be undone
 
     def changes(self, response: int) -> list[tuple[Episode, Change]]:
         """The response's open changes, oldest first."""
@@ -48,6 +55,8 @@ class Episodes:
         """Raise an alert, or add the changes to the open one for the same event."""
         context, step = scene.context, scene.step
         onset, responses = changes[0].onset, {change.response for change in changes}
+        for change in changes:
+            change.told, change.paged = change.size, abs(change.size)
         for episode in self.open:
             doubt = max(3, (step - onset) // 2, (episode.raised - episode.onset) // 2)
             apart = responses.isdisjoint(change.response for change in episode.changes)
@@ -56,17 +65,22 @@ class Episodes:
                 break
         else:
             fields = explain.describe(changes, context, scene.models)
-            alert = context.book.open(
-                category="structural", raised=context.grid.end(step), **fields
+            alert = context.ledger.open(
+                category="structural",
+                severity=explain.severity(changes),
+                raised=context.grid.end(step),
+                **fields,
             )
             self.open.append(episode := Episode(alert, changes, onset, step))
+        last_rank = max(change.rank for change in (*episode.changes, *episode.set_aside))
         for change in changes:
-            channel = [int(scene.models.channels[change.response])]
+            change.rank = last_rank = last_rank + 1
             # Start early: a change is often under way before it can be seen.
             early = max((step - change.onset) // 4, context.grid.steps(36))
-            start = context.grid.instant(change.onset - early)
-            context.stretches.all.append(
-                Stretch(episode.alert, "unlearnt", channel, start, FOREVER)
+            start, settled = map(context.grid.instant, (change.onset - early, change.onset + 1))
+            channel = (scene.name(change),)
+            context.ledger.exclude(
+                Exclusion(episode.alert, "excluded", channel, start, FOREVER, settled)
             )
             self.mark_restart(episode, change, scene)
             self.set_healthy_level(change.response, scene)
@@ -80,7 +94,11 @@ class Episodes:
         names = [site.names[index] for index in swings]
         units = [site.channels[name].unit for name in names]
         places, sizes = [located(site, name) for name in names], list(swings.values())
-        alert = context.book.open(
+        jolts = tuple(
+            f"{place}: a swing of {amount(size, unit)} within one step."
+            for place, size, unit in zip(places, sizes, units, strict=True)
+        )
+        alert = context.ledger.open(
             category="structural",
             type="impact",
             severity="critical",
@@ -93,30 +111,34 @@ class Episodes:
                 f"{listed(places)} jumped together on {when(grid.start(step))}, "
                 "each by more than twice anything seen before."
             ),
-            evidence=tuple(
-                f"{place}: a swing of {amount(size, unit)} within one step."
-                for place, size, unit in zip(places, sizes, units, strict=True)
-            ),
+            evidence=jolts,
             advice="Look for a strike, fracture or abnormal load; then for a surge at the logger.",
         )
-        self.open.append(Episode(alert, [], step, step, jolts=context.book.alerts[alert].evidence))
+        self.open.append(Episode(alert, [], step, step, jolts, tuple(names)))
 
     def revise(self, episode: Episode, scene: Scene) -> None:
-        book = scene.context.book
-        episode.reported_size = episode.changes[0].size
-        fields, alert = (
-            explain.describe(episode.changes, scene.context, scene.models),
-            episode.alert,
+        """Give the alert its changes' present sizes. One that has doubled pages again."""
+        ledger, changes = scene.context.ledger, episode.changes
+        for change in changes:
+            change.told = change.size
+        fields, worse = _describe(episode, scene), any(change.has_doubled for change in changes)
+        if not episode.jolts and ledger.alerts[episode.alert].severity != "critical":
+            fields["severity"] = explain.severity(changes)
+        for change in changes if worse else ():
+            change.paged = max(change.paged, abs(change.size))
+        ledger.revise(episode.alert, scene.context.grid.end(scene.step), worse, **fields)
+        thermal = [(scene.name(c),) for c in changes if c.shape == "thermal_coefficient"]
+        ledger.alter_exclusions(
+            episode.alert, lambda each: replace(each, new_coefficient=each.channels in thermal)
         )
-        if episode.jolts:
-            earlier = book.alerts[alert]
-            fields = {
-                "channels": tuple(dict.fromkeys(earlier.channels + fields["channels"])),
-                "evidence": episode.jolts + fields["evidence"],
-            }
-        elif book.alerts[alert].severity == "critical":
-            del fields["severity"]
-        book.revise(alert, **fields)
+
+    def check_growth(self, episode: Episode, change: Change, scene: Scene) -> None:
+        """A further alarm need not wait for the next review, which goes by a day's readings."""
+        size = change.present_size(scene.models, scene.rows, 3, scene.context.grid)
+        if change.shape != "thermal_coefficient" and replace(change, size=size).has_doubled:
+            change.size = size
+            change.peak = max(change.peak, size, key=abs)
+            self.revise(episode, scene)
 
     def review(self, scene: Scene, gains: np.ndarray) -> list[int]:
         """Measure every open change again. Returns the responses whose alerts have cleared."""
@@ -127,42 +149,62 @@ class Episodes:
                 if is_back and change.score < 1 and not back[0]:
                     released.append(self._acquit(episode, change, scene))
             if back and all(back) and not episode.jolts:  # only a person can clear an impact
-                released += self._clear(episode, scene)
-            elif back and abs(episode.changes[0].size / episode.reported_size - 1) > 0.25:
-                self.revise(episode, scene)
+                released += self.end(episode, scene)
+            elif back:
+                first = episode.changes[0]
+                is_outdated = abs(first.size - first.told) > 0.25 * abs(first.told)
+                if is_outdated or any(change.has_doubled for change in episode.changes):
+                    self.revise(episode, scene)
         return released
 
-    def _acquit(self, episode: Episode, change: Change, scene: Scene) -> int:
-        """Let go of a channel that was only named beside another, and has not moved."""
-        episode.changes.remove(change)
-        stretches, channel = scene.context.stretches, [int(scene.models.channels[change.response])]
-        stretches.all = [
-            s for s in stretches.all if (s.owner, s.channels) != (episode.alert, channel)
-        ]
-        self.set_healthy_level(change.response, scene)
-        self.revise(episode, scene)
-        return change.response
+    def obey(self, scene: Scene) -> list[int]:
+        """Follow just what the commands that stand leave open. Returns the responses affected."""
+        ledger, affected = scene.context.ledger, []
+        everything = sorted([*self.open, *self.closed_by_people], key=lambda each: each.raised)
+        undoable = {alert for decision in ledger.undoable.values() for alert in decision.alerts}
+        self.open, self.closed_by_people = [], []
+        for episode in everything:
+            before, is_aside = episode.changes, partial(ledger.is_set_aside, episode.alert)
+            changes = sorted([*before, *episode.set_aside], key=lambda change: change.rank)
+            episode.changes = [change for change in changes if not is_aside(scene.name(change))]
+            episode.set_aside = [change for change in changes if change not in episode.changes]
+            affected += [c.response for c in changes if (c in before) != (c in episode.changes)]
+            if episode.changes or not all(map(is_aside, episode.jolted)):
+                self.open.append(episode)
+                fields, named = _describe(episode, scene), ledger.alerts[episode.alert].channels
+                if fields.get("channels", named) != named:
+                    ledger.revise(episode.alert, scene.context.grid.end(scene.step), **fields)
+            elif episode.alert in undoable:
+                self.closed_by_people.append(episode)
+        return affected
 
-    def _clear(self, episode: Episode, scene: Scene) -> list[int]:
-        context, now = scene.context, scene.context.grid.instant(scene.step + 1)
+    def end(self, episode: Episode, scene: Scene) -> list[int]:
+        """Its channels have returned. Gives their responses."""
+        ledger, grid = scene.context.ledger, scene.context.grid
+        now = grid.instant(scene.step + 1)
         self.open.remove(episode)
-        context.book.clear(
-            episode.alert, context.grid.end(scene.step), "the channels have returned"
-        )
-        for stretch in context.stretches.owned_by(episode.alert):
-            stretch.end = min(stretch.end, now)
+        if episode.is_whole:
+            ledger.end(episode.alert, grid.end(scene.step), "the channels have returned")
+        ledger.alter_exclusions(episode.alert, lambda each: replace(each, end=min(each.end, now)))
         # What was slight, or came with new weather, and has gone by itself was the bridge's habit.
         if all(change.in_new_weather or not change.serious for change in episode.changes):
-            context.stretches.remove(episode.alert, "unlearnt", "restart")
+            _drop_exclusions(episode, episode.changes, scene)
         for change in episode.changes:
             self.mark_restart(episode, change, scene)
             self.set_healthy_level(change.response, scene)
         return [change.response for change in episode.changes]
 
+    def _acquit(self, episode: Episode, change: Change, scene: Scene) -> int:
+        """Let go of a channel that was only named beside another, and has not moved."""
+        episode.changes.remove(change)
+        _drop_exclusions(episode, [change], scene)
+        self.set_healthy_level(change.response, scene)
+        self.revise(episode, scene)
+        return change.response
+
     def mark_restart(self, episode: Episode, change: Change, scene: Scene) -> None:
-        channel = [int(scene.models.channels[change.response])]
-        now = scene.context.grid.instant(scene.step + 1)
-        scene.context.stretches.all.append(Stretch(episode.alert, "restart", channel, now, now))
+        now, channel = scene.context.grid.instant(scene.step + 1), (scene.name(change),)
+        scene.context.ledger.exclude(Exclusion(episode.alert, "restart", channel, now, now))
 
     def set_healthy_level(self, response: int, scene: Scene) -> None:
         """Hold the response's expected value where it was before its oldest open change."""
@@ -173,6 +215,30 @@ class Episodes:
                 level = changes[0][1].healthy_level(models, scene.rows, view, scene.context.grid)
                 level = models.arima[response, view]["level"] if np.isnan(level) else level
             models.views["healthy_level"][response, view] = level
+
+
+def _describe(episode: Episode, scene: Scene) -> dict[str, Any]:
+    """An impact stays one, whatever offsets it turns out to have left."""
+    context = scene.context
+    fields = explain.describe(episode.changes, context, scene.models) if episode.changes else {}
+    if not (episode.is_whole or episode.jolts):  # it goes on naming the channel that was lost
+        return {"evidence": fields["evidence"]}
+    if not episode.jolts:
+        return fields
+    jolted = [
+        name for name in episode.jolted if not context.ledger.is_set_aside(episode.alert, name)
+    ]
+    return {
+        "channels": tuple(dict.fromkeys([*jolted, *fields.get("channels", ())])),
+        "evidence": episode.jolts + fields.get("evidence", ()),
+    }
+
+
+def _drop_exclusions(episode: Episode, changes: list[Change], scene: Scene) -> None:
+    gone = [(scene.name(change),) for change in changes]
+    scene.context.ledger.alter_exclusions(
+        episode.alert, lambda each: None if each.channels in gone else each
+    )
 
 
 def _has_returned(change: Change, episode: Episode, scene: Scene, tracker: Record) -> bool:
@@ -192,7 +258,7 @@ def _has_returned(change: Change, episode: Episode, scene: Scene, tracker: Recor
         if not back or abs(size) <= 2 * wander[BY_DRIVERS]:
             return back
         # It moves freely again, but about another position.
-        change.shape, change.peak, change.smallest = "step", size, float(2 * wander[BY_DRIVERS])
+        change.reshape("step", size, float(2 * wander[BY_DRIVERS]))
     elif not change.serious:
         size = min(size, size + change.excursion(models, rows, grid), key=abs)
     if change.view != BY_DRIVERS:  # agreeing with damaged neighbours is no return

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spanwatch.alerts import Severity
 from spanwatch.context import Context
 from spanwatch.detection.change import Change
 from spanwatch.models.responses import BY_DRIVERS, Responses
@@ -30,7 +31,7 @@ def describe(changes: list[Change], context: Context, models: Responses) -> dict
     if first.shape == "thermal_coefficient":
         before = models.linear[first.response, BY_DRIVERS]["per_degree"]
         summary = (
-            f"{place} has made {max(1 + first.size, 0):.0%} of its usual thermal movement since "
+            f"{place} has made {max(1 + first.told, 0):.0%} of its usual thermal movement since "
             f"{when(onset)}: {amount(before + size, unit)}, against {amount(before, unit)} before."
         )
     else:
@@ -46,10 +47,8 @@ def describe(changes: list[Change], context: Context, models: Responses) -> dict
     elif first.shape == "step":
         summary += " No neighbour confirms it, so it may be a knocked gauge."
         advice = f"Check the gauge's fixing and any recent work near it. {advice}"
-    serious = any(change.serious for change in changes)
     return {
         "type": first.shape,
-        "severity": "critical" if serious or len(changes) >= 3 else "warning",
         "channels": tuple(names),
         "onset": onset,
         "size": size,
@@ -60,11 +59,15 @@ def describe(changes: list[Change], context: Context, models: Responses) -> dict
     }
 
 
+def severity(changes: list[Change]) -> Severity:
+    return "critical" if len(changes) >= 3 or any(c.serious for c in changes) else "warning"
+
+
 def _size(change: Change, unit: str, models: Responses) -> tuple[float, str]:
     if change.shape != "thermal_coefficient":
-        return float(change.size), unit
+        return float(change.told), unit
     per_degree = models.linear[change.response, BY_DRIVERS]["per_degree"]
-    return float(change.size * per_degree), f"{unit}/°C"
+    return float(change.told * per_degree), f"{unit}/°C"
 
 
 def _evidence(

@@ -1,1 +1,1 @@
-"""Raw readings in, closed steps out: calibration, limits and the join of streams."""
+"""Raw readings in, closed steps out: calibration, and the join of streams."""

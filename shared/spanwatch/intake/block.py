@@ -10,6 +10,7 @@ import pandas as pd
 from spanwatch.compiled import Array
 from spanwatch.errors import InputError
 from spanwatch.intake.calibration import Calibration
+from spanwatch.quality.status import OUT_OF_RANGE
 from spanwatch.site import Site
 
 
@@ -19,12 +20,15 @@ class Block:
     columns: Array  # the site's index of each column
     values: Array  # row × column
     rejected: Array  # row × column: a status, or 0
+    unscreened: Array | None = None  # the values with impossible ones left in, if there are any
 
     def __len__(self) -> int:
         return len(self.instants)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(self.instants[rows], self.columns, self.values[rows], self.rejected[rows])
+        unscreened = None if self.unscreened is None else self.unscreened[rows]
+        values, rejected = self.values[rows], self.rejected[rows]
+        return type(self)(self.instants[rows], self.columns, values, rejected, unscreened)
 
 
 def read_frame(
@@ -39,15 +43,30 @@ def read_frame(
     raw = _numbers(frame if len(names) == len(labels) else frame[names])
     counts["unknown_columns"] += len(labels) - len(names)
 
-    values, rejected = calibration.apply(raw, _indices(site, names))
+    columns = _indices(site, names)
+    block = with_formulas(
+        Block(instants, columns, *calibration.apply(raw, columns)), site, calibration
+    )
+    if rejected := int(np.count_nonzero(block.rejected)):
+        counts["rejected"] += rejected
+        rows, places = np.nonzero(block.rejected[:, : len(names)] == OUT_OF_RANGE)
+        channels, block.unscreened = calibration.channels[columns[places]], block.values.copy()
+        block.unscreened[rows, places] = raw[rows, places] * channels["scale"] + channels["offset"]
+    return block
+
+
+def with_formulas(block: Block, site: Site, calibration: Calibration) -> Block:
+    """With each calculated channel whose inputs it has."""
+    if not site.formulas:
+        return block
+    names, values, rejected = [site.names[i] for i in block.columns], block.values, block.rejected
     for name, formula in site.formulas.items():
         if set(names).issuperset(formula.inputs):
             result = formula({used: values[:, names.index(used)] for used in formula.inputs})
             column, why = calibration.apply(result[:, None], _indices(site, [name]))
             values, rejected = np.hstack([values, column]), np.hstack([rejected, why])
             names.append(name)
-    counts["rejected"] += int(np.count_nonzero(rejected))
-    return Block(instants, _indices(site, names), values, rejected)
+    return Block(block.instants, _indices(site, names), values, rejected)
 
 
 def _indices(site: Site, names: list[str]) -> np.ndarray:

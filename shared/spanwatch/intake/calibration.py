@@ -26,7 +26,7 @@ def to_celsius(channel: Channel) -> tuple[float, float]:
     return 1.0, 0.0
 
 
-def _possible(channel: Channel) -> tuple[float, float]:
+def possible(channel: Channel) -> tuple[float, float]:
     if channel.kind == "temperature" and channel.range is None and channel.formula is None:
         scale, offset = to_celsius(channel)
         return (POSSIBLE_CELSIUS[0] - offset) / scale, (POSSIBLE_CELSIUS[1] - offset) / scale
@@ -45,7 +45,7 @@ class Calibration:
         sentinels = np.full((len(codes), max(map(len, codes))), np.nan)
         for row, own in zip(sentinels, codes, strict=True):
             row[: len(own)] = own
-        rows = [(c.scale, c.offset, *_possible(c)) for c in channels]
+        rows = [(c.scale, c.offset, *possible(c)) for c in channels]
         return cls(np.array(rows, _CALIBRATION), sentinels)
 
     def apply(self, raw: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

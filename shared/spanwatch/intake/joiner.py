@@ -152,14 +152,13 @@ class Joiner:
         counts["late"] += int(unused[0])
         counts["repeated"] += int(unused[1])
 
-    def pass_over(self, block: Block, grid: Grid) -> Block:
-        """Drop the steps that the block is sure to close, and return the rows left to `add`."""
-        steps = (block.instants - grid.phase) // grid.interval
-        self._begin(int(steps[0]))
-        horizon = max(self.clock, int(steps.max())) - int(self.sources["delay"].max()) - 1
-        self.open_from = max(self.open_from, horizon)
-        self.pending = {step: tally for step, tally in self.pending.items() if step >= horizon}
-        return block[steps >= horizon]
+    def awaited(self, steps: int) -> np.ndarray:
+        """The channels that keep steps open, though another source is this far ahead of them."""
+        reached = self.sources["reached"]
+        holding = (self.clock - reached <= self.sources["delay"] + 1) & (
+            reached < reached.max() - steps
+        )
+        return np.flatnonzero(holding[self.channels["source"]] & (self.channels["source"] >= 0))
 
     def tick(self, step: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
         """Let time pass with no readings, so that overdue sources stop holding steps open."""

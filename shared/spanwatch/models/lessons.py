@@ -55,15 +55,15 @@ def fit_view(
     forest: np.ndarray | None,
 ) -> training.Trained | None:
     """Fit one view on the rows that it may learn from. `channels` are those of all responses."""
-    stretches, grid = context.stretches, context.grid
-    steps, channel = np.ascontiguousarray(rows["step"]), channels[response]
-    usable = complete(model, rows, response) & ~stretches.during(channel, steps, grid, "muted")
-    learnt = ~stretches.during(channel, steps, grid, "unlearnt")
-    segments = stretches.segments(channel, steps, grid)
-    for other in channels[model["neighbours"][: model["neighbour_count"]]]:
-        usable &= ~(learnt & stretches.during(other, steps, grid, "unlearnt", "muted"))
-        segments += stretches.segments(other, steps, grid)
-    chosen, tuned = np.flatnonzero(usable), context.site.trees.get(context.site.names[channel])
+    exclusions, grid, names = context.exclusions, context.grid, context.site.names
+    steps, channel = np.ascontiguousarray(rows["step"]), names[channels[response]]
+    usable = complete(model, rows, response) & ~exclusions.during(channel, steps, grid, "muted")
+    learnt = ~exclusions.during(channel, steps, grid, "excluded")
+    segments = exclusions.segments(channel, steps, grid)
+    for other in (names[i] for i in channels[model["neighbours"][: model["neighbour_count"]]]):
+        usable &= ~(learnt & exclusions.during(other, steps, grid, "excluded", "muted"))
+        segments += exclusions.segments(other, steps, grid)
+    chosen, tuned = np.flatnonzero(usable), context.site.trees.get(channel)
     return training.train(
         model, rows, response, chosen, learnt[chosen], segments[chosen], forest, grid, tuned
     )

@@ -4,7 +4,7 @@ The profile is a seasonal ARIMA(0,1,1): last week's forecast plus a share of its
 Forth Road Bridge study subtracts last week alone, this keeps one holiday from echoing a week later.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,7 @@ class Traffic:
     run: int = 0  # unusual readings in a row, negative if low; ordinary ones during an alert
     run_since: int = 0
     alert: str = ""
+    dismissed: list[str] = field(default_factory=list)  # earlier alerts of the same departure
 
     @classmethod
     def new(cls, channel: int, grid: Grid) -> Self:
@@ -83,13 +84,16 @@ class Traffic:
             self.drift.reset(0)
 
     def _watch(self, context: Context, step: int, value: float, usual: float, score: float) -> None:
-        grid, book = context.grid, context.book
+        grid, ledger = context.grid, context.ledger
         lasting, direction = grid.steps(3, at_least=2), 1 if value > usual else -1
+        if self.alert and score > 1 and ledger.is_due_again(self.alert, grid.end(step)):
+            self.dismissed, self.alert, self.run = [*self.dismissed, self.alert], "", 0
         if self.alert:
             self.run = self.run + 1 if score < 0.7 else 0
             if self.run >= 2 * lasting:
-                book.clear(self.alert, grid.end(step), "traffic is back to its weekly pattern")
-                self.alert, self.run = "", 0
+                for alert in (*self.dismissed, self.alert):
+                    ledger.end(alert, grid.end(step), "traffic is back to its weekly pattern")
+                self.alert, self.dismissed, self.run = "", [], 0
             return
         if score <= 1 or self.run * direction < 0:
             self.run = 0
@@ -100,7 +104,7 @@ class Traffic:
             name, onset = context.site.names[self.channel], grid.start(self.run_since)
             unit, side = context.site.channels[name].unit, "high" if direction > 0 else "low"
             self.run = 0
-            self.alert = book.open(
+            self.alert = ledger.open(
                 category="traffic",
                 type=side,
                 severity="warning",

@@ -1,9 +1,11 @@
 """Sensor alerts. Channels that fail in the same way at the same time share one."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from spanwatch.alerts import Alert
 from spanwatch.context import Context
 from spanwatch.quality.status import (
     DISAGREES,
@@ -42,6 +44,11 @@ class Fault:
     channels: list[int]
     still_faulty: list[int]
     structural_alert: str = ""
+    other_alerts: list[str] = field(default_factory=list)  # of the same fault, which end with it
+
+    @property
+    def alerts(self) -> list[str]:
+        return [*filter(None, [self.alert, self.structural_alert]), *self.other_alerts]
 
     def covers(self, status: int) -> bool:
         """A lost channel that comes back with another fault needs an alert that says so."""
@@ -84,9 +91,39 @@ class Faults:
                 continue
             is_sound = not statuses[fault.channels].any()
             resolution = "the readings are sound again" if is_sound else "values are coming again"
-            for alert in (fault.alert, fault.structural_alert):
-                context.book.clear(alert, context.grid.end(step), resolution)
+            now = context.grid.end(step)
+            if context.ledger.is_open(fault.alert):
+                context.ledger.revise(fault.alert, now, **_describe(fault, fault.channels, context))
+            for alert in fault.alerts:
+                context.ledger.end(alert, now, resolution)
         self.open = [fault for fault in self.open if fault.still_faulty]
+
+    def raise_dismissed(self, context: Context, step: int, muted: np.ndarray) -> None:
+        """A fault that is still there a day after its alert was dismissed gets another."""
+        for fault in self.open:
+            is_due = context.ledger.is_due_again(fault.alert, context.grid.end(step))
+            if is_due and not muted[fault.still_faulty].all():
+                fault.other_alerts.append(fault.alert)
+                fault.alert = _open(fault, context, step)
+
+    def adopt(self, alert: Alert, context: Context) -> list[int] | None:
+        """Follow an alert that is on record. Gives the channels newly taken to be faulty.
+
+        None if they are gone, or only what was learnt of them could tell that the fault is over.
+        """
+        site = context.site
+        channels = [site.index[name] for name in alert.channels if name in site.index]
+        for fault in self.open:
+            same = STATUSES[fault.status] == alert.type or alert.type == "gauges_lost"
+            if same and channels and set(channels) <= set(fault.still_faulty):
+                fault.other_alerts.append(alert.id)
+                return []
+        if not channels or alert.type not in (STATUSES[each] for each in (*_LOST, STUCK)):
+            return None
+        status, source = STATUSES.index(alert.type), site.channels[site.names[channels[0]]].source
+        since = context.grid.step(alert.onset)
+        self.open.append(Fault(alert.id, status, since, source, channels, [*channels]))
+        return channels
 
     def _shared_fault(self, status: int, since: int, source: str | None) -> Fault:
         for fault in self.open:
@@ -96,30 +133,14 @@ class Faults:
         return self.open[-1]
 
     def _report(self, fault: Fault, context: Context, step: int, reporting: np.ndarray) -> None:
-        site, book, now = context.site, context.book, context.grid.end(step)
-        names = tuple(site.names[index] for index in fault.channels)
-        onset = context.grid.start(fault.since)
-        logger = [n for n, c in site.channels.items() if c.source == fault.source and not c.formula]
-        whole_logger = len(names) == len(logger) > 1
-        subject = listed([located(site, name) for name in names])
-        if whole_logger:
-            subject = f"All {len(names)} channels of {fault.source or 'the site'}"
-        what, advice = _WORDS[fault.status]
-        verb = "has" if len(names) == 1 else "have"
-        out = [located(site, site.names[index]) for index in fault.still_faulty]
-        fields = {
-            "channels": names,
-            "severity": "critical" if whole_logger else "warning",
-            "summary": f"{subject} {verb} {what} since {when(onset)}.",
-            "evidence": (f"Not watched until this clears: {listed(out, 20)}.",),
-        }
-        shared = {"onset": onset, "raised": now, "size": None, "unit": ""}
-        if fault.alert:
-            book.revise(fault.alert, **fields)
-        else:
-            kind = STATUSES[fault.status]
-            fault.alert = book.open(category="sensor", type=kind, advice=advice, **shared, **fields)
+        site, ledger, now = context.site, context.ledger, context.grid.end(step)
+        if not fault.alert:
+            fault.alert = _open(fault, context, step)
+        elif ledger.is_open(fault.alert):
+            ledger.revise(fault.alert, now, **_describe(fault, fault.still_faulty, context))
 
+        names, onset = [site.names[i] for i in fault.channels], context.grid.start(fault.since)
+        logger = _on_its_logger(fault, context)
         # Gauges that fail together while their logger lives may have been torn off.
         gauges = tuple(name for name in names if site.channels[name].is_response)
         alive = [name for name in logger if reporting[site.index[name]] and name not in names]
@@ -128,7 +149,7 @@ class Faults:
         else:
             torn = len(gauges) >= 2 and bool(alive)
         if fault.status in _LOST and torn and not fault.structural_alert:
-            fault.structural_alert = book.open(
+            fault.structural_alert = ledger.open(
                 category="structural",
                 type="gauges_lost",
                 severity="critical",
@@ -139,5 +160,45 @@ class Faults:
                 ),
                 evidence=(f"Still reporting: {listed(alive)}.",),
                 advice="Look for an impact, fire or fracture at these gauges and on their cable.",
-                **shared,
+                onset=onset,
+                raised=now,
+                size=None,
+                unit="",
             )
+
+
+def _open(fault: Fault, context: Context, step: int) -> str:
+    return context.ledger.open(
+        category="sensor",
+        type=STATUSES[fault.status],
+        onset=context.grid.start(fault.since),
+        raised=context.grid.end(step),
+        size=None,
+        unit="",
+        advice=_WORDS[fault.status][1],
+        **_describe(fault, fault.still_faulty, context),
+    )
+
+
+def _describe(fault: Fault, channels: list[int], context: Context) -> dict[str, Any]:
+    """An open alert names the channels that are faulty now; one that is over, all that were."""
+    site, since = context.site, when(context.grid.start(fault.since))
+    names = tuple(site.names[index] for index in channels)
+    places = [located(site, name) for name in names]
+    subject, whole_logger = listed(places), len(names) == len(_on_its_logger(fault, context)) > 1
+    if whole_logger:
+        subject = f"All {len(names)} channels of {fault.source or 'the site'}"
+    verb = "has" if len(names) == 1 else "have"
+    fields = {
+        "channels": names,
+        "summary": f"{subject} {verb} {_WORDS[fault.status][0]} since {since}.",
+        "evidence": (f"Not watched until this clears: {listed(places, 20)}.",),
+    }
+    alert = context.ledger.alerts.get(fault.alert)
+    is_critical = whole_logger or (alert is not None and alert.severity == "critical")
+    return fields | {"severity": "critical" if is_critical else "warning"}
+
+
+def _on_its_logger(fault: Fault, context: Context) -> list[str]:
+    channels = context.site.channels.items()
+    return [name for name, c in channels if c.source == fault.source and not c.formula]

@@ -14,6 +14,7 @@ JUMP = 12.0  # a spike is this many usual changes from the last good reading
 ZIGZAG = 4.0  # noise reverses by this many usual changes, again and again
 SETTLED = 24  # readings before a channel's habits are trusted
 RECOVERED = 6  # good readings in a row that end a fault
+NEW_SENSOR_REPEATS = 200  # that make it stuck, before it is known how coarse it is
 MEMORY = 2000  # readings over which habits are averaged
 
 _SMOOTH = ("temperature", "displacement", "strain", "tilt", "crack", "frequency", "force", "other")
@@ -73,6 +74,13 @@ class Screen:
             self.habits[name][channels] = 0
         self.habits["resolution"][channels] = np.inf
         self.habits["repeat_share"][channels] = self.habits["cadence"][channels] = 1
+
+    def presume_faulty(self, channels: list[int], status: int) -> None:
+        """Until their readings show otherwise."""
+        for habits in (self.habits[index] for index in channels):
+            habits["fault"], habits["good_run"] = status, 0
+            if status == STUCK:
+                habits["repeats"] = max(NEW_SENSOR_REPEATS, 4 * habits["longest_repeat"])
 
     def judge(self, step: int, readings: np.ndarray) -> np.ndarray:
         """Each channel's status in this step."""
@@ -159,7 +167,9 @@ def _repetition(habits: Record, repeated: bool, change: float, step: int) -> int
         if not habits.repeats:
             habits.repeats_since = step
         habits.repeats += 1
-        if habits.repeats >= max(5, 4 * habits.longest_repeat, 200 * habits.repeat_share):
+        if habits.repeats >= max(
+            5, 4 * habits.longest_repeat, NEW_SENSOR_REPEATS * habits.repeat_share
+        ):
             return STUCK
         unusual = habits.repeats > max(1.5 * habits.longest_repeat, 50 * habits.repeat_share)
         return SUSPECT if unusual else OK

@@ -1,6 +1,6 @@
 """How each channel, and the bridge as a whole, stands at the end of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,7 @@ OVER_LIMIT = State("Beyond a limit", "bad")
 FAULTY = State("Sensor fault", "warning")
 NO_DATA = State("No data", "warning")
 IN_DOUBT = State("Readings in doubt", "warning")
+UNJUDGED = State("Not judged yet", "warning")
 ODD_TRAFFIC = State("Unusual traffic", "warning")
 IN_MAINTENANCE = State("In maintenance", "neutral")
 LEARNING = State("Still learning", "neutral")
@@ -35,8 +36,9 @@ _BY_STATUS = {
     "suspect": IN_DOUBT,
     "silent": NO_DATA,
     "missing": NO_DATA,
+    "unjudged": UNJUDGED,
 }
-UNWATCHED = (FAULTY, NO_DATA, IN_DOUBT, IN_MAINTENANCE, LEARNING)
+UNWATCHED = (FAULTY, NO_DATA, UNJUDGED, IN_DOUBT, IN_MAINTENANCE, LEARNING)
 WORST_FIRST = (CHANGED, OVER_LIMIT, *UNWATCHED, ODD_TRAFFIC, AS_EXPECTED, REPORTING)
 CATEGORIES = ("structural", "limit", "sensor", "traffic")  # the most pressing first
 
@@ -50,8 +52,11 @@ class Verdict:
     watched: list[str]  # modelled channels in which a change would be found now
 
 
-def judge(overview: Overview) -> Verdict:
-    """The verdict is good only if no alert is open and every channel is sound and watched."""
+def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
+    """The verdict is good only if no alert is open and every channel is sound and watched.
+
+    `beyond` are channels whose newest reading is past a limit, whatever became of its alert.
+    """
     channels = overview.site.channels
     sensors = {
         name: _BY_STATUS.get(overview.statuses.get(name, "missing"), FAULTY) for name in channels
@@ -63,6 +68,9 @@ def judge(overview: Overview) -> Verdict:
         for name, state in sensors.items()
     }
     still_open = [alert for alert in by_urgency(overview.alerts) if not alert.cleared]
+    faulty = {name for alert in still_open if alert.category == "sensor" for name in alert.channels}
+    states |= {name: FAULTY for name in faulty & states.keys() if states[name].tone == "good"}
+    states |= dict.fromkeys(beyond, OVER_LIMIT)
     for alert in reversed(still_open):
         if alert.category in _BY_ALERT:
             states |= dict.fromkeys(alert.channels, _BY_ALERT[alert.category])
@@ -78,7 +86,9 @@ def judge(overview: Overview) -> Verdict:
         details.append("Only traffic is modelled: this says nothing of the structure.")
     if past := [a for a in overview.alerts if a.category == "structural" and a.cleared]:
         details.append(f"{counted(len(past), 'structural alert')} came and cleared earlier.")
-    headline, tone = _headline(still_open, list(sensors.values()), len(watched), len(modelled))
+    headline, tone = _headline(
+        still_open, beyond, list(sensors.values()), len(watched), len(modelled)
+    )
     return Verdict(headline, tone, details, states, watched)
 
 
@@ -96,7 +106,11 @@ def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
 
 
 def _headline(
-    still_open: list[Alert], sensors: list[State], watched: int, modelled: int
+    still_open: list[Alert],
+    beyond: Collection[str],
+    sensors: list[State],
+    watched: int,
+    modelled: int,
 ) -> tuple[str, Tone]:
     def named_by(category: str) -> list[str]:
         names = (name for a in still_open if a.category == category for name in a.channels)
@@ -104,8 +118,8 @@ def _headline(
 
     if changed := named_by("structural"):
         return f"Structural change at {listed(changed)}", "bad"
-    if beyond := named_by("limit"):
-        return f"Beyond a limit at {listed(beyond)}", "bad"
+    if over := list(dict.fromkeys([*named_by("limit"), *beyond])):
+        return f"Beyond a limit at {listed(over)}", "bad"
     if not modelled:
         return "No verdict: no channel measures the structure or its traffic", "neutral"
     if not watched and LEARNING in sensors:
@@ -118,5 +132,5 @@ def _headline(
     if named_by("traffic"):
         return "Traffic is unusual", "warning"
     if still_open or any(state in UNWATCHED for state in sensors):
-        return "Behaving as expected, but sensors need attention", "warning"
+        return "No alert on the structure, but sensors need attention", "warning"
     return "Behaving as expected at the end of the record", "good"

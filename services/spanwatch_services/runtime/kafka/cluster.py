@@ -25,16 +25,19 @@ from spanwatch.errors import InputError
 from spanwatch_services.runtime.config import Kafka
 from spanwatch_services.runtime.log import Unavailable
 
-Topic = Literal["sensors", "temperatures", "inspections", "log", "outputs", "dead-letters"]
-Group = Literal["gateway", "detector", "recorder", "condition", "console"]
+Topic = Literal[
+    "sensors", "temperatures", "inspections", "log", "outputs", "alerts", "dead-letters"
+]
+Group = Literal["gateway", "limits", "detector", "recorder", "condition", "console"]
 CONSUMED: dict[Group, tuple[Topic, ...]] = {
     "gateway": ("sensors", "temperatures"),
+    "limits": ("log",),
     "detector": ("log",),
-    "recorder": ("outputs",),
+    "recorder": ("outputs", "alerts"),
     "condition": ("inspections",),
-    "console": ("outputs",),
+    "console": ("outputs", "alerts"),
 }
-_BY_BRIDGE: tuple[Topic, ...] = ("sensors", "temperatures", "log", "outputs")
+_BY_BRIDGE: tuple[Topic, ...] = ("sensors", "temperatures", "log", "outputs", "alerts")
 MAX_MESSAGE = 8_000_000  # bytes
 IN_TRANSIT = timedelta(days=30)  # the retention of topics that are stored elsewhere once read
 PATIENCE_MS = 10_000
@@ -102,10 +105,14 @@ class Cluster:
         return f"{log['topic_id']}-{count}"
 
     def send(self, topic: Topic, key: str, value: bytes) -> int:
-        """Returns the offset, once every replica that is in sync has the message."""
+        """Returns the offset, once every replica that is in sync has the message.
+
+        In our own topics, a key is a bridge's id, perhaps with "/" and more after it.
+        """
         if not (self._producer and self.ready.is_set()):
             raise Unavailable("waiting for Kafka")
-        partition = self.partition(key) if topic in ("log", "outputs") else None
+        is_ours = topic in ("log", "outputs", "alerts")
+        partition = self.partition(key.partition("/")[0]) if is_ours else None
         with self.reaching():
             sent = self._producer.send(self.name(topic), value, key.encode(), partition=partition)
             return sent.get().offset
@@ -128,6 +135,16 @@ class Cluster:
             done = max(first[each].offset, committed[each].offset if each in committed else 0)
             found[each] = Progress(done, max(end[each].offset - done, 0))
         return found
+
+    def start_level_with(self, group: Group, other: Group) -> None:
+        """A new group starts where another has come to, rather than years back."""
+        assert self._admin, "connect comes first"
+        with self.reaching():
+            own, others = (
+                self._admin.list_group_offsets(self.name(g))[self.name(g)] for g in (group, other)
+            )
+            if others and not own:
+                self._admin.alter_group_offsets(self.name(group), others)
 
     def assigned(self, group: Group) -> int | None:
         """How many partitions the group's members hold, unless it is rebalancing."""
@@ -161,21 +178,28 @@ class Cluster:
             cause = self._last_failure.cause if away else error
             raise Unavailable(f"Kafka at {', '.join(self.settings.brokers)}: {cause}") from error
 
-    def _topics(self) -> dict[str, timedelta]:
+    def _topics(self) -> dict[str, dict[str, str]]:
+        """Each with its own settings."""
         passing: tuple[Topic, ...] = ("sensors", "temperatures", "inspections", "outputs")
         kept: tuple[Topic, ...] = ("log", "dead-letters")
+        # The last word of each author on each bridge stays for good.
+        compacted = {
+            "cleanup.policy": "compact",
+            "min.compaction.lag.ms": _milliseconds(IN_TRANSIT),
+        }
         return {
-            **dict.fromkeys(map(self.name, passing), IN_TRANSIT),
-            **dict.fromkeys(map(self.name, kept), self._retention),
+            **{self.name(each): {"retention.ms": _milliseconds(IN_TRANSIT)} for each in passing},
+            **{self.name(each): {"retention.ms": _milliseconds(self._retention)} for each in kept},
+            self.name("alerts"): compacted,
         }
 
-    def _create(self, name: str, retention: timedelta) -> None:
+    def _create(self, name: str, configs: dict[str, str]) -> None:
         assert self._admin
         topic = {
             "num_partitions": self.settings.partitions,
             "replication_factor": self.settings.replicas or -1,
             "configs": {
-                "retention.ms": str(retention // timedelta(milliseconds=1)),
+                **configs,
                 "max.message.bytes": str(MAX_MESSAGE),
                 # Else history that a publisher stamps with its own dates would expire at once.
                 "message.timestamp.type": "LogAppendTime",
@@ -200,6 +224,10 @@ class Cluster:
             "bootstrap_timeout_ms": PATIENCE_MS // 2,
             "reconnect_backoff_max_ms": 2000,
         }
+
+
+def _milliseconds(span: timedelta) -> str:
+    return str(span // timedelta(milliseconds=1))
 
 
 @lru_cache(maxsize=10_000)

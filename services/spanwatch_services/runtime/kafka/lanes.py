@@ -1,7 +1,6 @@
 """Records on their way from the Faust agent to the threads that work on them."""
 
 import threading
-from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
@@ -55,19 +54,6 @@ class Lane:
                 self._records.popleft()
             self._changed.wait_for(lambda: self._records, wait)
             return list(islice(self._records, limit))
-
-    def peek_from(self, offset: int, limit: int) -> list[Record]:
-        """For another thread, which reads ahead."""
-        with self._changed:
-            start = bisect_left(self._records, offset, key=lambda record: record.offset)
-            return list(islice(self._records, start, start + limit))
-
-    def wait_for(self, offset: int, wait: float) -> bool:
-        """Whether a record at this offset or later has come, within this many seconds."""
-        with self._changed:
-            return self._changed.wait_for(
-                lambda: self._last is not None and self._last >= offset, wait
-            )
 
     def take(self, wait: float = 0.5) -> tuple[int, list[Record]]:
         """The count of rewinds, and all that waits. The caller keeps these until they are done."""

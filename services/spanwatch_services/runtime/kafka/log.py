@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
 
@@ -35,7 +36,7 @@ class KafkaReader:
         self._covered = range(0)  # the values of `after` that can be answered from `_fetched`
 
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        self.mark_done(bridge, after)
+        self.mark_done(bridge, after, "")
         for record in self._lane.peek(1, wait):
             if record.offset < after:
                 return None
@@ -46,7 +47,7 @@ class KafkaReader:
             return next(iter(self.read(bridge, after, limit=1)), None)
         return None
 
-    def mark_done(self, bridge: str, offset: int) -> None:
+    def mark_done(self, bridge: str, offset: int, consumer: str) -> None:
         while (records := self._lane.peek(1, wait=0)) and records[0].offset < offset:
             records[0].done = True
 
@@ -76,13 +77,8 @@ class KafkaReader:
 
     def _fetch(self, consumer: KafkaConsumer, partition: TopicPartition, bridge: str) -> bool:
         """Whether the partition had more."""
-        end = consumer.end_offsets([partition], PATIENCE_MS)[partition]
-        if consumer.position(partition, PATIENCE_MS) >= end:
+        if not (records := next_records(consumer, partition)):
             return False
-        if not (records := consumer.poll(PATIENCE_MS).get(partition)):
-            if consumer.position(partition, PATIENCE_MS) >= end:  # all of it has expired
-                return False
-            raise Unavailable("Kafka did not hand over the earlier part of the log")
         key = bridge.encode()
         self._fetched += [
             (each.offset + 1, each.timestamp / 1000, each.value or b"")
@@ -93,24 +89,15 @@ class KafkaReader:
         return True
 
 
-class KafkaReadAhead:
-    """One bridge's log for its lookout: from the lane, and from the broker what that lacks."""
-
-    def __init__(self, cluster: Cluster, lane: Lane, is_full: Callable[[], bool]) -> None:
-        self._lane, self.is_full, self._broker = lane, is_full, KafkaReader(cluster, lane)
-
-    def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
-        records = self._lane.peek_from(after, limit)
-        if records and records[0].previous == after - 1:
-            return [_entry(record) for record in records]
-        return self._broker.read(bridge, after, limit) if records or self.is_full() else []
-
-    def wait_beyond(self, bridge: str, offset: int, wait: float) -> bool:
-        """Nothing comes by the lane while its partition is full: then only asking again tells."""
-        return self._lane.wait_for(offset, wait) or self.is_full()
-
-    def close(self) -> None:
-        self._broker.close()
+def next_records(consumer: KafkaConsumer, partition: TopicPartition) -> list[Any]:
+    """None only at the partition's end."""
+    end = consumer.end_offsets([partition], PATIENCE_MS)[partition]
+    if consumer.position(partition, PATIENCE_MS) >= end:
+        return []
+    records = consumer.poll(PATIENCE_MS).get(partition, [])
+    if not records and consumer.position(partition, PATIENCE_MS) < end:  # else they have expired
+        raise Unavailable(f"Kafka did not hand over the earlier part of {partition.topic}")
+    return records
 
 
 def _entry(record: Record) -> Entry:

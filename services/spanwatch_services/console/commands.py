@@ -1,0 +1,100 @@
+"""Operators' commands: say which alerts one will touch, and put it on the log with just those."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import HTTPException
+
+from spanwatch.alerts import Alert
+from spanwatch.commands import Command, Undo
+from spanwatch.errors import InputError
+from spanwatch.ledger.decisions import candidates, check_unchanged, choose
+from spanwatch_services.console.context import MAX_NAME, YEARS, Console, new_id, signature
+from spanwatch_services.runtime.messages import Order
+from spanwatch_services.runtime.outputs import Event
+from spanwatch_services.web.guard import Caller
+
+OUTCOME_SECONDS = 10
+
+
+def offered(console: Console, bridge: str, command: Command) -> list[Alert]:
+    """The alerts that the command could touch."""
+    site, store = console.site(bridge), console.store
+    if command.at is not None:
+        raise InputError("at: a command takes effect now; leave this out")
+    for key, value in command:
+        if isinstance(value, datetime) and value.year not in YEARS:
+            raise InputError(f"{key}: the year must be from {YEARS[0]} to {YEARS[-1]}")
+    with _as_conflict():
+        if isinstance(command, Undo):
+            return list(filter(None, map(store.alert, _undone(console, bridge, command).alerts)))
+        return candidates(command, store.open_alerts(bridge), site)
+
+
+def touched(console: Console, bridge: str, command: Command) -> list[Alert]:
+    alerts = offered(console, bridge, command)
+    with _as_conflict():
+        return choose(command, alerts)
+
+
+def carry_out(
+    console: Console, bridge: str, command: Command, caller: Caller, shown: Mapping[str, int] = {}
+) -> Event | None:
+    """What came of it, or None if it is durable but has yet to come back from the log.
+
+    `shown` gives the stage at which the operator saw each alert.
+    """
+    console.site(bridge)
+    by = signature(caller, command.by if "by" in command.model_fields_set else "", command.note)
+    if len(command.id or "") > MAX_NAME:
+        raise InputError(f"id: it may have at most {MAX_NAME} characters")
+    name = command.id or new_id()
+    # A command that is sent again gets the first one's answer.
+    if not (outcome := console.store.outcome(bridge, name)):
+        signed = command.model_copy(update={"by": by, "id": name})
+        console.gateway.append(bridge, [_order(console, bridge, signed, shown)])
+    deadline = time.monotonic() + OUTCOME_SECONDS
+    while not outcome and time.monotonic() < deadline:
+        time.sleep(0.02)
+        outcome = console.store.outcome(bridge, name)
+    if outcome and outcome.error:
+        raise HTTPException(409, outcome.error)
+    return outcome
+
+
+def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, int]) -> Order:
+    alerts = touched(console, bridge, command)
+    with _as_conflict():
+        for alert in alerts:
+            check_unchanged(alert, shown.get(alert.id))
+        undoes: Any = (
+            _undone(console, bridge, command).action if isinstance(command, Undo) else None
+        )
+    stages = {alert.id: alert.stage for alert in alerts}
+    return Order(command=command, time=_data_time(console, bridge), alerts=stages, undoes=undoes)
+
+
+def _undone(console: Console, bridge: str, undo: Undo) -> Event:
+    event = console.store.outcome(bridge, undo.command)
+    if event is None or undo.command not in console.store.undoable(bridge):
+        raise InputError(f'there is no command "{undo.command}" left to undo')
+    return event
+
+
+def _data_time(console: Console, bridge: str) -> datetime:
+    """The clock does not count until a bridge has sent a current reading."""
+    state = console.store.state(bridge)
+    if state and state.status.last_seen and not (state.status.live or state.limits.status.live):
+        return datetime.fromtimestamp(max(state.status.last_seen.values()), UTC)
+    return datetime.now(UTC)
+
+
+@contextmanager
+def _as_conflict() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise HTTPException(409, str(error)) from None

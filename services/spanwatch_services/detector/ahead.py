@@ -1,0 +1,75 @@
+"""While a late source holds steps open, judge the other channels on a copy of the monitor.
+
+The monitor itself goes on waiting, so that nothing is lost if the source delivers. What the copy
+finds is provisional: the monitor takes the alert over when it gets there, or withdraws it.
+"""
+
+from copy import deepcopy
+
+from spanwatch.monitor import Monitor
+from spanwatch.update import Update
+from spanwatch_services.runtime.bridge_state import PATIENCE_STEPS, SLOW_PATIENCE
+from spanwatch_services.runtime.log import Entry
+from spanwatch_services.runtime.messages import Readings, Tick, is_current
+from spanwatch_services.runtime.outputs import Status, Steps
+
+CONFIRMED_WITHIN = 12  # steps
+
+
+class Ahead:
+    def __init__(self) -> None:
+        self._copy: Monitor | None = None
+        self._without: set[str] = set()
+
+    def follow(self, monitor: Monitor, entry: Entry, status: Status) -> Steps | None:
+        """After the monitor has had the entry. Gives the newest steps that only the copy has."""
+        _withdraw_unconfirmed(monitor)
+        if not (late := _late_channels(monitor, entry, status)):
+            self._copy = None
+            return None
+        update = self._feed(entry) if late == self._without else None
+        if update is None:
+            self._copy, self._without = deepcopy(monitor), late
+            update = self._copy.stop_waiting(late)
+        for alert in update.alerts:
+            if not alert.cleared and late.isdisjoint(alert.channels):
+                monitor.ledger.take_provisional(alert)
+        steps = Steps.from_update(update)
+        return steps and steps.split()[-1]
+
+    def _feed(self, entry: Entry) -> Update | None:
+        """None if the copy is out of date."""
+        message = entry.message
+        if self._copy and isinstance(message, Tick):
+            return self._copy.tick(message.now)
+        if (
+            self._copy
+            and isinstance(message, Readings)
+            and self._without.isdisjoint(message.channels)
+        ):
+            return self._copy.process(message.frame(), vetted=True)
+        return None
+
+
+def _late_channels(monitor: Monitor, entry: Entry, status: Status) -> set[str]:
+    """Those that are waited for although no `delay` says so. History can wait its turn."""
+    site, awaited = monitor.site, monitor.awaited(PATIENCE_STEPS)
+    newest = max(status.last_seen.values(), default=0) if awaited else 0
+    if not is_current(newest, entry.received, site):
+        return set()
+    return {
+        name
+        for name in awaited
+        if site.channels[name].source not in site.sources
+        and newest - status.last_seen.get(name, 0)
+        > min(PATIENCE_STEPS * status.spacing.get(name, 0), SLOW_PATIENCE.total_seconds())
+    }
+
+
+def _withdraw_unconfirmed(monitor: Monitor) -> None:
+    ledger, now = monitor.ledger, monitor.judged_until
+    for alert in [ledger.alerts[name] for name in ledger.unclaimed]:
+        overdue = now >= alert.raised + CONFIRMED_WITHIN * monitor.site.bridge.interval
+        if alert.provisional and overdue:
+            cause = "it was found while some readings were late, and they do not bear it out"
+            ledger.end(alert.id, now, cause, withdrawn=True)

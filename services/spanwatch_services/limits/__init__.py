@@ -1,0 +1,1 @@
+"""The only owner of limit alerts: a consumer of the log that never waits for a model."""

@@ -1,0 +1,84 @@
+"""A service that consumes the log: a worker for each bridge in the partitions that it is given."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+
+from spanwatch.site import Bridge
+from spanwatch_services.run.member import Member
+from spanwatch_services.runtime.kafka import outputs
+from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.log import KafkaReader
+from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.outputs import Output
+from spanwatch_services.runtime.snapshots import open_place
+from spanwatch_services.runtime.worker import Consumer, Links, NoSite, Worker
+from spanwatch_services.web.process import Setting
+
+
+class _HandedOver(Unavailable):
+    """The bridge has gone to another worker."""
+
+
+class LogConsumer(Member):
+    kind: ClassVar[type[Consumer[Any]]]
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self._place = self.config.snapshots or str(self.folder.snapshots)
+        open_place(self._place)  # so that a wrong setting is reported at once
+        self._workers: dict[Lane, Worker[Any]] = {}
+
+    @property
+    def workers(self) -> list[Worker[Any]]:
+        return [worker for lane, worker in self._workers.items() if lane.assigned]
+
+    def lane_of(self, record: Record) -> str:
+        """Only spanwatch should write to the log, and a key names a folder of snapshots."""
+        try:
+            bridge = Bridge(id=record.key).id
+        except ValidationError:
+            return ""
+        return bridge if self.cluster.partition(bridge) == record.partition else ""
+
+    def open_lane(self, name: str, lane: Lane) -> None:
+        if not name:
+            self.jobs.repeat("work on strays", partial(self.turn_away, lane, "not from spanwatch"))
+            return
+        log, publish = KafkaReader(self.cluster, lane), partial(self._publish, lane)
+        recall, place = partial(outputs.recall, self.cluster), f"{self._place}/{self.log_name}"
+        worker = Worker(self.kind, Links(name, log, publish, recall, place, self.config.settle))
+        self._workers = self._workers | {lane: worker}
+        self.jobs.repeat(worker.job, partial(self._work, worker, log, lane), at_end=worker.save)
+
+    def is_stalled(self) -> bool:
+        return False  # each worker says so itself, as a rebuild may rightly take long
+
+    def problems(self) -> dict[str, str]:
+        found = super().problems()
+        for worker in self.workers:
+            found = worker.problems() | found
+        return found
+
+    def turn_away(self, lane: Lane, reason: str) -> None:
+        for record in lane.peek(1):
+            self.dead_letters.send(record, reason)
+
+    def _work(self, worker: Worker[Any], log: KafkaReader, lane: Lane) -> None:
+        if not lane.assigned:
+            worker.release()
+            log.close()
+            lane.peek(1)
+            return
+        try:
+            worker.work()
+        except _HandedOver:
+            pass
+        except NoSite as error:
+            self.turn_away(lane, str(error))
+
+    def _publish(self, lane: Lane, output: Output) -> None:
+        if output.part and not lane.assigned:  # its parts must not mix with the next worker's
+            raise _HandedOver
+        outputs.publish(self.cluster, output)

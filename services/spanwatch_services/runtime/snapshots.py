@@ -1,0 +1,150 @@
+"""A consumer's saved state, with the offset that it covers. The newest few are kept."""
+
+import io
+import re
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from spanwatch import archive
+from spanwatch.errors import InputError
+from spanwatch_services.runtime.files import write_durably
+from spanwatch_services.runtime.outputs import Status
+from spanwatch_services.runtime.threads import logger
+
+KEPT = 3
+ABANDONED_SECONDS = 600  # after which a half-written file is no longer anyone's
+_IN_MEMORY = threading.Semaphore(2)  # each takes a few times its size while it is read or written
+_NAME = re.compile(r"/(\d{15})\.zip$")
+
+
+class Saveable(Protocol):
+    def snapshot(self) -> bytes: ...
+
+
+State = TypeVar("State", bound=Saveable)
+
+
+@dataclass
+class Snapshot(Generic[State]):
+    offset: int
+    status: Status
+    monitor: State
+
+
+def open_place(place: Path | str) -> tuple[Any, str]:
+    """A folder, or any URL that fsspec knows, such as s3://bucket/folder."""
+    try:
+        return url_to_fs(str(place), use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"settings, snapshots: {error}") from None
+
+
+class Snapshots(Generic[State]):
+    """Two workers may share them: the same offset is always the same state.
+
+    One of another version is never deleted or overwritten, as another release may need it.
+    """
+
+    def __init__(
+        self, place: Path | str, restore: Callable[[bytes], State], are_large: bool = True
+    ) -> None:
+        self._files, self._folder = open_place(place)
+        self._restore, self._turn = restore, _IN_MEMORY if are_large else threading.Semaphore()
+        self._unusable: set[int] = set()
+        self._versions: dict[int, int] = {}  # by offset
+
+    def save(self, snapshot: Snapshot[State]) -> None:
+        if self._is_foreign(snapshot.offset):
+            return
+        with self._turn, io.BytesIO() as data:
+            with zipfile.ZipFile(data, "w") as members:  # whose checksums reveal damage
+                members.writestr("status.json", snapshot.status.model_dump_json())
+                members.writestr("monitor.npz", snapshot.monitor.snapshot())
+            self._write(self._path(snapshot.offset), data.getvalue())
+        self._unusable.discard(snapshot.offset)
+        self._versions[snapshot.offset] = archive.VERSION
+        own = self.own_offsets()
+        kept = [offset for offset in own if offset not in self._unusable][-KEPT:]
+        for offset in set(own).difference(kept):
+            with suppress(FileNotFoundError):
+                self._files.rm_file(self._path(offset))
+            self._versions.pop(offset, None)
+        self._unusable.clear()
+
+    def newest(self, at_most: float = float("inf")) -> Snapshot[State] | None:
+        """Raises OSError if the store cannot be reached, rather than start from nothing."""
+        for offset in reversed(self.offsets()):
+            if offset <= at_most and (snapshot := self._read(offset)):
+                return snapshot
+            self._unusable.add(offset)
+        return None
+
+    def of_version(self, version: int) -> Iterator[Snapshot[State]]:
+        """Newest first."""
+        offsets = (
+            offset for offset in reversed(self.offsets()) if self._version(offset) == version
+        )
+        return filter(None, map(self._read, offsets))
+
+    def offsets(self) -> list[int]:
+        names: list[str] = []
+        with suppress(FileNotFoundError, NotADirectoryError):
+            names = self._files.ls(self._folder, detail=False)
+        return sorted(int(found[1]) for name in names if (found := _NAME.search(name)))
+
+    def own_offsets(self) -> list[int]:
+        return [offset for offset in self.offsets() if not self._is_foreign(offset)]
+
+    def _is_foreign(self, offset: int) -> bool:
+        return self._version(offset) not in (archive.VERSION, None)
+
+    def _version(self, offset: int) -> int | None:
+        """None if it is missing or damaged, and 0 if it is laid out in another way."""
+        if offset not in self._versions:  # which takes reading it all
+            try:
+                with (
+                    self._turn,
+                    self._files.open(self._path(offset)) as file,
+                    zipfile.ZipFile(file) as members,
+                ):
+                    self._versions[offset] = archive.version_of(members.read("monitor.npz"))
+            except KeyError:
+                self._versions[offset] = 0
+            except (FileNotFoundError, NotADirectoryError, zipfile.BadZipFile, ValueError):
+                return None
+        return self._versions[offset]
+
+    def _read(self, offset: int) -> Snapshot[State] | None:
+        with self._turn:
+            data = self._files.cat_file(self._path(offset))
+            try:
+                with zipfile.ZipFile(io.BytesIO(data)) as members:
+                    status = Status.model_validate_json(members.read("status.json"))
+                    return Snapshot(offset, status, self._restore(members.read("monitor.npz")))
+            except (MemoryError, SystemError):  # as when two threads parse at once in Python 3.11
+                raise  # the file is not at fault, so it is tried again
+            except Exception as error:  # damage takes many forms, and the log can make up for it
+                logger.warning("%s is passed over: %s", self._path(offset), error)
+                return None
+
+    def _write(self, path: str, data: bytes) -> None:
+        if not isinstance(self._files, LocalFileSystem):
+            self._files.pipe_file(path, data)  # an object appears whole or not at all
+            return
+        write_durably(Path(path), data)
+        for partial in Path(self._folder).glob(".partial-*"):
+            with suppress(FileNotFoundError):
+                if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                    partial.unlink()
+
+    def _path(self, offset: int) -> str:
+        return f"{self._folder}/{offset:015}.zip"

@@ -1,0 +1,211 @@
+"""Keep one consumer of one bridge's log fed, saved, and running after a failure."""
+
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import ClassVar, Generic
+
+from spanwatch.errors import InputError
+from spanwatch.site import Site
+from spanwatch_services.runtime.log import Entry, LogReader, Unavailable, entries
+from spanwatch_services.runtime.messages import Rebuild, SiteChange
+from spanwatch_services.runtime.outputs import Author, OnRecord, Publish
+from spanwatch_services.runtime.snapshots import Snapshot, Snapshots, State
+
+ATTEMPTS = 2  # at an entry, before it is left out
+REDONE_SECONDS = 2  # of CPU time that a crash may cost, unless snapshots are slow
+UNSAVED_SECONDS = 86_400
+TROUBLED_SECONDS = 3600  # for which an entry that was left out counts against health
+
+
+class NoSite(InputError):
+    """Nothing can be made of a bridge's log."""
+
+
+@dataclass(frozen=True)
+class Links:
+    """How a consumer is joined to the rest, under `serve` or on Kafka."""
+
+    bridge: str
+    log: LogReader
+    publish: Publish
+    recall: Callable[[str, Author], OnRecord | None]
+    snapshots: str  # a folder or URL, which has a place for each bridge
+    settle: timedelta
+    holds_all: bool = False  # every output up to the recalled offset is stored, and none after
+
+
+class Consumer(ABC, Generic[State]):
+    """If a method raises, its state is in doubt: start again from a snapshot."""
+
+    author: ClassVar[Author]
+    stalled_seconds: ClassVar[float]  # on one entry, other than a rebuild
+
+    def __init__(self, snapshot: Snapshot[State], links: Links) -> None:
+        self.offset, self.status, self.monitor = snapshot.offset, snapshot.status, snapshot.monitor
+        self.is_replaying = False  # entries whose alerts are on record
+        self._links = links
+
+    @classmethod
+    @abstractmethod
+    def snapshots(cls, links: Links) -> Snapshots[State]: ...
+
+    @classmethod
+    @abstractmethod
+    def first_snapshot(cls, links: Links) -> Snapshot[State]:
+        """For when it has saved none."""
+
+    @abstractmethod
+    def handle(self, entry: Entry) -> None: ...
+
+    @abstractmethod
+    def skip(self, entry: Entry, cause: str) -> None:
+        """Go on past an entry that cannot be handled. It stays in the log for a rebuild."""
+
+    @abstractmethod
+    def recall(self, on_record: OnRecord) -> None:
+        """Begin a replay, in which no alert changes."""
+
+    @abstractmethod
+    def resume(self) -> None:
+        """End it."""
+
+    def rest(self) -> None:
+        """Publish all that was held back for the sake of speed."""
+
+
+class Worker(Generic[State]):
+    def __init__(self, kind: type[Consumer[State]], links: Links) -> None:
+        self.bridge, self.job = links.bridge, f"{kind.author} of {links.bridge}"
+        self.snapshots = kind.snapshots(links)
+        self.work_seconds = 0.0
+        self._kind, self._links = kind, links
+        self._consumer: Consumer[State] | None = None
+        self._on_record = OnRecord(0, [], [])
+        self._failures: Counter[int] = Counter()  # by offset
+        self._causes: dict[int, str] = {}
+        self._current: tuple[Entry, float] | None = None  # and when work on it began
+        self._skipped_at = -float("inf")
+        self._save_problem = self._memory_problem = ""
+        self._saved_offset, self._unsaved_work, self._save_seconds = 0, 0.0, 0.0
+        self._saved_at = time.monotonic()
+
+    def work(self, wait: float = 0.5) -> None:
+        """Handle the next entry. After an exception, the next call starts from a snapshot."""
+        log, bridge = self._links.log, self.bridge
+        try:
+            consumer = self._consumer = self._consumer or self._recover()
+            if not (entry := log.next_entry(bridge, consumer.offset, 0)):
+                consumer.rest()
+                entry = log.next_entry(bridge, consumer.offset, wait)
+            if entry:
+                self._handle(consumer, entry)
+                log.mark_done(bridge, entry.offset, consumer.author)
+        except MemoryError:
+            self._memory_problem = "it ran out of memory, and is trying again; nothing is lost"
+            raise Unavailable(self._memory_problem) from None
+        self._memory_problem = ""
+        too_much = self._unsaved_work > max(REDONE_SECONDS, 10 * self._save_seconds)
+        is_due = too_much or time.monotonic() - self._saved_at > UNSAVED_SECONDS
+        if is_due or (entry and self._was_skipped(entry)):
+            self.save()
+
+    def save(self) -> None:
+        """A snapshot only saves time, so monitoring goes on if it cannot be written."""
+        consumer = self._consumer
+        if consumer is None or consumer.offset <= self._saved_offset:
+            return
+        began = time.thread_time()
+        consumer.rest()
+        try:
+            self.snapshots.save(Snapshot(consumer.offset, consumer.status, consumer.monitor))
+            self._saved_offset, self._save_problem = consumer.offset, ""
+        except (OSError, MemoryError) as error:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            self._save_problem = f"cannot be written: {cause}"
+        self._unsaved_work, self._saved_at = 0, time.monotonic()
+        self._save_seconds = time.thread_time() - began
+
+    def release(self) -> None:
+        """Give the bridge up to another worker. If it comes back, it starts from a snapshot."""
+        try:
+            self.save()
+        finally:
+            self._consumer = None
+
+    @property
+    def busy_seconds(self) -> float:
+        """How long the entry in hand has taken so far."""
+        return time.monotonic() - current[1] if (current := self._current) else 0
+
+    def problems(self) -> dict[str, str]:
+        found = {self.job: self._problem(), f"snapshots of {self.bridge}": self._save_problem}
+        return {name: text for name, text in found.items() if text}
+
+    def _problem(self) -> str:
+        current = self._current
+        rebuilding = current and isinstance(current[0].message, Rebuild)
+        if self.busy_seconds > self._kind.stalled_seconds and not rebuilding:
+            return f"it has spent {self.busy_seconds:.0f} s on one message"
+        if time.monotonic() - self._skipped_at < TROUBLED_SECONDS:
+            return "it failed on a message and left it out; see the bridge's history"
+        return self._memory_problem
+
+    def _recover(self) -> Consumer[State]:
+        """Whatever became of the snapshots, the alerts on record stand."""
+        links, kind = self._links, self._kind
+        on_record = links.recall(self.bridge, kind.author)
+        published = (on_record.offset if on_record else 0) if links.holds_all else float("inf")
+        snapshot = self.snapshots.newest(published) or kind.first_snapshot(links)
+        consumer, self._saved_offset = kind(snapshot, links), snapshot.offset
+        if on_record:
+            consumer.recall(on_record)
+            self._on_record = on_record
+            self._resume_if_past(consumer, consumer.offset)
+        links.log.mark_done(self.bridge, snapshot.offset, kind.author)
+        return consumer
+
+    def _resume_if_past(self, consumer: Consumer[State], offset: int) -> None:
+        if consumer.is_replaying and offset >= self._on_record.offset:
+            # The log may have lost some entries, by retention or by damage.
+            consumer.offset = max(consumer.offset, self._on_record.offset)
+            consumer.status = self._on_record.status or consumer.status
+            self._on_record = OnRecord(0, [], [])
+            consumer.resume()
+
+    def _handle(self, consumer: Consumer[State], entry: Entry) -> None:
+        self._current, began = (entry, time.monotonic()), time.thread_time()
+        try:
+            self._resume_if_past(consumer, entry.offset - 1)
+            if self._was_skipped(entry):
+                consumer.skip(entry, self._causes[entry.offset])
+                self._skipped_at = time.monotonic()
+            else:
+                consumer.handle(entry)
+            self._resume_if_past(consumer, entry.offset)
+        except Exception as error:
+            self._consumer = None
+            if not isinstance(error, Unavailable | OSError | MemoryError):  # not the entry's fault
+                self._failures[entry.offset] += 1
+                self._causes[entry.offset] = f"{type(error).__name__}: {error}"
+            raise
+        finally:
+            self.work_seconds += self.busy_seconds
+            self._unsaved_work += time.thread_time() - began
+            self._current = None
+
+    def _was_skipped(self, entry: Entry) -> bool:
+        return self._failures[entry.offset] >= ATTEMPTS
+
+
+def start_of_log(links: Links) -> tuple[int, Site]:
+    """The offset before its first entry, and the first site file that it still holds."""
+    first = None
+    for entry in entries(links.log, links.bridge):
+        first = first or entry.offset
+        if isinstance(entry.message, SiteChange) and entry.message.site.bridge.id == links.bridge:
+            return first - 1, entry.message.site
+    raise NoSite("its log holds no site file")
