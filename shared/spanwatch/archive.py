@@ -21,6 +21,14 @@ Upgrade = Callable[[dict[str, Any], Arrays], dict[str, Any]]  # it may add array
 stored = with_config(ConfigDict(ser_json_inf_nan="constants"))  # marks a dataclass to be dumped
 
 
+class OtherVersion(InputError):
+    def __init__(self, name: str, version: int) -> None:
+        super().__init__(
+            f"{name}: a version {version} snapshot; this release reads up to {VERSION}"
+        )
+        self.version = version
+
+
 def dump(state: Any) -> bytes:
     arrays: Arrays = {}
     text = _adapter(state.__class__).dump_json(state, context=arrays, warnings=False)
@@ -45,12 +53,7 @@ def load(kind: type[State], data: bytes, name: str, from_version_1: Upgrade) -> 
                 return _adapter(kind).validate_json(text, context=arrays)  # type: ignore[arg-type]
     except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:
         raise InputError(f"{name}: not a snapshot, or a damaged one ({error})") from None
-    raise InputError(f"{name}: a version {version} snapshot; this release reads up to {VERSION}")
-
-
-def version_of(data: bytes) -> int:
-    with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
-        return int(archive["version"])
+    raise OtherVersion(name, version)
 
 
 @cache

@@ -131,13 +131,15 @@ def test_a_damaged_log_says_how_to_recover_and_judging_goes_on_without_it(tmp_pa
     assert [a.size for a in rig.store.alerts(category="limit")] == [120, 130]
 
 
-def test_a_snapshot_of_another_version_is_kept(tmp_path):
+@pytest.mark.parametrize("mark", ["99", "2"])
+def test_a_snapshot_of_another_version_is_kept(tmp_path, mark):
     rig = Rig(tmp_path)
     rig.post(ROWS[:10])
     rig.service.workers["b"].save()
     [file] = (rig.folder.snapshots / "b").iterdir()
     np.savez(later := io.BytesIO(), version=99)
     with zipfile.ZipFile(file, "w") as members:
+        members.writestr("version", mark)
         members.writestr("status.json", "{}")
         members.writestr("monitor.npz", later.getvalue())
     data, rig = file.read_bytes(), Rig(tmp_path)

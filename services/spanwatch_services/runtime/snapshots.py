@@ -67,6 +67,7 @@ class Snapshots(Generic[State]):
             return
         with self._turn, io.BytesIO() as data:
             with zipfile.ZipFile(data, "w") as members:  # whose checksums reveal damage
+                members.writestr("version", str(archive.VERSION))
                 members.writestr("status.json", snapshot.status.model_dump_json())
                 members.writestr("monitor.npz", snapshot.monitor.snapshot())
             self._write(self._path(snapshot.offset), data.getvalue())
@@ -108,17 +109,12 @@ class Snapshots(Generic[State]):
         return self._version(offset) not in (archive.VERSION, None)
 
     def _version(self, offset: int) -> int | None:
-        """None if it is missing or damaged, and 0 if it is laid out in another way."""
-        if offset not in self._versions:  # which takes reading it all
+        """None if it is missing or damaged."""
+        if offset not in self._versions:
             try:
-                with (
-                    self._turn,
-                    self._files.open(self._path(offset)) as file,
-                    zipfile.ZipFile(file) as members,
-                ):
-                    self._versions[offset] = archive.version_of(members.read("monitor.npz"))
-            except KeyError:
-                self._versions[offset] = 0
+                with self._files.open(self._path(offset)) as file, zipfile.ZipFile(file) as members:
+                    is_marked = "version" in members.namelist()  # as version 1 was not
+                    self._versions[offset] = int(members.read("version")) if is_marked else 1
             except (FileNotFoundError, NotADirectoryError, zipfile.BadZipFile, ValueError):
                 return None
         return self._versions[offset]
@@ -128,12 +124,16 @@ class Snapshots(Generic[State]):
             data = self._files.cat_file(self._path(offset))
             try:
                 with zipfile.ZipFile(io.BytesIO(data)) as members:
-                    status = Status.model_validate_json(members.read("status.json"))
-                    return Snapshot(offset, status, self._restore(members.read("monitor.npz")))
+                    monitor = self._restore(members.read("monitor.npz"))
+                    return Snapshot(
+                        offset, Status.model_validate_json(members.read("status.json")), monitor
+                    )
             except (MemoryError, SystemError):  # as when two threads parse at once in Python 3.11
                 raise  # the file is not at fault, so it is tried again
             except Exception as error:  # damage takes many forms, and the log can make up for it
                 logger.warning("%s is passed over: %s", self._path(offset), error)
+                if isinstance(error, archive.OtherVersion):
+                    self._versions[offset] = error.version
                 return None
 
     def _write(self, path: str, data: bytes) -> None:

@@ -42,11 +42,12 @@ def add(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
 
 def forget_from(db: sqlite3.Connection, bridge: str, start: int) -> None:
     _seal(db, bridge)
-    query = "SELECT channel, records FROM chunks WHERE bridge = ?1 AND first < ?2 AND last >= ?2"
-    for channel, data in db.execute(query, [bridge, start]).fetchall():
-        records = np.frombuffer(data, KEPT)
-        _put(db, bridge, [channel], records[records["time"] < start, None])
+    query = """SELECT records FROM chunks
+        WHERE bridge = ?1 AND channel = ?2 AND first > ?3 AND first < ?4 AND last >= ?4"""
     for channel in channels_of(db, bridge):
+        for (data,) in db.execute(query, [bridge, channel, start - DAY, start]).fetchall():
+            records = np.frombuffer(data, KEPT)
+            _put(db, bridge, [channel], records[records["time"] < start, None])
         forget_chunks(db, bridge, channel, start)
 
 

@@ -20,7 +20,7 @@ from spanwatch.ledger.matching import same_event
 from spanwatch.site import Site
 
 CLEARED_KEPT = 500  # so that readings which come again are known
-REPORTS_KEPT = 100  # of one alert: the first, and the latest
+REPORTS_KEPT = 100  # of one alert: the first, its ending and the latest
 RETURNS_AFTER = timedelta(days=1)  # a fault that was dismissed, and is still there
 
 
@@ -242,5 +242,6 @@ def _digest(*parts: str) -> str:
 def _reported(alert: Alert, when: datetime, what: Any, text: str = "") -> Alert:
     state = {key: getattr(alert, key) for key in ("severity", "onset", "size", "unit")}
     report = Report(time=when, what=what, text=text or alert.summary, **state)
-    first, *others = alert.reports
-    return alert.changed(reports=(first, *others[2 - REPORTS_KEPT :], report))
+    lasting, latest = (alert.reports[0], alert.ending), alert.reports[2 - REPORTS_KEPT :]
+    kept = [each for each in alert.reports if each in lasting or each in latest]
+    return alert.changed(reports=(*kept, report))
