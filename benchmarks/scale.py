@@ -81,6 +81,8 @@ def writes(
     table = f"bridge,date,rating\n{structure},2021-01-{turn + 1:02},5"
     yield f"{API}/readings", {"content": as_csv(row)}
     yield "/api/v2/write?bucket=simulated", {"content": f"all {fields} {moment.value + 1}"}
+    yield f"{API}/doubted?cause=repeat", {"content": as_csv(row)}
+    yield f"{API}/commands/preview", {"json": works}
     yield f"{API}/commands", {"json": works}
     yield f"{PAGE}/commands", {"data": works}
     yield "/api/v1/test-message", {}

@@ -151,6 +151,12 @@ class Life(RuleBasedStateMachine):
         }
         self.command(action=action, **keys.get(action, {"alert": alert.id}))
 
+    @rule(load=st.sampled_from([82, 150]))
+    def a_red_reading_is_dismissed(self, load):
+        self.send(self.next_rows([load]))
+        for alert in self.open_limit_alerts():
+            self.command(action="dismiss", alert=alert.id)
+
     @precondition(lambda self: self.commands)
     @rule(which=st.integers(0, 9))
     def someone_undoes(self, which):
@@ -234,15 +240,17 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def a_bridge_is_healthy_only_if_all_is_judged_and_nothing_is_wrong(self):
-        standing = self.standing()
+        standing, state = self.standing(), self.rig.store.state("simulated")
+        healthy = {each["name"] for each in standing["channels"] if each["tone"] == "good"}
+        alerted = {name for alert in self.rig.store.open_alerts() for name in alert.channels}
         if standing["tone"] == "good" or "as expected" in standing["headline"]:
-            assert self.rig.store.open_alerts() == []
-            assert self.newest <= self.edits.get("red", 80)
+            assert (healthy, alerted) == (set(state.site.channels), set())
+        assert healthy.isdisjoint(alerted)
+        assert "load" not in healthy or self.newest <= self.edits.get("red", 80)
+        for name in healthy & self.sent_until.keys() & state.latest.keys():
+            judged = pd.Timestamp(state.latest[name]["time"], tz="UTC")
+            assert self.sent_until[name] - judged <= pd.Timedelta(hours=7)
             assert self.rig.log.backlog("simulated") == 0
-            latest = self.rig.store.state("simulated").latest
-            for name in self.sent_until.keys() & site(**self.edits).channels.keys():
-                judged = pd.Timestamp(latest[name]["time"], tz="UTC")
-                assert self.sent_until[name] - judged <= pd.Timedelta(hours=7)
 
 
 def test_no_alert_is_lost(tmp_path, webhook, monkeypatch):

@@ -8,6 +8,7 @@ from functools import cache
 import pandas as pd
 import pytest
 
+from services.delivery_support import later
 from services.harness import PATIENCE, SITE, Rig, eventually, minutes_ago, row
 from services.test_notifications import AMBER, RED, notify
 from spanwatch import Monitor, Site
@@ -245,6 +246,16 @@ def test_health_fails_if_a_reading_could_not_meet_its_limits(rig, monkeypatch):
     assert (rig.http.get("/healthz").status_code, headline(rig)) == (503, "Not being monitored")
 
 
+def test_health_fails_while_the_limits_are_behind(rig):
+    for minutes in (10, 0):
+        rig.http.post("/api/v1/bridges/b/readings", json=[row(minutes_ago(minutes), joint=1)])
+    with later(120):
+        rig.service.limits["b"].work(wait=0)
+        assert "behind the log" in rig.http.get("/healthz").json()["problems"]["limits of b"]
+        rig.drain()
+    assert rig.http.get("/healthz").status_code == 200
+
+
 def test_a_bridge_that_was_never_current_and_has_stopped_gets_one_warning(tmp_path, webhook):
     rig = Rig(tmp_path, routes=[{"name": "duty", "to": [webhook.url("duty")]}], settle="1h")
     joints(rig, 5 * 1440 + 30, 1, 2, 3)
@@ -360,10 +371,10 @@ def test_no_edit_of_its_channel_ends_an_alert(bridge, webhook, change):
     send(bridge, hours(0, 24, joint_1=10))
     [alert] = bridge.store.open_alerts()
     bridge.service.watch(site := edited(change))
-    later = hours(24, 24 * 14, joint_1=10)
+    after = hours(24, 24 * 14, joint_1=10)
     send(
         bridge,
-        later if "joint_1" in site.channels else later.rename(columns={"joint_1": "north_joint"}),
+        after if "joint_1" in site.channels else after.rename(columns={"joint_1": "north_joint"}),
         48,
     )
     assert bridge.store.alert(alert.id).cleared is None
@@ -405,6 +416,16 @@ def test_one_loggers_silence_does_not_keep_the_others_from_being_judged(bridge, 
     assert [(a.id, a.provisional) for a in bridge.store.open_alerts()] == [
         (a.id, False) for a in found.values()
     ]
+
+
+def test_a_logger_within_its_stated_delay_is_no_fault_and_holds_up_no_alert(bridge):
+    settings = simulated()[0].model_dump() | {"sources": {"south": {"delay": "24h"}}}
+    bridge.service.watch(Site.model_validate(settings))
+    north = ["joint_1", "strain_1", "temperature_1"]
+    send(bridge, hours(0, 10)[north], rows=1)
+    assert headline(bridge, "simulated") == "Behaving as expected"
+    send(bridge, hours(10, 18, joint_1=20)[north], rows=1)
+    assert headline(bridge, "simulated") == "Structural change at joint_1"
 
 
 def test_what_the_late_readings_do_not_bear_out_is_withdrawn(bridge, webhook, monkeypatch):

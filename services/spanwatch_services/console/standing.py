@@ -23,7 +23,6 @@ from spanwatch.reports.verdict import (
     judge,
 )
 from spanwatch.site import Site
-from spanwatch.wording import when
 from spanwatch_services.console.context import Console
 from spanwatch_services.runtime.bridge_state import BridgeState
 
@@ -100,8 +99,6 @@ def _standing(
     catching_up = console.is_catching_up(state)
     if tone == "good":
         headline = "Behaving as expected"
-        if site.sources and state.last_step:  # steps wait for a source's stated delay
-            details = [f"Judged up to {when(state.last_step + site.bridge.interval)}.", *details]
     if state.is_behind(time.time()) and not catching_up and tone != "bad":
         headline, tone = "Not judged yet", "warning"
         details = ["Its detector is behind the readings. Limits are still checked.", *details]

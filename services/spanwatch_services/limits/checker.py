@@ -28,7 +28,7 @@ QUIET_SECONDS = 1  # between outputs that only say how far it has come, while it
 
 
 class Checker(Consumer[LimitMonitor]):
-    author, stalled_seconds = "limits", 60
+    author, stalled_seconds, longest_lag = "limits", 60, 60
 
     def __init__(self, snapshot: Snapshot[LimitMonitor], links: Links) -> None:
         super().__init__(snapshot, links)

@@ -54,7 +54,7 @@ class BridgeState:
         return None if self._unjudged_seconds(channel) > allowed else self.latest.get(channel)
 
     def is_judged(self, channel: str) -> bool:
-        """Whether its latest step is as recent as the sources' stated delays allow."""
+        """Whether its latest step has kept up with its readings."""
         lag = self._unjudged_seconds(channel) if channel in self.latest else 0
         return lag <= self._usual_lag + self.status.spacing.get(channel, 0)
 
@@ -79,15 +79,16 @@ class BridgeState:
         return now - self.status.last_seen.get(channel, -np.inf) <= allowed.total_seconds()
 
     def _unjudged_seconds(self, channel: str) -> float:
-        step = self.latest.get(channel)
-        seen = (self.status.last_seen.get(name, 0) for name in self.site.rests_on.get(channel, ()))
-        return np.inf if step is None else max(seen, default=0) - step["time"] / 1e9
+        step, last_seen = self.latest.get(channel), self.status.last_seen
+        seen = [
+            last_seen[name] for name in self.site.rests_on.get(channel, ()) if name in last_seen
+        ]
+        return np.inf if step is None else min(seen, default=0) - step["time"] / 1e9
 
     @cached_property
     def _usual_lag(self) -> float:
-        interval, delays = self.site.bridge.interval, (s.delay for s in self.site.sources.values())
-        patience = max(PATIENCE_STEPS * interval, SLOW_PATIENCE, *delays)
-        return (patience + 3 * interval).total_seconds()
+        interval = self.site.bridge.interval
+        return (max(PATIENCE_STEPS * interval, SLOW_PATIENCE) + 3 * interval).total_seconds()
 
 
 def longest_wait(site: Site) -> float:

@@ -1,5 +1,6 @@
 """Keep one consumer of one bridge's log fed, saved, and running after a failure."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -43,6 +44,7 @@ class Consumer(ABC, Generic[State]):
 
     author: ClassVar[Author]
     stalled_seconds: ClassVar[float]  # on one entry, other than a rebuild
+    longest_lag: ClassVar[float] = math.inf  # seconds that entries may wait for it
 
     def __init__(self, snapshot: Snapshot[State], links: Links) -> None:
         self.offset, self.status, self.monitor = snapshot.offset, snapshot.status, snapshot.monitor
@@ -88,7 +90,8 @@ class Worker(Generic[State]):
         self._failures: Counter[int] = Counter()  # by offset
         self._causes: dict[int, str] = {}
         self._current: tuple[Entry, float] | None = None  # and when work on it began
-        self._skipped_at = -float("inf")
+        self._skipped_at = -math.inf
+        self._lag = 0.0  # for which the latest entry had waited, unless it has caught up since
         self._save_problem = self._memory_problem = ""
         self._saved_offset, self._unsaved_work, self._save_seconds = 0, 0.0, 0.0
         self._saved_at = time.monotonic()
@@ -100,8 +103,10 @@ class Worker(Generic[State]):
             consumer = self._consumer = self._consumer or self._recover()
             if not (entry := log.next_entry(bridge, consumer.offset, 0)):
                 consumer.rest()
+                self._lag = 0
                 entry = log.next_entry(bridge, consumer.offset, wait)
             if entry:
+                self._lag = time.time() - entry.received
                 self._handle(consumer, entry)
                 log.mark_done(bridge, entry.offset, consumer.author)
         except MemoryError:
@@ -150,6 +155,8 @@ class Worker(Generic[State]):
         rebuilding = current and isinstance(current[0].message, Rebuild)
         if self.busy_seconds > self._kind.stalled_seconds and not rebuilding:
             return f"it has spent {self.busy_seconds:.0f} s on one message"
+        if self._lag > self._kind.longest_lag:
+            return f"it is {self._lag:.0f} s behind the log"
         if time.monotonic() - self._skipped_at < TROUBLED_SECONDS:
             return "it failed on a message and left it out; see the bridge's history"
         return self._memory_problem
@@ -158,7 +165,7 @@ class Worker(Generic[State]):
         """Whatever became of the snapshots, the alerts on record stand."""
         links, kind = self._links, self._kind
         on_record = links.recall(self.bridge, kind.author)
-        published = (on_record.offset if on_record else 0) if links.holds_all else float("inf")
+        published = (on_record.offset if on_record else 0) if links.holds_all else math.inf
         snapshot = self.snapshots.newest(published) or kind.first_snapshot(links)
         consumer, self._saved_offset = kind(snapshot, links), snapshot.offset
         if on_record:

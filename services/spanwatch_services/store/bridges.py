@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from spanwatch.grid import NEVER
 from spanwatch.quality.status import MISSING
 from spanwatch.site import Site
 from spanwatch_services.runtime.bridge_state import BridgeState, LimitsState
@@ -63,7 +64,8 @@ def put_latest(db: sqlite3.Connection, bridge: str, steps: Steps, replaces: bool
     for (text,) in db.execute("SELECT steps FROM latest WHERE bridge = ?", [bridge]).fetchall():
         if (before := Steps.model_validate_json(text)).channels == steps.channels and not replaces:
             grid = np.concatenate([before.grid, grid])
-    rows = len(grid) - 1 - np.argmax(grid["status"][::-1] != MISSING, axis=0)
+    times = np.where(grid["status"] == MISSING, NEVER, grid["time"])  # some were judged ahead
+    rows = len(grid) - 1 - np.argmax(times[::-1], axis=0)
     last = Steps(channels=steps.channels, records=grid[rows, np.arange(len(rows))].tobytes())
     db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", [bridge, last.model_dump_json()])
 
