@@ -50,7 +50,7 @@ class Ahead:
 
 
 def _late_channels(monitor: Monitor, entry: Entry, status: Status) -> set[str]:
-    """Those that keep others waiting for longer than their own spacing explains. History can wait its turn."""
+    """Those that keep current readings waiting for longer than their own spacing explains."""
     site, awaited = monitor.site, monitor.awaited(PATIENCE_STEPS)
     newest = max(status.last_seen.values(), default=0) if awaited else 0
     if not is_current(newest, entry.received, site):
