@@ -407,7 +407,8 @@ def test_one_loggers_silence_does_not_keep_the_others_from_being_judged(bridge, 
     found = {(a.category, a.channels[0]): a for a in bridge.store.open_alerts()}
     assert set(found) == {("structural", "joint_1"), ("sensor", "strain_1")}
     assert len(webhook.titles("duty")) == 2
-    channels = bridge.http.get("/api/v1/bridges/simulated").json()["channels"]
+    with later(10 * 3600):
+        channels = bridge.http.get("/api/v1/bridges/simulated").json()["channels"]
     assert [each["name"] for each in channels if each["tone"] == "good"] == ["temperature_1"]
 
     send(bridge, hours(0, 10).drop(columns=north.columns), rows=10)  # its backlog is not lost
