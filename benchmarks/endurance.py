@@ -21,7 +21,7 @@ import pandas as pd
 from spanwatch.alerts import Alert
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import Drift, Fault, Seizure, Step, Stuck, simulate
-from spanwatch.site import Limit
+from spanwatch.site.schema import Limit
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from services.harness import Server, Webhook, eventually, site_toml

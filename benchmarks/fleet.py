@@ -22,7 +22,7 @@ import numpy as np
 from spanwatch import Monitor
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.runtime.outputs import Status
 from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 

@@ -25,7 +25,7 @@ import pyarrow.csv
 from spanwatch.formats import File, read_readings, stream_readings
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.replay import updates
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.line_protocol import parse_lines
 from spanwatch_services.gateway.payloads import parse_json, parse_text
 

@@ -20,7 +20,7 @@ from endurance import cpu_seconds
 from serve import as_csv, backfill
 
 from spanwatch.simulate import simulate
-from spanwatch.site import Limit, Site
+from spanwatch.site.schema import Limit, Site
 from spanwatch_services.condition.review import Suggestion, TextModel
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console import condition_pages, forms, pages, rendering

@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import Seizure, simulate
-from spanwatch.site import Limit
+from spanwatch.site.schema import Limit
 from spanwatch_services.runtime.messages import instants_of
 from spanwatch_services.runtime.outputs import STEP, Steps
 from spanwatch_services.store import Store, series

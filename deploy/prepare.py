@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.runtime.files import write_durably
 from spanwatch_services.web.access import Access, Role

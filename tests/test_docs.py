@@ -16,10 +16,10 @@ from markdown_it import MarkdownIt
 
 from services.harness import PATIENCE, SPANWATCH, Server, Webhook, eventually
 from spanwatch.condition.simulate import simulate_inspections
-from spanwatch.monitor import Monitor
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.rating.simulate import simulate_reports
 from spanwatch.simulate import Step, simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.cli.app import app
 from spanwatch_services.runtime.config import Config
 

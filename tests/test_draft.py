@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanwatch.draft import draft_site
 from spanwatch.formats import Readings, ReadOptions
 from spanwatch.simulate import simulate
+from spanwatch.site.draft import draft_site
 
 
 def readings_of(name, unit="", level=10, step="10min"):

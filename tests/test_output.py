@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from spanwatch import InputError
-from spanwatch.output import all_or_nothing
+from spanwatch.common.output import all_or_nothing
 
 
 def write(folder, text, keep=(), then=lambda: None):

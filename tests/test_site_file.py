@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formats.helpers import damaged
-from spanwatch.errors import InputError
-from spanwatch.formula import Formula
-from spanwatch.site_file import load_site, parse_site
+from spanwatch.common.errors import InputError
+from spanwatch.site.file import load_site, parse_site
+from spanwatch.site.formula import Formula
 
 SITE = """\
 [bridge]

@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spanwatch.alerts import Alert
-    from spanwatch.errors import InputError
-    from spanwatch.monitor import Monitor
-    from spanwatch.site import Site
-    from spanwatch.site_file import load_site
-    from spanwatch.update import Update
+    from spanwatch.common.errors import InputError
+    from spanwatch.monitor.monitor import Monitor
+    from spanwatch.monitor.update import Update
+    from spanwatch.site.file import load_site
+    from spanwatch.site.schema import Site
 
 __all__ = ["Alert", "InputError", "Monitor", "Site", "Update", "load_site"]
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {
     "Alert": "alerts",
-    "InputError": "errors",
-    "Monitor": "monitor",
-    "Site": "site",
-    "Update": "update",
-    "load_site": "site_file",
+    "InputError": "common.errors",
+    "Monitor": "monitor.monitor",
+    "Site": "site.schema",
+    "Update": "monitor.update",
+    "load_site": "site.file",
 }
 
 

@@ -1,12 +1,13 @@
 """An alert: a durable fact, with what was reported of it and how people responded."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 Category = Literal["structural", "sensor", "limit", "traffic"]
-Severity = Literal["warning", "critical"]
+Severity = Literal["notice", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the least first
 Action = Literal["acknowledge", "dismiss", "rebaseline", "maintenance"]
 
 _CLOSED_BY: dict[Action, str] = {
@@ -14,6 +15,10 @@ _CLOSED_BY: dict[Action, str] = {
     "rebaseline": "re-baselined by ",
     "maintenance": "marked as maintenance by ",
 }
+
+
+def is_worse(severity: Severity, than: Severity) -> bool:
+    return SEVERITIES.index(severity) > SEVERITIES.index(than)
 
 
 class _Fact(BaseModel):
@@ -59,7 +64,8 @@ class Alert(_Fact):
     onset: datetime  # when the change began
     raised: datetime  # data time at which it was reported
     cleared: datetime | None = None
-    size: float | None  # of the first channel, in `unit`; None where a size has no meaning
+    size: float | None  # of the first channel, in `unit`: a step at its onset, a drift so far
+    offset: float | None = None  # how far that channel is from the healthy bridge now
     unit: str
     summary: str
     evidence: tuple[str, ...] = ()

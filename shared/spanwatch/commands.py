@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from spanwatch.settings import Moment, Period, Settings
+from spanwatch.common.settings import Moment, Period, Settings
 
 
 class _Command(Settings):

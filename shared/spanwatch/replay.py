@@ -7,10 +7,10 @@ from itertools import chain, pairwise
 import pandas as pd
 
 from spanwatch.formats import Stream
-from spanwatch.intake.joiner import MAX_GAP_STEPS
-from spanwatch.monitor import Monitor
-from spanwatch.site import Site
-from spanwatch.update import Update
+from spanwatch.monitor.align.joiner import MAX_GAP_STEPS
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.monitor.update import Update
+from spanwatch.site.schema import Site
 
 _CELLS_PER_PIECE, _RESULTS_PER_PIECE = 1_000_000, 200_000
 _STEPS_PER_PIECE, _LONGEST_PIECE = 5000, timedelta(days=1000)

@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.detection.detectors import horizon
-from spanwatch.errors import InputError
-from spanwatch.grid import Grid, nanoseconds
-from spanwatch.intake.calibration import Calibration
-from spanwatch.monitor import Monitor
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import Grid, nanoseconds
+from spanwatch.monitor.align.calibration import Calibration
+from spanwatch.monitor.detect.detectors import horizon
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.replay import Progress, feed, updates
-from spanwatch.site import RESPONSES, Site
-from spanwatch.wording import listed
+from spanwatch.site.schema import RESPONSES, Site
+from spanwatch.site.wording import listed
 
 SHAPES = ("step", "drift")
 MULTIPLES = (0.25, 0.5, 1.0, 2.0, 4.0)  # of the stated figure

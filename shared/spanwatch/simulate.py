@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from spanwatch.site import Bridge, Channel, Kind, Site
+from spanwatch.site.schema import Bridge, Channel, Kind, Site
 
 CHANNELS_PER_SPAN = 4  # neighbours, which share a logger and an unmeasured slow effect
 

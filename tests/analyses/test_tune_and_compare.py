@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from monitor_support import make_site
 from spanwatch import InputError, Monitor, analyses
 from spanwatch.analyses.search import fold_bounds
-from spanwatch.site import Trees
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
+from spanwatch.site.schema import Trees
 
 SITE_FILE = """# Ours
 [bridge]

@@ -5,7 +5,7 @@ import yaml
 
 from deploy.servers import DEPLOY, prepare
 from services.harness import need
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.web.access import Access
 
 EXAMPLE = (DEPLOY / "settings" / "receivers.example.toml").read_text()

@@ -12,7 +12,7 @@ from deploy.servers import ROOT
 from services.harness import PATIENCE, SPANWATCH, Rig, minutes_ago, row
 
 KERNEL = """
-from spanwatch.compiled import kernel
+from spanwatch.common.compiled import kernel
 
 @kernel
 def inverse(x):

@@ -10,8 +10,8 @@ from influxdb_client import Point
 
 from services.harness import Rig, free_port, minutes_ago, row
 from spanwatch.alerts import Alert
-from spanwatch.errors import InputError
-from spanwatch.monitor import Monitor
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.simulate import simulate
 from spanwatch_services.recorder import metrics, spool
 from spanwatch_services.recorder.recorder import Recorder

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nptdms import ChannelObject, TdmsWriter
 
 from spanwatch.formats import File, ReadOptions, read_readings
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 
 
 def read(*contents, site=None, **options):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from formats.helpers import damaged, read, times, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 PLAIN = "time,joint,deck\n2024-01-31 10:00,1.5,-2\n2024-01-31 10:10,,3.25\n"
 ROWS = PLAIN.partition("\n")[2]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formats.helpers import read, site_with, table_of, times, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 DAYS = [f"2024-01-{day}" for day in range(10, 30)]
 

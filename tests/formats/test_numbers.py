@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formats.helpers import read, site_with, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 
 def column(*cells, separator="\t"):

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from openpyxl import Workbook
 
 from formats.helpers import damaged, read, tdms, times, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File, files, read_readings
 
 CSV = b"time,joint\n2024-01-31 00:00,1.234\n2024-01-31 00:10,2\n"

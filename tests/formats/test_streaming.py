@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formats.helpers import in_pieces, read, site_with, tdms
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File, files, read_readings, shelf, stream_readings
 
 ROWS = 900

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formats.helpers import read, site_with, table_of, times
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 
 @pytest.mark.parametrize(

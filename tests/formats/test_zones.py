@@ -1,7 +1,7 @@
 import pytest
 
 from formats.helpers import read, site_with, table_of, times, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 LONDON = site_with("x", bridge='timezone = "Europe/London"')
 

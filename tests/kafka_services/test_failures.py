@@ -11,7 +11,7 @@ from kafka_services.deployment import Deployment, blocks, by_topic
 from services.harness import eventually, site_toml
 from spanwatch import Monitor
 from spanwatch.simulate import simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 
 BRIDGES, DAYS = 8, 90
 

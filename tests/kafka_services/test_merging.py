@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from kafka_services.deployment import blocks, by_topic
 from services.harness import SITE, Rig, minutes_ago
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.doubts import DOUBTS
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.merger import Merger
 from spanwatch_services.gateway.published import parse_published

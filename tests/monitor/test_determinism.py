@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from monitor_support import day, future, trained
 from spanwatch import InputError, Monitor, Site
-from spanwatch.models import history
+from spanwatch.monitor.predict import history
 from spanwatch.simulate import Step, Stuck, simulate
 
 ROWS = 30 * 48

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from monitor_support import START, make_site, of, readings, rows
 from spanwatch import InputError, Monitor
-from spanwatch.formula import Formula
+from spanwatch.site.formula import Formula
 
 JOINT = {"joint": {"kind": "displacement", "unit": "mm"}}
 PAIR = JOINT | {"deck": {"kind": "temperature", "source": "weather"}}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from monitor_support import START, make_site, of, readings
 from spanwatch import Monitor
 from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Undo
-from spanwatch.limit_monitor import LimitMonitor
+from spanwatch.monitor.limit_monitor import LimitMonitor
 
 LIMITS = {"amber": {"high": 10, "low": -10}, "red": {"high": 20, "rate": 600}}
 SITE = make_site({"joint": {"kind": "displacement", "unit": "mm"} | LIMITS}, "10min")

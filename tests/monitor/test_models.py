@@ -8,10 +8,10 @@ from statsmodels.tsa.arima_process import arma_generate_sample
 
 from monitor_support import day, future, make_site, of, readings, rows, trained
 from spanwatch import Monitor
-from spanwatch.models import arima, trees
-from spanwatch.models.drift import DriftWatch
-from spanwatch.models.pca import Pca
-from spanwatch.models.regression import fit_changes
+from spanwatch.monitor.predict import arima, trees
+from spanwatch.monitor.predict.drift import DriftWatch
+from spanwatch.monitor.predict.pca import Pca
+from spanwatch.monitor.predict.regression import fit_changes
 from spanwatch.simulate import simulate
 
 THERMOMETERS = [f"temperature_{number}" for number in (1, 2, 3, 4)]

@@ -3,7 +3,7 @@ import pytest
 
 from monitor_support import day, future, make_site, of, readings, rows, trained
 from spanwatch import Monitor
-from spanwatch.quality.thermometers import Thermometers
+from spanwatch.monitor.screening.thermometers import Thermometers
 from spanwatch.simulate import Step, simulate
 
 SPAN_1 = ["joint_1", "strain_1", "tilt_1", "crack_1"]

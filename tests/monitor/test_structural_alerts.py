@@ -4,9 +4,9 @@ import pytest
 
 from monitor_support import NOW, bridge, day, future, of, rows, trained
 from spanwatch import Monitor, Site, load_site
-from spanwatch.detection.contrasts import SCALES
-from spanwatch.detection.pooled import Pooled
-from spanwatch.models.pca import Pca
+from spanwatch.monitor.detect.contrasts import SCALES
+from spanwatch.monitor.detect.pooled import Pooled
+from spanwatch.monitor.predict.pca import Pca
 from spanwatch.simulate import Drift, Seizure, Step, simulate
 
 

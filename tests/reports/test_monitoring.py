@@ -7,7 +7,7 @@ from spanwatch import Site
 from spanwatch.reports.monitoring import render_report
 from spanwatch.reports.replay import RESULTS, replay
 from spanwatch.simulate import Step, Stuck, simulate
-from spanwatch.wording import amount
+from spanwatch.site.wording import amount
 
 HOSTILE = '</script><img src=x onerror="alert(1)">%{x}{{7*7}}'
 

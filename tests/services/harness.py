@@ -19,7 +19,7 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.runtime.raw import readings_in_order

@@ -15,7 +15,7 @@ from services.harness import SITE, Rig
 from spanwatch import InputError, Monitor, analyses, condition, load_site, rating
 from spanwatch.formats import read_readings
 from spanwatch.rating.reading import read_reports
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.gateway.mqtt import Subscriber
 from spanwatch_services.gateway.published import parse_published
 from spanwatch_services.runtime.config import Broker

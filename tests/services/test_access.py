@@ -3,7 +3,7 @@ import re
 import pytest
 
 from services.harness import SITE, Rig, minutes_ago, row
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.web.access import Access
 from spanwatch_services.web.server import Address, guard_for

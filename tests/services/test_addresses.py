@@ -7,7 +7,7 @@ from services.delivery_support import MailServer, StandIn
 from services.harness import Rig
 from services.made_up import made_up, put
 from services.test_notifications import RED, notify
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.notify.destinations import destinations, send_test
 from spanwatch_services.runtime.config import Route
 

@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 from services.harness import Rig, site_toml
 from services.test_notifications import notify
 from spanwatch.simulate import simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.gateway.parsed import Parsed
 
 API, HOLD, LEARNT = "/api/v1/bridges/simulated", pd.Timedelta(hours=2), 24 * 24

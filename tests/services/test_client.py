@@ -1,6 +1,6 @@
 import pytest
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli.client import Client
 
 

@@ -17,9 +17,9 @@ from services.condition_support import (
     small_inventory,
     stored,
 )
+from spanwatch.common.errors import InputError
 from spanwatch.condition import parse_scale, read_inspections
 from spanwatch.condition.inventory import take_inventory
-from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch_services.condition import folders
 from spanwatch_services.condition.history import history

@@ -21,7 +21,7 @@ from services.condition_support import (
 )
 from services.harness import eventually
 from spanwatch import condition, rating
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.rating.simulate import simulate_reports
 from spanwatch_services.condition import points, ranking, service

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from services.harness import Rig, free_port
 from services.running_support import ROWS, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime import raw
 from spanwatch_services.runtime.data_folder import DataFolder

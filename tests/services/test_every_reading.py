@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from services.harness import SITE, Rig, eventually, free_port, minutes_ago, mosquitto, row
 from services.test_folders import Logger
 from services.test_intake import write
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import stream_readings
 from spanwatch.formats.doubts import DOUBTS
 from spanwatch_services.cli import send

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from services.harness import SITE, Rig
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.gateway.folders import FolderWatcher
 from spanwatch_services.runtime.config import Folder
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from formats.helpers import damaged
 from services.harness import SITE, Rig, minutes_ago, row
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.gateway import http, line_protocol
 from spanwatch_services.gateway.line_protocol import parse_line, parse_lines
 from spanwatch_services.gateway.payloads import parse_json, parse_text

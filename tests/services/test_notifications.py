@@ -4,7 +4,7 @@ import time
 import pytest
 
 from services.harness import Rig, minutes_ago, row, spanwatch
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.notify.heartbeat import beat
 from spanwatch_services.notify.planner import Planner
 from spanwatch_services.notify.sender import Sender

@@ -13,7 +13,7 @@ from services.harness import PATIENCE, SITE, Rig, eventually, minutes_ago, row
 from services.test_notifications import AMBER, RED, notify
 from spanwatch import Monitor, Site
 from spanwatch.simulate import simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.detector import detector
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.log import Unavailable
@@ -237,7 +237,7 @@ def test_an_alert_that_could_not_be_stored_is_tried_again(rig, webhook, monkeypa
 
 
 def test_health_fails_if_a_reading_could_not_meet_its_limits(rig, monkeypatch):
-    monkeypatch.setattr("spanwatch.limits.limits.Limits.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("spanwatch.monitor.limits.limits.Limits.check", lambda *_: 1 / 0)
     rig.http.post("/api/v1/bridges/b/readings", json=[row(minutes_ago(0), joint=120)])
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):

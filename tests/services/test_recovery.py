@@ -11,7 +11,7 @@ import pytest
 from services.harness import SITE, Rig, minutes_ago, row
 from services.running_support import ROWS, TIMES, values
 from spanwatch import InputError, Monitor
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.outputs import Status
 from spanwatch_services.runtime.snapshots import Snapshot, Snapshots

@@ -5,9 +5,9 @@ import pytest
 
 from services.harness import SITE, Rig
 from services.running_support import ROWS, values
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.simulate import simulate
-from spanwatch.site_file import parse_site
+from spanwatch.site.file import parse_site
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.gateway.site_files import SiteFiles
 

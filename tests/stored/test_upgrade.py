@@ -16,7 +16,7 @@ import pytest
 from services.harness import Rig
 from spanwatch import Monitor
 from spanwatch.commands import Undo
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.notify.planner import Planner
 from spanwatch_services.runtime.database import Database

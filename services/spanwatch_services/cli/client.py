@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 
 PATIENCE_SECONDS = 120
 _THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli import reading
 from spanwatch_services.cli.reading import column_option
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes
@@ -110,9 +110,9 @@ def _fit(
 
 
 def _write(model: "ConditionModel", policy: "Policy", out: Path, files: list[Path]) -> None:
+    from spanwatch.common.output import all_or_nothing
     from spanwatch.condition import network_mix, plan, save
     from spanwatch.condition.export import write_tables
-    from spanwatch.output import all_or_nothing
     from spanwatch.reports.condition import render_report
 
     with all_or_nothing(out, keep=files) as folder, progress_bar("Writing", 1) as show:

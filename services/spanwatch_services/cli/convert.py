@@ -21,7 +21,7 @@ def convert(
 ) -> None:
     """Print the readings as plain CSV: time in UTC, then a column per channel."""
     from spanwatch.formats.plain_csv import csv_heading, csv_rows, time_unit
-    from spanwatch.site_file import load_site
+    from spanwatch.site.file import load_site
 
     with (
         reading.stream_files(files, load_site(site) if site else None, options) as stream,

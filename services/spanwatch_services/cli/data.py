@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:

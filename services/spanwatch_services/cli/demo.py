@@ -16,8 +16,8 @@ READINGS = "simulated-readings.csv"
 
 def demo(out: Out = Path("spanwatch-demo")) -> None:
     """Replay a simulated bridge with two planted faults, and say what the monitor found."""
+    from spanwatch.common.output import all_or_nothing
     from spanwatch.formats.plain_csv import csv_chunks
-    from spanwatch.output import all_or_nothing
     from spanwatch.simulate import demo_bridge
 
     bridge = demo_bridge()
@@ -39,7 +39,7 @@ def compare(faults: "tuple[Fault, ...]", alerts: "list[Alert]") -> list[tuple[st
 
     from spanwatch.reports.phrases import duration
     from spanwatch.simulate import Stuck
-    from spanwatch.wording import counted
+    from spanwatch.site.wording import counted
 
     lines, explained = [], set()
     for fault in faults:
@@ -71,7 +71,7 @@ def _describe(fault: "Fault") -> str:
     import pandas as pd
 
     from spanwatch.simulate import Seizure, Stuck
-    from spanwatch.wording import when
+    from spanwatch.site.wording import when
 
     start = when(pd.to_datetime(fault.start, utc=True))
     match fault:

@@ -55,7 +55,7 @@ def train(
     encoding: Encoding = None,
 ) -> None:
     """Learn from past reports and their grades."""
-    from spanwatch.output import all_or_nothing
+    from spanwatch.common.output import all_or_nothing
     from spanwatch.rating import fit
     from spanwatch.rating.reading import read_list
     from spanwatch.rating.stated import states_own_grade, warning_about
@@ -126,7 +126,7 @@ def evaluate(
     encoding: Encoding = None,
 ) -> None:
     """Measure how well the grades can be read from the texts, and list the disagreements."""
-    from spanwatch.output import all_or_nothing
+    from spanwatch.common.output import all_or_nothing
     from spanwatch.rating import evaluation
     from spanwatch.rating.export import write_evaluation
     from spanwatch.rating.reading import read_list
@@ -198,7 +198,7 @@ def _read(
 
 
 def _write(table: "pd.DataFrame", out: Path | None, inputs: list[Path]) -> None:
-    from spanwatch.output import all_or_nothing
+    from spanwatch.common.output import all_or_nothing
     from spanwatch.rating.export import as_csv, write_csv
 
     if out is None:

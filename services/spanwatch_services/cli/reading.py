@@ -12,9 +12,9 @@ import typer
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes
 
 if TYPE_CHECKING:
-    from spanwatch.draft import Draft
     from spanwatch.formats import Readings, ReadOptions, Stream
-    from spanwatch.site import Site
+    from spanwatch.site.draft import Draft
+    from spanwatch.site.schema import Site
 
 _PANEL = "Where the files do not say"
 
@@ -96,7 +96,7 @@ def draft_for(
     files: list[Path], readings: "Readings", options: "ReadOptions | None" = None
 ) -> "Draft":
     """Draft a site that is named after the first file, and print what was guessed."""
-    from spanwatch.draft import draft_site
+    from spanwatch.site.draft import draft_site
 
     draft = draft_site(readings, files[0].resolve().name.partition(".")[0], options)
     for guess in draft.guesses:

@@ -13,7 +13,7 @@ from spanwatch_services.cli.terminal import say
 
 if TYPE_CHECKING:
     from spanwatch.formats import ReadOptions, Stream
-    from spanwatch.site import Site
+    from spanwatch.site.schema import Site
 
 DRAFT = "site.draft.toml"
 
@@ -38,8 +38,8 @@ def open_record(
     also_read: Path | None = None,
 ) -> Iterator[Record]:
     """All of the outputs reach `out`, or none. Without a site file, a draft is among them."""
-    from spanwatch.output import all_or_nothing
-    from spanwatch.site_file import load_site
+    from spanwatch.common.output import all_or_nothing
+    from spanwatch.site.file import load_site
 
     site, guesses = load_site(site_file) if site_file else None, []
     with (

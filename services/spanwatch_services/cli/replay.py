@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from spanwatch.formats import ReadOptions, Stream
     from spanwatch.reports.overview import Overview
-    from spanwatch.site import Site
+    from spanwatch.site.schema import Site
 
 _MOST_ROWS = 12
 _STYLES = {"bad": "bold red", "warning": "bold yellow", "neutral": "bold", "good": "bold green"}
@@ -60,7 +60,7 @@ def write_replay(
 def show_outcome(overview: "Overview") -> None:
     """The verdict, and the most pressing alerts."""
     from spanwatch.reports.verdict import by_urgency, judge
-    from spanwatch.wording import amount, counted, listed
+    from spanwatch.site.wording import amount, counted, listed
 
     verdict, alerts = judge(overview), by_urgency(overview.alerts)
     say(verdict.headline, _STYLES[verdict.tone])

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from spanwatch.errors import InputError
-from spanwatch.extras import extra
+from spanwatch.common.errors import InputError
+from spanwatch.common.extras import extra
 from spanwatch_services.cli import hosting
 from spanwatch_services.cli.data import Data
 from spanwatch_services.cli.terminal import say

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli import reading
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes
 
@@ -36,8 +36,8 @@ def send(
     options: "ReadOptions",
 ) -> None:
     """Load files of readings into a running service. A new bridge's past alerts page no one."""
-    from spanwatch.site import Site
-    from spanwatch.site_file import load_site
+    from spanwatch.site.file import load_site
+    from spanwatch.site.schema import Site
     from spanwatch_services.cli.client import Client
 
     client = Client(url, token, ca_file)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli import hosting
 from spanwatch_services.cli.terminal import say
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition import Columns, Scale, read_inspections
 from spanwatch.condition.covariates import names_free_text
 from spanwatch.condition.inventory import COMPONENTS, read_ratings, read_times
-from spanwatch.errors import InputError
 from spanwatch.formats import File, ReadOptions
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import fold

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from filelock import FileLock
 from pydantic import BaseModel
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.table import quote
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.log import Unavailable

@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from spanwatch import condition
+from spanwatch.common.errors import InputError
 from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, ConditionModel
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.planning import condition_counts
 from spanwatch.condition.scales import CONDITIONS
-from spanwatch.errors import InputError
 from spanwatch_services.condition.current import for_fitting
 from spanwatch_services.condition.ledger import Ledger, rating_names, revision
 from spanwatch_services.condition.plan_file import write_plan

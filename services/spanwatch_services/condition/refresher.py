@@ -9,7 +9,7 @@ from importlib.metadata import version as release
 
 from filelock import FileLock, Timeout
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.condition import child
 from spanwatch_services.condition.ledger import Ledger, revision
 from spanwatch_services.condition.review import Review, TextModel, text_basis

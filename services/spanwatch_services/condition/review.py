@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition import Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 from spanwatch_services.condition.intake import cells_json
 from spanwatch_services.condition.ledger import (

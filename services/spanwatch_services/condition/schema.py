@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictFloat, StrictInt, StringConstraints, model_validator
 from pydantic.functional_validators import AfterValidator, BeforeValidator
 
+from spanwatch.common.settings import Settings
 from spanwatch.condition.inventory import FIRST_YEAR
-from spanwatch.settings import Settings
 
 MAX_NAME, MAX_TEXT, MAX_COLUMNS = 200, 100_000, 500
 

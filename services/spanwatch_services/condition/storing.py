@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import MAX_ROWS
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 from spanwatch_services.condition.ledger import (
     Entry,

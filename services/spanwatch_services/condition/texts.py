@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch import rating
+from spanwatch.common.errors import InputError
 from spanwatch.condition import Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing
 from spanwatch.formats.units import fold
 from spanwatch.rating.fitting import MAX_EXAMPLES, MAX_TRAINING_CHARACTERS

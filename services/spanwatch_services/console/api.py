@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from spanwatch.alerts import Alert, Category
 from spanwatch.commands import Command
+from spanwatch.common.settings import Moment, Settings
 from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import script_json
-from spanwatch.settings import Moment, Settings
 from spanwatch_services.console import commands, plots, standing
 from spanwatch_services.console.context import Context, check_channel, signature
 from spanwatch_services.console.standing import Standing

@@ -10,8 +10,8 @@ from fastapi import HTTPException
 
 from spanwatch.alerts import Alert
 from spanwatch.commands import Command, Undo
-from spanwatch.errors import InputError
-from spanwatch.ledger.decisions import candidates, check_unchanged, choose
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.ledger.decisions import candidates, check_unchanged, choose
 from spanwatch_services.console.context import MAX_NAME, YEARS, Console, new_id, signature
 from spanwatch_services.runtime.messages import Order
 from spanwatch_services.runtime.outputs import Event

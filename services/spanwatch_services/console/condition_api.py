@@ -13,9 +13,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
+from spanwatch.common.settings import Settings
 from spanwatch.formats import File
 from spanwatch.formats.plain_csv import spreadsheet_safe
-from spanwatch.settings import Settings
 from spanwatch_services.condition.ledger import Delivery, Receipt
 from spanwatch_services.condition.ranking import Item, Order, Show
 from spanwatch_services.condition.review import Suggestion

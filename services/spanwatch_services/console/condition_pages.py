@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import UploadFile
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.reports import condition_plots as plots
 from spanwatch_services.condition.folders import refusals

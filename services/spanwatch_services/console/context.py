@@ -9,9 +9,9 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from spanwatch.alerts import Alert
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.table import quote
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.notify.destinations import Destination

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import FormData
 
 from spanwatch.commands import Command
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.console import commands
 from spanwatch_services.console.context import Console, Context
 from spanwatch_services.console.rendering import render

@@ -11,7 +11,7 @@ from spanwatch.reports.overview import PCA, thin_results
 from spanwatch.reports.page import AMBER, BLUE, INK, RED, Figure, label
 from spanwatch.reports.thinning import Thinned, Thinner
 from spanwatch.reports.traces import alert_spans, band, line, panels, rule, stamp
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.store import Store
 
 BINS = 1000

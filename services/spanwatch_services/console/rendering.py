@@ -16,7 +16,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from spanwatch.reports import page as shell
 from spanwatch.reports.phrases import duration, figure_in
-from spanwatch.wording import amount, counted, listed, when
+from spanwatch.site.wording import amount, counted, listed, when
 from spanwatch_services.console.context import Console, new_id
 from spanwatch_services.web.guard import HEADERS, Caller
 

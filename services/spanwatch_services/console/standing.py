@@ -10,7 +10,7 @@ from typing import cast
 from pydantic import BaseModel
 
 from spanwatch.alerts import Alert
-from spanwatch.quality.status import STATUSES
+from spanwatch.monitor.screening.status import STATUSES
 from spanwatch.reports.overview import Overview
 from spanwatch.reports.verdict import (
     AS_EXPECTED,
@@ -22,7 +22,7 @@ from spanwatch.reports.verdict import (
     by_urgency,
     judge,
 )
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.console.context import Console
 from spanwatch_services.runtime.bridge_state import BridgeState
 

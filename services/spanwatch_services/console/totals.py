@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 
 from pydantic import BaseModel
 
-from spanwatch.errors import InputError
-from spanwatch.site import Site
+from spanwatch.common.errors import InputError
+from spanwatch.site.schema import Site
 from spanwatch_services.console.context import YEARS, Console
 from spanwatch_services.console.standing import finite
 from spanwatch_services.runtime.bridge_state import BridgeState

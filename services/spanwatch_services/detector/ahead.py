@@ -6,10 +6,10 @@ finds is provisional: the monitor takes the alert over when it gets there, or wi
 
 from copy import deepcopy
 
-from spanwatch.monitor import Monitor
-from spanwatch.quality.status import MISSING
-from spanwatch.site import Site
-from spanwatch.update import Update
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.monitor.screening.status import MISSING
+from spanwatch.monitor.update import Update
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import PATIENCE_STEPS, SLOW_PATIENCE
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import Readings, Tick, is_current

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from spanwatch.alerts import Alert
-from spanwatch.errors import InputError
-from spanwatch.monitor import Monitor
-from spanwatch.site import Site
-from spanwatch.update import Update
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.monitor.update import Update
+from spanwatch.site.schema import Site
 from spanwatch_services.detector.ahead import Ahead
 from spanwatch_services.detector.rebuild import relearn
 from spanwatch_services.detector.standstill import check_standstill

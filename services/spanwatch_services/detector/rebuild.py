@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import HOUR
 from spanwatch.formats.strays import find_strays
-from spanwatch.grid import HOUR
-from spanwatch.monitor import Monitor
-from spanwatch.update import Update
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.monitor.update import Update
 from spanwatch_services.runtime.log import LogReader, entries
 from spanwatch_services.runtime.messages import Order, Readings, instants_of, is_current
 from spanwatch_services.runtime.raw import readings_in_order

@@ -5,8 +5,8 @@ The clock does not count for such a bridge, so its monitor cannot notice the sil
 
 from datetime import UTC, datetime, timedelta
 
-from spanwatch.monitor import Monitor
-from spanwatch.wording import when
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.site.wording import when
 from spanwatch_services.runtime.bridge_state import longest_wait
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import Tick

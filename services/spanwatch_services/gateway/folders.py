@@ -8,9 +8,9 @@ from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.growing_file import (
     Cursor,

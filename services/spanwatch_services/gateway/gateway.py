@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.plain_csv import csv_chunks
-from spanwatch.site import Site
-from spanwatch.wording import counted, when
+from spanwatch.site.schema import Site
+from spanwatch.site.wording import counted, when
 from spanwatch_services.gateway.parsed import Parsed, rejection
 from spanwatch_services.gateway.unmodelled import (
     MESSAGE_VALUES,

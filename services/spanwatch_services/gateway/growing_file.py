@@ -12,12 +12,12 @@ from typing import BinaryIO
 import pandas as pd
 from pydantic import BaseModel
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions
 from spanwatch.formats.delimited import last_headings
 from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.json_records import is_document
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.gateway.payloads import PACKED, parse_rows
 

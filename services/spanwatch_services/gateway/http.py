@@ -12,10 +12,10 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.doubts import Cause
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway, Receipt
 from spanwatch_services.gateway.line_protocol import Precision, parse_lines
 from spanwatch_services.gateway.parsed import Parsed, refusal

@@ -10,13 +10,13 @@ from typing import Literal
 
 import numpy as np
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.doubts import Cause
 from spanwatch.formats.merge import Rows
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.text import MAX_LINE
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed, merged, rejection
 from spanwatch_services.gateway.payloads import MAX_BAD_ROWS
 from spanwatch_services.gateway.sizes import MAX_CELLS, TooLarge, check_count, check_lines

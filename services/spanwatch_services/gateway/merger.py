@@ -12,9 +12,9 @@ from datetime import timedelta
 
 import numpy as np
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import FOREVER, NEVER, to_instant
 from spanwatch.formats.table import quote
-from spanwatch.grid import FOREVER, NEVER, to_instant
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.parsed import Parsed, merged, rejection, rows_of
 from spanwatch_services.gateway.published import parse_published

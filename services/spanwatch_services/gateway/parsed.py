@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.doubts import Cause, Doubted, later_values
 from spanwatch.formats.merge import Merger, Rows
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.messages import Readings, Rejected
 
 MAX_KEPT = 65_536  # characters of a rejected row or message

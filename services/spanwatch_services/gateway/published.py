@@ -16,11 +16,11 @@ from pydantic import (
     ValidationError,
 )
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.names import Namer
 from spanwatch.formats.table import quote
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.sizes import MAX_BODY, check_count, check_json
 from spanwatch_services.runtime.messages import Readings
 

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from spanwatch.errors import InputError
-from spanwatch.site import Site
-from spanwatch.site_file import load_site
+from spanwatch.common.errors import InputError
+from spanwatch.site.file import load_site
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.files import write_durably
 
 

@@ -1,6 +1,6 @@
 """How much one message may hold. It is counted before parsing, which takes far more memory."""
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 
 MAX_BODY = 32_000_000  # bytes, both as sent and unpacked

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.formats.doubts import limit_inputs
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.messages import Readings, Unmodelled
 
 MESSAGE_VALUES = 50_000  # so that a message stays under Kafka's usual 1 MB

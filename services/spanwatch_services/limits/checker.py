@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from spanwatch.limit_monitor import LimitMonitor
-from spanwatch.site import Bridge, Channel, Limit, Site
+from spanwatch.monitor.limit_monitor import LimitMonitor
+from spanwatch.site.schema import Bridge, Channel, Limit, Site
 from spanwatch_services.runtime.liveness import is_news, note_arrival
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from spanwatch.alerts import Alert
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.notify.messages import Message
 from spanwatch_services.notify.pagers import PAGERS
 from spanwatch_services.notify.receivers import Receiver

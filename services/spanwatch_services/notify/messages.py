@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from spanwatch.alerts import Alert
-from spanwatch.wording import listed, when
+from spanwatch.site.wording import listed, when
 from spanwatch_services.store.outbox import Kind, Notice
 
 Tone = Literal["critical", "warning", "withdrawn", "cleared", "test"]

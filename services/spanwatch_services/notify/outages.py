@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 from spanwatch_services.notify.destinations import Destination
 from spanwatch_services.notify.messages import Message, Tone
 from spanwatch_services.notify.sender import LONGEST_PAUSE, backoff

@@ -1,7 +1,7 @@
 """Find the alerts that reach no one."""
 
 from spanwatch.alerts import Alert
-from spanwatch.wording import counted, listed
+from spanwatch.site.wording import counted, listed
 from spanwatch_services.notify.destinations import Destination
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.store import Store

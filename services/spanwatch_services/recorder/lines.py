@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from influxdb_client.client.write.point import Point
 
 from spanwatch.alerts import Alert
-from spanwatch.grid import to_instant
-from spanwatch.quality.status import STATUSES
+from spanwatch.common.grid import to_instant
+from spanwatch.monitor.screening.status import STATUSES
 from spanwatch_services.runtime.outputs import Steps
 
 STEPS, PCA, ALERTS = ("spanwatch_steps", "spanwatch_pca", "spanwatch_alerts")

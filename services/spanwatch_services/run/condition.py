@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.recorder.recorder import Recorder

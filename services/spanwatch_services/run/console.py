@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fastapi import FastAPI
 
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
-from spanwatch.site import Bridge
+from spanwatch.site.schema import Bridge
 from spanwatch_services.run.member import Member
 from spanwatch_services.runtime.kafka import outputs
 from spanwatch_services.runtime.kafka.lanes import Lane, Record

@@ -6,7 +6,7 @@ from functools import partial
 from fastapi import FastAPI
 
 from spanwatch.formats.table import quote
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake

@@ -10,7 +10,7 @@ from typing import ClassVar
 from fastapi import FastAPI
 from kafka import TopicPartition
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.kafka.agent import Agent
 from spanwatch_services.runtime.kafka.cluster import Cluster, Group, Progress
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetters

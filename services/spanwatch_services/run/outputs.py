@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import partial
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.run.member import Member
 from spanwatch_services.runtime.kafka.lanes import Lane
 from spanwatch_services.runtime.messages import unpack

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.recorder.recorder import Recorder
 from spanwatch_services.run.outputs import OutputFollower
 from spanwatch_services.runtime.metrics import Sample

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from spanwatch.grid import to_moment
-from spanwatch.site import Site
+from spanwatch.common.grid import to_moment
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.outputs import Status
 
 BEHIND_SECONDS = 15

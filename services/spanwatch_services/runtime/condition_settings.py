@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
+from spanwatch.common.settings import Duration, Settings
 from spanwatch.formats.options import DateOrder, DecimalMark
-from spanwatch.settings import Duration, Settings
 from spanwatch_services.runtime.setting_types import HomePath
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, ValidationError, model_validator
 
 from spanwatch.alerts import Category, Severity
-from spanwatch.errors import InputError
-from spanwatch.settings import Duration, Settings
+from spanwatch.common.errors import InputError
+from spanwatch.common.settings import Duration, Settings
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 from spanwatch_services.runtime.setting_types import FolderOrUrl, HomePath, Secret, SecretUrl
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.files import write_durably
 
 _PLAIN_FILES = (

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from spanwatch.alerts import Alert
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import is_current
 from spanwatch_services.runtime.outputs import Status

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from spanwatch.alerts import Action
 from spanwatch.commands import Command
-from spanwatch.errors import InputError
-from spanwatch.ledger.decisions import Decision
-from spanwatch.site import Site
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.site.schema import Site
 
 MAX_UNPACKED = 64_000_000  # bytes of one message
 Unpacked = TypeVar("Unpacked")

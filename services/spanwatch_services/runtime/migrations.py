@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.threads import logger
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from spanwatch.alerts import Alert
-from spanwatch.ledger.decisions import Decision
-from spanwatch.site import Site
+from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.messages import Rejected, Versioned
 
 if TYPE_CHECKING:
-    from spanwatch.update import Update
+    from spanwatch.monitor.update import Update
 
 Author = Literal["detector", "limits"]
 MAX_RECORDS = 50_000  # in one output

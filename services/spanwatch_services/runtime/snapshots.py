@@ -14,8 +14,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
-from spanwatch import archive
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
+from spanwatch.monitor import archive
 from spanwatch_services.runtime.files import write_durably
 from spanwatch_services.runtime.outputs import Status
 from spanwatch_services.runtime.threads import logger

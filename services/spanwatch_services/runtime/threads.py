@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.log import Unavailable
 
 logger = logging.getLogger("spanwatch")

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import ClassVar, Generic
 
-from spanwatch.errors import InputError
-from spanwatch.site import Site
+from spanwatch.common.errors import InputError
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.log import Entry, LogReader, Unavailable, entries
 from spanwatch_services.runtime.messages import Rebuild, SiteChange
 from spanwatch_services.runtime.outputs import Author, OnRecord, Publish

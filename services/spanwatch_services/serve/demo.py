@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from spanwatch.simulate import Simulation, demo_bridge, simulate
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.files import write_durably

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from spanwatch.errors import InputError
-from spanwatch.site import Site
+from spanwatch.common.errors import InputError
+from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.runtime.data_folder import DataFolder

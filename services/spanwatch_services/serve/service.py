@@ -7,9 +7,9 @@ from typing import get_args
 
 from fastapi import FastAPI
 
-from spanwatch.limit_monitor import LimitMonitor
-from spanwatch.monitor import Monitor
-from spanwatch.site import Site
+from spanwatch.monitor.limit_monitor import LimitMonitor
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console

@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 
 from spanwatch.alerts import Alert, Category
-from spanwatch.ledger.ledger import CLEARED_KEPT
+from spanwatch.monitor.ledger.ledger import CLEARED_KEPT
 from spanwatch.reports.verdict import CATEGORIES
 from spanwatch_services.runtime.outputs import Author, Output, author_of
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from spanwatch.grid import NEVER
-from spanwatch.quality.status import MISSING
-from spanwatch.site import Site
+from spanwatch.common.grid import NEVER
+from spanwatch.monitor.screening.status import MISSING
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import BridgeState, LimitsState
 from spanwatch_services.runtime.outputs import Author, Output, Status, Steps
 

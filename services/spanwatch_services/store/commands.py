@@ -4,8 +4,8 @@ import sqlite3
 from datetime import UTC, datetime
 
 from spanwatch.commands import Maintenance, Rebaseline, Undo
-from spanwatch.ledger.decisions import UNDOABLE, Decision, respond
-from spanwatch.wording import listed, when
+from spanwatch.monitor.ledger.decisions import UNDOABLE, Decision, respond
+from spanwatch.site.wording import listed, when
 from spanwatch_services.runtime.outputs import Event, Output
 from spanwatch_services.store import alerts, events
 

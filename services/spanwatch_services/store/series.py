@@ -12,8 +12,8 @@ from itertools import groupby, pairwise
 import numpy as np
 import pandas as pd
 
-from spanwatch.grid import DAY
-from spanwatch.quality.status import LEARNING, MAINTENANCE, OK, STATUSES
+from spanwatch.common.grid import DAY
+from spanwatch.monitor.screening.status import LEARNING, MAINTENANCE, OK, STATUSES
 from spanwatch_services.runtime.outputs import Steps
 
 KEPT = np.dtype(

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert, Category
-from spanwatch.grid import to_instant
-from spanwatch.site import Site
+from spanwatch.common.grid import to_instant
+from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.messages import Rejected

@@ -15,7 +15,7 @@ from argon2.exceptions import VerificationError
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.files import write_durably
 
 Role = Literal["send", "read", "operate"]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.log import Overloaded, Unavailable
 
 FORESEEN = (HTTPException, RequestValidationError, InputError, Unavailable, ClientDisconnect)

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import uvicorn
 from threadpoolctl import threadpool_limits
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.runtime.log import Unavailable

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.analyses.learner import slow_level
 from spanwatch.analyses.relations import sample
-from spanwatch.models.arima import COVERAGE
+from spanwatch.monitor.predict.arima import COVERAGE
 
 MIN_RESIDUALS, MIN_PAIRS, SAMPLED = 12, 8, 3000
 GROWTH = 0.4  # of the band with distance, as a power, beyond what the record can measure

@@ -11,11 +11,11 @@ from spanwatch.analyses import peers, search
 from spanwatch.analyses.learner import Learner, follow_traffic, r_squared
 from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.models.training import MIN_ROWS
+from spanwatch.monitor.predict.training import MIN_ROWS
 from spanwatch.replay import Progress
-from spanwatch.site import RESPONSES, Site
+from spanwatch.site.schema import RESPONSES, Site
 
 DEFAULT, ALONE, ARIMA = "spanwatch", "tuned ensemble", "ARIMA"
 ONE_STEP, BLIND = TASKS = ("one step", "blind")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from spanwatch.analyses.record import Record
-from spanwatch.grid import Grid
+from spanwatch.common.grid import Grid
 
 CYCLES = {"daily": 24, "weekly": 7 * 24, "yearly": 8766}  # hours
 LAGS, HIGHEST_ORDER, ORDER_ROWS = 48, 4, 2000

@@ -12,12 +12,12 @@ from spanwatch.analyses.cycles import Correlogram
 from spanwatch.analyses.learner import Learner
 from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.models.pca import Pca
-from spanwatch.quality.status import MAINTENANCE, MISSING, OK, SILENT, STATUSES
+from spanwatch.monitor.predict.pca import Pca
+from spanwatch.monitor.screening.status import MAINTENANCE, MISSING, OK, SILENT, STATUSES
 from spanwatch.replay import Progress
-from spanwatch.site import RESPONSES, Kind, Site
+from spanwatch.site.schema import RESPONSES, Kind, Site
 
 MAX_CHANNELS = 1000  # every pair is compared
 IN_DETAIL, SCORED_STEPS = 4, 2000

@@ -14,11 +14,11 @@ from spanwatch.analyses.learner import Learner, Model, follow_traffic
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.screening import screen
 from spanwatch.formats import Stream
-from spanwatch.models.drivers import ANNUAL, HOURS_A_YEAR, NOW, TREND, WEEKEND
-from spanwatch.models.training import MIN_ROWS, level_rate
-from spanwatch.quality.status import MAINTENANCE, STATUSES
+from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR, NOW, TREND, WEEKEND
+from spanwatch.monitor.predict.training import MIN_ROWS, level_rate
+from spanwatch.monitor.screening.status import MAINTENANCE, STATUSES
 from spanwatch.replay import Progress
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 
 WORTH_A_MODEL = 3  # readings missed in a row; shorter gaps need no fit of the monitor's models
 _POSSIBLE = {"traffic": (0, np.inf), "rain": (0, np.inf), "wind": (0, np.inf), "humidity": (0, 100)}

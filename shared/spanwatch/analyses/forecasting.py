@@ -11,12 +11,12 @@ from spanwatch.analyses import futures, scenarios
 from spanwatch.analyses.learner import Learner
 from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.models.arima import COVERAGE
-from spanwatch.models.drivers import NOW
+from spanwatch.monitor.predict.arima import COVERAGE
+from spanwatch.monitor.predict.drivers import NOW
 from spanwatch.replay import Progress
-from spanwatch.site import RESPONSES, Site
+from spanwatch.site.schema import RESPONSES, Site
 
 _TAILS = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
 

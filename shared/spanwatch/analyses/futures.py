@@ -10,7 +10,7 @@ import numpy as np
 from spanwatch.analyses.learner import Model, follow_traffic, slow_level
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.scenarios import Scenario
-from spanwatch.models.drivers import HOURS_A_YEAR, NOW, SMOOTHED
+from spanwatch.monitor.predict.drivers import HOURS_A_YEAR, NOW, SMOOTHED
 
 FUTURES = 1000
 SLOPE_DOUBT = 0.2  # of the thermal coefficient, beyond the temperatures in the record

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.analyses.record import Record
-from spanwatch.compiled import single_threaded
-from spanwatch.ledger import Ledger
-from spanwatch.models import arima, lessons, selection, training, trees
-from spanwatch.models.drivers import FROST, NOW, TREND, Drivers
-from spanwatch.models.features import complete, feature_table
-from spanwatch.models.history import MAX_ROWS, History
-from spanwatch.models.responses import VIEWS, Responses
-from spanwatch.models.traffic import Traffic
-from spanwatch.site import RESPONSES
-from spanwatch.update import RESULT
+from spanwatch.common.compiled import single_threaded
+from spanwatch.monitor.ledger import Ledger
+from spanwatch.monitor.predict import arima, lessons, selection, training, trees
+from spanwatch.monitor.predict.drivers import FROST, NOW, TREND, Drivers
+from spanwatch.monitor.predict.features import complete, feature_table
+from spanwatch.monitor.predict.history import MAX_ROWS, History
+from spanwatch.monitor.predict.responses import VIEWS, Responses
+from spanwatch.monitor.predict.traffic import Traffic
+from spanwatch.monitor.update import RESULT
+from spanwatch.site.schema import RESPONSES
 
 _ROWS_AT_ONCE = 20_000
 

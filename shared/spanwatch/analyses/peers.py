@@ -8,7 +8,7 @@ import pandas as pd
 
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.relations import sample
-from spanwatch.models.drivers import NOW, TREND
+from spanwatch.monitor.predict.drivers import NOW, TREND
 
 MAX_ROWS = 5000  # that a regressor is fitted to
 ARIMA_ORDER, ARIMA_ROWS = (2, 1, 4), 2000  # the Forth Road Bridge study's order

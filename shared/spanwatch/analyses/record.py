@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spanwatch.context import Context
-from spanwatch.errors import InputError
-from spanwatch.models.drivers import NOW, Drivers
-from spanwatch.models.history import usual_cadence
-from spanwatch.models.training import MIN_ROWS
-from spanwatch.quality.status import OK
-from spanwatch.site import RESPONSES, Site
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.context import Context
+from spanwatch.monitor.predict.drivers import NOW, Drivers
+from spanwatch.monitor.predict.history import usual_cadence
+from spanwatch.monitor.predict.training import MIN_ROWS
+from spanwatch.monitor.screening.status import OK
+from spanwatch.site.schema import RESPONSES, Site
 
 
 @dataclass

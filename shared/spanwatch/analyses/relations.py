@@ -9,7 +9,7 @@ from scipy.signal import correlate
 from spanwatch.analyses.cycles import moving_mean
 from spanwatch.analyses.learner import r_squared
 from spanwatch.analyses.record import Record
-from spanwatch.models.training import MIN_ROWS
+from spanwatch.monitor.predict.training import MIN_ROWS
 
 GROUP_SIZE = 4  # the Forth Road Bridge study used three sensors and the traffic
 COVERED = 0.7  # of a channel's readings, for which a predictor must have its own

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.analyses.record import Record
-from spanwatch.errors import InputError
-from spanwatch.intake.calibration import POSSIBLE_CELSIUS
-from spanwatch.models.drivers import (
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.align.calibration import POSSIBLE_CELSIUS
+from spanwatch.monitor.predict.drivers import (
     FROST,
     HOURS_A_YEAR,
     NOW,
@@ -19,9 +19,9 @@ from spanwatch.models.drivers import (
     Drivers,
     half_lives,
 )
-from spanwatch.quality.screen import Screen
-from spanwatch.quality.status import MISSING, OK
-from spanwatch.site import DRIVERS
+from spanwatch.monitor.screening.screen import Screen
+from spanwatch.monitor.screening.status import MISSING, OK
+from spanwatch.site.schema import DRIVERS
 
 MAX_STEPS = 20_000  # ahead
 ANALOGUES = 6  # real days on which a scenario is modelled

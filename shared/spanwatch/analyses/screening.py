@@ -8,16 +8,16 @@ import pandas as pd
 
 from spanwatch.alerts import Alert
 from spanwatch.analyses.record import Record
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.intake.block import Block
-from spanwatch.models.drivers import NOW, Drivers
-from spanwatch.models.history import History
-from spanwatch.monitor import Monitor
-from spanwatch.quality.status import OK, STATUSES
+from spanwatch.monitor.align.block import Block
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.monitor.predict.drivers import NOW, Drivers
+from spanwatch.monitor.predict.history import History
+from spanwatch.monitor.screening.status import OK, STATUSES
+from spanwatch.monitor.update import Update
 from spanwatch.replay import Progress, feed
-from spanwatch.site import RESPONSES, Site
-from spanwatch.update import Update
+from spanwatch.site.schema import RESPONSES, Site
 
 MAX_STEPS, MAX_CELLS = 5_000_000, 120_000_000  # a cell is one channel in one step
 _FAULTS_FOUND_LATE = ("stuck", "noisy", "disagrees")

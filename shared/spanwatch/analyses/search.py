@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.analyses.relations import sample
-from spanwatch.extras import extra
-from spanwatch.models import trees
-from spanwatch.site import MAX_SPLITS, Trees
+from spanwatch.common.extras import extra
+from spanwatch.monitor.predict import trees
+from spanwatch.site.schema import MAX_SPLITS, Trees
 
 FOLDS = 3
 Fold = Callable[[Trees], np.ndarray]  # fits to the readings before a stretch; returns its errors

@@ -10,13 +10,13 @@ from spanwatch.analyses import peers, search
 from spanwatch.analyses.learner import Learner, Model, r_squared, slow_level
 from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
-from spanwatch.errors import InputError
-from spanwatch.extras import extra
+from spanwatch.common.errors import InputError
+from spanwatch.common.extras import extra
 from spanwatch.formats import Stream
-from spanwatch.models import training, trees
-from spanwatch.models.features import feature_table, prior_scales
+from spanwatch.monitor.predict import training, trees
+from spanwatch.monitor.predict.features import feature_table, prior_scales
 from spanwatch.replay import Progress
-from spanwatch.site import RESPONSES, Site, Trees
+from spanwatch.site.schema import RESPONSES, Site, Trees
 
 SHARES = (0.8, 0.5, 0.3)  # of the readings, for training; the settings are chosen on the first
 BY_DEFAULT, TESTED_ROWS = 3, 20_000

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from spanwatch.draft import draft_site
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import ReadOptions, read_readings
 from spanwatch.formats.units import known_unit
-from spanwatch.intake.calibration import to_celsius
-from spanwatch.site import Channel, Site
-from spanwatch.wording import listed
+from spanwatch.monitor.align.calibration import to_celsius
+from spanwatch.site.draft import draft_site
+from spanwatch.site.schema import Channel, Site
+from spanwatch.site.wording import listed
 
 
 def read_weather(path: Path, site: Site, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:

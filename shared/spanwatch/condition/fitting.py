@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from spanwatch.compiled import single_threaded
+from spanwatch.common.compiled import single_threaded
+from spanwatch.common.errors import InputError
 from spanwatch.condition import findings
 from spanwatch.condition.blend import Blend, run_backtest
 from spanwatch.condition.continuous import Rates, fit_rates, tally, transition
@@ -26,9 +27,8 @@ from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import Outlook
 from spanwatch.condition.pace import fit_pace
 from spanwatch.condition.scales import Scale, as_scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 MAX_TRAINING_BRIDGES = 20_000  # for the models with covariates; the chains learn from all
 _FEW_PAIRS = 30

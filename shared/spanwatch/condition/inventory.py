@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.history import History
 from spanwatch.condition.scales import Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 
 COMPONENTS = ("deck", "superstructure", "substructure", "culvert")

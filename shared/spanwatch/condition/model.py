@@ -7,10 +7,10 @@ from typing import Self, get_args
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.outlook import AS_MAINTAINED, Outlook, Scenario, probabilities
 from spanwatch.condition.scales import Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 
 MAX_YEARS = 500

@@ -6,12 +6,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import AS_MAINTAINED, NO_REPAIRS, Scenario, probabilities
 from spanwatch.condition.policy import Policy
 from spanwatch.condition.scales import CONDITIONS, Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 
 MAX_LIFE_YEARS = 100

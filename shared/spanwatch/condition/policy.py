@@ -6,8 +6,8 @@ from datetime import date
 
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.model import ConditionModel
-from spanwatch.errors import InputError
 
 _RANGES = {
     "years": (1, 100),

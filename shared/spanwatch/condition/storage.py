@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.model_file import MANIFEST, open_model
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import Outlook
 from spanwatch.condition.scales import Scale
-from spanwatch.model_file import MANIFEST, open_model
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4_000_000_000

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.cell_types import CellTypes
 from spanwatch.formats.layout import Layout, shape, split_line
 from spanwatch.formats.options import MAX_CELLS

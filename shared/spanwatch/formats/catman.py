@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.body import Body
 from spanwatch.formats.files import Source
 from spanwatch.formats.layout import Layout, split_line

@@ -8,7 +8,7 @@ import pandas as pd
 
 from spanwatch.formats import merge
 from spanwatch.formats.merge import Rows
-from spanwatch.site import Channel, Site
+from spanwatch.site.schema import Channel, Site
 
 Cause = Literal["repeat", "clock", "future", "garbled"]
 DOUBTS: dict[Cause, str] = {

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.delimited import tables_in
 from spanwatch.formats.files import File, Source
 from spanwatch.formats.layout import NoTableError

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, Self
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.table import listing
 
 _NOT_READINGS = {".toml", ".md", ".html", ".pdf", ".docx", ".png", ".jpg", ".ini", ".tdms_index"}

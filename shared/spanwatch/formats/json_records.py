@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source
 from spanwatch.formats.headings import has_role
 from spanwatch.formats.options import ReadOptions

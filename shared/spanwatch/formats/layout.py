@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.headings import is_time_name, roles
 from spanwatch.formats.table import check_shape
 from spanwatch.formats.text import HEAD_LINES, head_lines

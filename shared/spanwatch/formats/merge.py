@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.formats.table import quote
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 FRAME_CELLS = 4_000_000
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from spanwatch.formats.units import fold, split_unit
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 
 _FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")  # as `plain_csv` and spreadsheets write it
 

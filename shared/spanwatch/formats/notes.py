@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 MAX_NOTES = 50  # the rest are counted
 

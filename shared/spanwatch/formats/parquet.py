@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 from pyarrow import parquet
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.files import File, Source
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import PIECE_CELLS, Cells, Column, Table, check_shape, numbered_table

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import catman, delimited, excel, json_records, parquet, tdms
 from spanwatch.formats.columns import Habits, read_blocks
 from spanwatch.formats.files import File, Input, Source, in_folders, is_other_file, sources
@@ -18,7 +18,7 @@ from spanwatch.formats.stream import Readings, Stream
 from spanwatch.formats.survey import survey
 from spanwatch.formats.table import Table, joined_up, listing
 from spanwatch.formats.zones import zone_named
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 
 _EMPTY = "it has no readings."
 

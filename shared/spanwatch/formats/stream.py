@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.doubts import Doubted, all_values, later_values, limit_inputs
 from spanwatch.formats.merge import Merger
 from spanwatch.formats.names import Namer
@@ -17,8 +17,8 @@ from spanwatch.formats.shelf import Part, Shelf, Span, Stored
 from spanwatch.formats.strays import believable_spans, may_have_strays, within_calendar
 from spanwatch.formats.table import check_shape, listing, quote
 from spanwatch.formats.units import fold, known_unit
-from spanwatch.site import Site
-from spanwatch.wording import counted
+from spanwatch.site.schema import Site
+from spanwatch.site.wording import counted
 
 SAMPLE_VALUES = 10_000_000
 

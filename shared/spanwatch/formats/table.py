@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.notes import Note
 from spanwatch.formats.options import MAX_CELLS, DecimalMark
-from spanwatch.site import MAX_CHANNELS
+from spanwatch.site.schema import MAX_CHANNELS
 
 MAX_COLUMNS = MAX_CHANNELS + 10  # room for times and record numbers
 PIECE_CELLS = 2_000_000  # of a format that has rows but no lines

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import PIECE_CELLS, Column, Table, numbered_table, quote

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source, as_text, check_size, not_text
 
 PIECE = 8_000_000  # characters

@@ -7,11 +7,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
+from spanwatch.common.settings import parse_zone
 from spanwatch.formats.abbreviations import abbreviations_of, is_abbreviation, offset_of
 from spanwatch.formats.table import Column, Table
 from spanwatch.formats.times import Times, duration
-from spanwatch.settings import parse_zone
 
 
 @lru_cache(maxsize=64)  # finding a zone by name takes longer than reading a short message

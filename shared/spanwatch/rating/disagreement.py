@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.rating.grades import is_missing, rank_grades
 from spanwatch.rating.model import RatingModel
 

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import Scale
-from spanwatch.errors import InputError
 from spanwatch.formats.units import fold
 from spanwatch.rating.disagreement import compare
 from spanwatch.rating.fitting import check_examples, fit
@@ -17,7 +17,7 @@ from spanwatch.rating.grades import Grade, rank_grades
 from spanwatch.rating.metrics import Confusion
 from spanwatch.rating.stated import states_own_grade, warning_about
 from spanwatch.rating.text import Wording, checked
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 MIN_TEXTS = 30
 MIN_GROUPS = 3

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import Scale, as_scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import quote
 from spanwatch.rating.calibration import calibrate
 from spanwatch.rating.features import MAX_VOCABULARY, learn_vocabulary
@@ -16,7 +16,7 @@ from spanwatch.rating.grades import Grade, rank_grades
 from spanwatch.rating.model import RatingModel
 from spanwatch.rating.scoring import fit_scorer
 from spanwatch.rating.text import Wording, checked, lower
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 MIN_EXAMPLES = 10
 MAX_EXAMPLES = 100_000

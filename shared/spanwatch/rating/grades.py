@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import MAX_STATES, Scale, as_number, as_scale
-from spanwatch.errors import InputError
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import fold
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from spanwatch.common.model_file import MANIFEST, open_model
+from spanwatch.common.output import all_or_nothing
 from spanwatch.condition.scales import Scale
-from spanwatch.model_file import MANIFEST, open_model
-from spanwatch.output import all_or_nothing
 from spanwatch.rating.model import RatingModel
 from spanwatch.rating.scoring import Scorer
 from spanwatch.rating.text import Wording

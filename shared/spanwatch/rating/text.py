@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.rating.negation import denied_spans, looks_portuguese
 
 MAX_CHARACTERS = 1_000_000  # of one text: about 300 pages

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import as_number
-from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.table import listing, quote
 from spanwatch.rating.grades import is_missing
 from spanwatch.rating.reading.headings import Columns, find_heading
 from spanwatch.rating.reading.tables import read_sheets
-from spanwatch.site_file import describe_problem, parse_toml
+from spanwatch.site.file import describe_problem, parse_toml
 
 
 class Rule(BaseModel):

@@ -15,7 +15,7 @@ from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import Figure, label, render
 from spanwatch.reports.phrases import duration
 from spanwatch.reports.thinning import Thinned, Thinner
-from spanwatch.wording import amount, counted, listed
+from spanwatch.site.wording import amount, counted, listed
 
 PLOTTED = 8  # channels, at most; the tables have them all
 

@@ -10,7 +10,7 @@ from spanwatch.reports.analysis import PLOTTED, Card, Report, Section, thinned
 from spanwatch.reports.page import INK, SERIES, Figure, label, number
 from spanwatch.reports.phrases import figure_in
 from spanwatch.reports.traces import line, panels
-from spanwatch.wording import counted, listed
+from spanwatch.site.wording import counted, listed
 
 _TITLES = {ONE_STEP: "One step ahead", BLIND: "Blind"}
 _LEADS = {

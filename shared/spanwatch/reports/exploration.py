@@ -9,7 +9,7 @@ from spanwatch.reports.analysis import Card, Report, Section, hours
 from spanwatch.reports.figures import AVAILABILITY_COLOURS
 from spanwatch.reports.page import number, percent
 from spanwatch.reports.phrases import figure_in
-from spanwatch.wording import counted, listed
+from spanwatch.site.wording import counted, listed
 
 _CLOSE = 0.7  # a correlation that explains half of the variation
 

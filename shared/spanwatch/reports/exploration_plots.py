@@ -6,7 +6,7 @@ import pandas as pd
 from spanwatch.analyses.cycles import Correlogram
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.relations import sample
-from spanwatch.quality.status import STATUSES
+from spanwatch.monitor.screening.status import STATUSES
 from spanwatch.reports.analysis import axes, thinned
 from spanwatch.reports.figures import availability_figure
 from spanwatch.reports.overview import AVAILABILITY

@@ -21,7 +21,7 @@ from spanwatch.reports.traces import (
     stamp,
     time_axis,
 )
-from spanwatch.wording import listed
+from spanwatch.site.wording import listed
 
 AVAILABILITY_COLOURS = {
     "Sound": "#7fbfa5",

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.analyses import Filled
-from spanwatch.models.training import MIN_ROWS
+from spanwatch.monitor.predict.training import MIN_ROWS
 from spanwatch.reports.analysis import PLOTTED, Card, Report, Section, hours, thinned
 from spanwatch.reports.page import BLUE, INK, Figure, label, number, percent
 from spanwatch.reports.phrases import figure_in
 from spanwatch.reports.traces import band, extremes, line, panels
-from spanwatch.wording import counted, listed
+from spanwatch.site.wording import counted, listed
 
 
 def report(found: Filled) -> Report:

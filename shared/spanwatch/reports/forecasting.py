@@ -8,7 +8,7 @@ from spanwatch.analyses import Forecast
 from spanwatch.reports.analysis import PLOTTED, Card, Report, Section, axes, resolved
 from spanwatch.reports.page import BLUE, Figure, percent
 from spanwatch.reports.traces import rule
-from spanwatch.wording import amount, counted, listed
+from spanwatch.site.wording import amount, counted, listed
 
 Row = dict[Any, Any]
 _LIKELIHOODS = {0.95: "Very likely", 0.67: "Likely", 0.33: "About even", 0.05: "Possible"}

@@ -15,8 +15,8 @@ from spanwatch.reports.page import Figure, render
 from spanwatch.reports.phrases import duration, figure_in
 from spanwatch.reports.verdict import CATEGORIES, WORST_FIRST, State, Verdict, by_urgency, judge
 from spanwatch.sensitivity import stated_within
-from spanwatch.site import Channel, Site
-from spanwatch.wording import counted, listed, located, when
+from spanwatch.site.schema import Channel, Site
+from spanwatch.site.wording import counted, listed, located, when
 
 MOST_CARDS = 10  # alerts shown in full; the others are rows of a table
 MOST_ROWS = 2000

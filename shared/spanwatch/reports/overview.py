@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
+from spanwatch.monitor.update import Update, modelled
 from spanwatch.reports.thinning import Thinner
-from spanwatch.site import Site
-from spanwatch.update import Update, modelled
+from spanwatch.site.schema import Site
 
 PLOTTED = ("value", "expected", "lower", "upper", "residual", "movement", "score", "set_aside")
 PCA = ("pca_t2", "pca_q", "pca_explained", "pca_contribution")

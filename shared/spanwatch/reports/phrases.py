@@ -3,7 +3,7 @@
 import math
 from datetime import timedelta
 
-from spanwatch.wording import amount
+from spanwatch.site.wording import amount
 
 
 def duration(span: timedelta) -> str:

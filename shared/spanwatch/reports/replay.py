@@ -6,12 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.monitor import Monitor
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.replay import Progress, updates
 from spanwatch.reports.overview import Overview
-from spanwatch.site import Site
+from spanwatch.site.schema import Site
 
 RESULTS, ALERTS, REPORT = "results.parquet", "alerts.jsonl", "report.html"
 

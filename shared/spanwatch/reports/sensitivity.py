@@ -11,7 +11,7 @@ from spanwatch.reports.page import BLUE, Figure, label, render
 from spanwatch.reports.phrases import duration, figure_in
 from spanwatch.reports.traces import rule
 from spanwatch.sensitivity import Verification, stated_within
-from spanwatch.wording import amount, counted, listed
+from spanwatch.site.wording import amount, counted, listed
 
 REPORT, SUMMARY, TRIALS = "sensitivity.html", "sensitivity.csv", "sensitivity-trials.csv"
 

@@ -7,8 +7,8 @@ from spanwatch.analyses import Tuning
 from spanwatch.reports.analysis import Card, Report, Section, axes
 from spanwatch.reports.page import SERIES, Figure, number, percent
 from spanwatch.reports.phrases import figure_in
-from spanwatch.site import Trees
-from spanwatch.wording import counted, listed
+from spanwatch.site.schema import Trees
+from spanwatch.site.wording import counted, listed
 
 SITE_FILE = "site.tuned.toml"
 WORTHWHILE = 0.02  # of the error

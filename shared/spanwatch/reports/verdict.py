@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from spanwatch.alerts import Alert
 from spanwatch.reports.overview import Overview
-from spanwatch.wording import counted, listed
+from spanwatch.site.wording import counted, listed
 
 Tone = Literal["bad", "warning", "neutral", "good"]
 

@@ -21,7 +21,7 @@ from kafka.errors import (
 )
 from kafka.partitioner import murmur2
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.config import Kafka
 from spanwatch_services.runtime.log import Unavailable
 

@@ -6,8 +6,8 @@ from kafka import TopicPartition
 
 from spanwatch.alerts import Alert
 from spanwatch.commands import Undo
-from spanwatch.errors import InputError
-from spanwatch.ledger.decisions import Decision
+from spanwatch.common.errors import InputError
+from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch_services.runtime.kafka.cluster import Cluster
 from spanwatch_services.runtime.kafka.log import next_records
 from spanwatch_services.runtime.messages import encode, unpack

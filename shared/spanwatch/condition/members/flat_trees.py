@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from spanwatch.compiled import kernel
+from spanwatch.common.compiled import kernel
 
 _BLOCK_ROWS = 64  # go down a tree together, so that the processor can overlap their steps
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import COMPONENTS, MAX_ROWS
 from spanwatch.condition.reading.columns import read_table
 from spanwatch.condition.reading.headings import Columns
 from spanwatch.condition.reading.tables import find_tables
-from spanwatch.errors import InputError
 from spanwatch.formats import File, ReadOptions
 
 __all__ = ["Columns", "Inspections", "read_inspections"]

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import COMPONENTS
 from spanwatch.condition.reading import nbi
 from spanwatch.condition.reading.headings import Columns, find_named, find_role, is_year, simplify
-from spanwatch.errors import InputError
 from spanwatch.formats import ReadOptions
 from spanwatch.formats.numbers import decimal_mark, read_numbers
 from spanwatch.formats.options import DecimalMark

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.reading import nbi
 from spanwatch.condition.reading.headings import Columns, find_named
-from spanwatch.errors import InputError
 from spanwatch.formats import File, ReadOptions, excel, parquet
 from spanwatch.formats.body import read_body
 from spanwatch.formats.files import unpack

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import Scale, as_number, as_scale
-from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.table import quote
 from spanwatch.formats.units import fold
@@ -18,7 +18,7 @@ from spanwatch.rating.reading.folders import read_documents
 from spanwatch.rating.reading.headings import Columns
 from spanwatch.rating.reading.tables import read_sheets
 from spanwatch.rating.text import MAX_CHARACTERS, tidy
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 __all__ = ["Columns", "Reports", "read_list", "read_reports"]
 

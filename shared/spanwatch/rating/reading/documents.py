@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from spanwatch.errors import InputError
-from spanwatch.extras import extra
+from spanwatch.common.errors import InputError
+from spanwatch.common.extras import extra
 from spanwatch.formats import File
 from spanwatch.rating.text import UNSPACED
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from spanwatch.common.errors import InputError
 from spanwatch.condition.reading.headings import is_year
-from spanwatch.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.files import path_text
 from spanwatch.formats.table import listing, quote
@@ -14,7 +14,7 @@ from spanwatch.formats.units import fold
 from spanwatch.rating.reading.documents import SUFFIXES, UnreadableError, read_document
 from spanwatch.rating.reading.headings import Columns
 from spanwatch.rating.reading.tables import read_sheets
-from spanwatch.wording import counted
+from spanwatch.site.wording import counted
 
 MAX_FILES = 100_000
 

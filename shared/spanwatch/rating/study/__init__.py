@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.rating.evaluation import Evaluation, rate_unseen
 from spanwatch.rating.metrics import Confusion
 from spanwatch.rating.study.classifiers import NAMES, Result, Split, compare_classifiers

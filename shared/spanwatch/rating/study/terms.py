@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from spanwatch.errors import InputError
+from spanwatch.common.errors import InputError
 from spanwatch.rating.study.segmentation import learn_words, split_words
 from spanwatch.rating.text import GAP, UNSPACED, Wording, code_points, kinds_of, lower, tidy
 

@@ -1,8 +1,0 @@
-"""What outlasts every model: alerts, operators' commands and exclusion periods.
-
-All are keyed by channel name and UTC time.
-"""
-
-from spanwatch.ledger.ledger import Ledger
-
-__all__ = ["Ledger"]

@@ -1,0 +1,226 @@
+"""Join streams that arrive at different rates and delays onto the site's steps."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from spanwatch.common.compiled import Array, kernel, record
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import NEVER, Grid, nanoseconds, to_instant, to_moment
+from spanwatch.monitor.align.block import Block
+from spanwatch.monitor.align.tallies import TALLY, combine, tally_rows
+from spanwatch.site.schema import Aggregate, Site
+
+MAX_GAP_STEPS = 1_000_000
+# A logger that starts without the time says 1970, 1990 or the like until its clock is set.
+_RESET_BEFORE = to_instant(datetime(2001, 1, 1, tzinfo=UTC))
+_RESET_LASTS_DAYS, _RESET_LEAPS_DAYS = 90, 25 * 365
+
+_CHANNEL = record(source=int, aggregate=int, lowest=float, highest=float, latest=int)
+_SOURCE = record(reached=int, delay=int)  # both in steps
+READING = record(value=float, minimum=float, maximum=float, rejected=int)
+
+# Of rows' times. "corrected": they are believed, and all the times before them were wrong.
+Verdict = Literal["believed", "doubted", "corrected"]
+
+
+@dataclass
+class Joiner:
+    """Rows count in the order given. A step closes when every source not overdue has passed it."""
+
+    channels: Array
+    sources: Array
+    clock: int = NEVER  # the latest step that a reading or a tick has reached
+    open_from: int = NEVER  # the first step not yet closed
+    first: int = NEVER  # the step of the first reading
+    pending: dict[int, Array] = field(default_factory=dict)
+    held: Block | None = None  # a row far ahead of the clock, waiting for another to confirm it
+
+    @classmethod
+    def new(cls, site: Site, grid: Grid) -> Self:
+        usual_delay = min(max(36, grid.steps(1)), grid.steps(48))
+        measured = {name: c for name, c in site.channels.items() if not c.formula}
+        keys = {name: (c.source, None if c.source else name) for name, c in measured.items()}
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
+        sources = np.array([(NEVER, usual_delay)] * len(numbers), _SOURCE)
+        for source, settings in site.sources.items():
+            if (source, None) in numbers:
+                delay = -(-nanoseconds(settings.delay) // grid.interval)
+                sources["delay"][numbers[source, None]] = delay
+        rows = [
+            (
+                numbers[keys[name]] if name in keys else -1,
+                get_args(Aggregate).index(channel.combined_by),
+                *(channel.range or (-np.inf, np.inf)),
+                NEVER,
+            )
+            for name, channel in site.channels.items()
+        ]
+        return cls(np.array(rows, _CHANNEL), sources)
+
+    def admit(
+        self, block: Block, grid: Grid, counts: Counter[str], vetted: bool
+    ) -> list[tuple[Block, Verdict]]:
+        """The block in parts, each with a verdict on its times.
+
+        A lone row from a wrong clock would make all later rows late. So a row far ahead is held
+        back, and comes a second time once the next row follows it there.
+        """
+        leap = _leap(grid)
+        if self.clock == NEVER:
+            grid.anchor(int(block.instants[0]))
+        steps = (block.instants - grid.phase) // grid.interval
+        first, clock = (int(steps[0]),) * 2 if self.clock == NEVER else (self.first, self.clock)
+        if self.held is None and steps[0] - clock <= leap and np.all(np.diff(steps) <= leap):
+            return [(block, "believed")]
+
+        parts: list[tuple[Block, Verdict]] = []
+        held, start, strays = self.held, 0, 0
+        for row, step in enumerate(steps.tolist()):
+            if held is not None:
+                held_step = _step_of(held, grid)
+                if step < held_step - leap:
+                    strays += 1
+                elif _began_wrong(first, clock, held_step, grid, vetted):
+                    parts.append((held, "corrected"))
+                    first = clock = held_step
+                else:
+                    _refuse_long_gap(held_step - clock, int(held.instants[0]))
+                    parts.append((held, "believed"))
+                    clock = max(clock, held_step)
+                held = None
+            if step > clock + leap:
+                held = block[np.array([row])]
+                parts += [(block[start:row], "believed"), (held, "doubted")]
+                start = row + 1
+            else:
+                clock = max(clock, step)
+        self.held = held
+        counts["set_aside"] += strays
+        parts.append((block[start:], "believed"))
+        return [part for part in parts if len(part[0])]
+
+    def corrected_by_tick(self, step: int, grid: Grid) -> Block | None:
+        """The held row, if the time of day agrees with it and so all before it was wrong."""
+        held = self.held
+        if held is None or abs(step - _step_of(held, grid)) > _leap(grid):
+            return None
+        if not _began_wrong(self.first, self.clock, _step_of(held, grid), grid, vetted=True):
+            return None
+        self.held = None
+        return held
+
+    def start_again(self, counts: Counter[str]) -> None:
+        counts["set_aside"] += sum(int(tally["count"].max()) for tally in self.pending.values())
+        self.clock, self.open_from, self.pending = NEVER, NEVER, {}
+
+    def release(self, grid: Grid, counts: Counter[str]) -> Block | None:
+        """At the end of a record, the held row if it is within a year of the others."""
+        held, self.held = self.held, None
+        if held is None:
+            return None
+        ahead = (held.instants[0] - grid.instant(self.clock)) // grid.interval
+        if ahead <= min(grid.steps(366 * 24), MAX_GAP_STEPS):
+            return held
+        counts["set_aside"] += 1
+        return None
+
+    def add(
+        self, block: Block, grid: Grid, counts: Counter[str]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Take in the rows, and yield each step that they close with its readings."""
+        steps = (block.instants - grid.phase) // grid.interval
+        self._begin(int(steps[0]))
+        unused = np.zeros(2, np.int64)
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
+            step = int(steps[start])
+            self.clock = max(self.clock, step)
+            passed = _passed(self.sources, self.channels, block.columns, step, self.clock)
+            yield from self.close_before(passed)
+            if step < self.open_from:
+                unused[0] += np.isfinite(block.values[start:stop]).sum()
+                continue
+            if step not in self.pending:
+                self.pending[step] = np.zeros(len(self.channels), TALLY)
+            rows = (block.instants, block.values, block.rejected, start, stop)
+            tally_rows(self.pending[step], self.channels, block.columns, *rows, unused)
+        counts["late"] += int(unused[0])
+        counts["repeated"] += int(unused[1])
+
+    def awaited(self, steps: int) -> np.ndarray:
+        """The channels that keep steps open, though another source is this far ahead of them."""
+        reached = self.sources["reached"]
+        holding = (self.clock - reached <= self.sources["delay"] + 1) & (
+            reached < reached.max() - steps
+        )
+        return np.flatnonzero(holding[self.channels["source"]] & (self.channels["source"] >= 0))
+
+    def tick(self, step: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
+        """Let time pass with no readings, so that overdue sources stop holding steps open."""
+        if self.clock != NEVER:
+            _refuse_long_gap(step - self.clock, grid.instant(step))
+            self.clock = max(self.clock, step)
+            nobody = np.empty(0, np.int64)
+            yield from self.close_before(
+                _passed(self.sources, self.channels, nobody, step, self.clock)
+            )
+
+    def close_before(self, stop: int) -> Iterator[tuple[int, np.ndarray]]:
+        while self.open_from < stop:
+            step, readings = self.open_from, np.empty(len(self.channels), READING)
+            tally = self.pending.pop(step, None)
+            tally = np.zeros(len(readings), TALLY) if tally is None else tally
+            combine(tally, self.channels, readings)
+            self.open_from += 1
+            yield step, readings
+
+    def _begin(self, step: int) -> None:
+        if self.clock == NEVER:
+            self.first = self.clock = self.open_from = self.sources["reached"][:] = step
+
+
+def _step_of(block: Block, grid: Grid) -> int:
+    return (int(block.instants[0]) - grid.phase) // grid.interval
+
+
+def _leap(grid: Grid) -> int:
+    """The most steps that a row may be ahead and still be believed on its own."""
+    return grid.steps(24, at_least=10)
+
+
+def _began_wrong(first: int, last: int, step: int, grid: Grid, vetted: bool) -> bool:
+    """Whether to give up the record from `first` to `last`, now that rows go on from `step`."""
+    if step - last > MAX_GAP_STEPS and (vetted or first == last):
+        return True
+    return (
+        grid.instant(last) < _RESET_BEFORE
+        and last - first <= grid.steps(24 * _RESET_LASTS_DAYS)
+        and step - last > grid.steps(24 * _RESET_LEAPS_DAYS)
+    )
+
+
+def _refuse_long_gap(steps: int, instant: int) -> None:
+    if steps > MAX_GAP_STEPS:
+        raise InputError(
+            f"{to_moment(instant):%Y-%m-%d %H:%M} is {steps:,} steps after the reading before "
+            f"it, and a gap may be at most {MAX_GAP_STEPS:,}: check the logger's clock"
+        )
+
+
+@kernel
+def _passed(sources: Array, channels: Array, columns: np.ndarray, step: int, clock: int) -> int:
+    """Note that `columns` have reached `step`; return the first step that a source owes."""
+    for column in columns:
+        if channels[column].source >= 0:
+            source = sources[channels[column].source]
+            source.reached = max(source.reached, step)
+    owed = clock
+    for source in sources:
+        if clock - source.reached <= source.delay + 1:
+            owed = min(owed, source.reached)
+    return owed

@@ -1,0 +1,114 @@
+"""Periods that the models must treat specially, and how operators' commands alter them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from spanwatch.commands import Maintenance, Rebaseline
+from spanwatch.common.grid import NEVER, Grid, to_instant
+from spanwatch.monitor.ledger.decisions import Decision
+
+# excluded: never trained on.  muted: also not watched.  restart: levels before and after its
+# start are not compared.
+Effect = Literal["excluded", "muted", "restart"]
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    owner: str  # the id of the alert or command that it belongs to, or "event"
+    effect: Effect
+    channels: tuple[str, ...]  # empty for all
+    start: int  # nanoseconds since 1970, UTC
+    end: int
+    settled: int = NEVER  # under an alert: when the change had happened
+    new_coefficient: bool = False  # and whether it was in the thermal coefficient
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # immutable
+
+
+def in_force(found: Iterable[Exclusion], decisions: Iterable[Decision]) -> Iterator[Exclusion]:
+    """What the monitor found, as the commands that stand leave it."""
+    closings = defaultdict[str, list[Decision]](list)
+    for decision in decisions:
+        command = decision.command
+        if isinstance(command, Maintenance):
+            period = to_instant(command.start), to_instant(command.end)
+            yield Exclusion(decision.id, "muted", command.channels, *period)
+        if isinstance(command, Rebaseline):
+            since = to_instant(command.since)
+            yield Exclusion(decision.id, "restart", command.channels, since, since)
+        for alert in decision.alerts if command.action != "acknowledge" else ():
+            closings[alert].append(decision)
+    by_owner = defaultdict[tuple[str, tuple[str, ...]], list[Exclusion]](list)
+    for exclusion in found:
+        by_owner[exclusion.owner, exclusion.channels].append(exclusion)
+    for (owner, channels), own in by_owner.items():
+        closing = next((d for d in closings.get(owner, ()) if covers(d, channels[0])), None)
+        yield from _after_closing(own, closing) if closing else own
+
+
+def covers(closing: Decision, channel: str) -> bool:
+    """Whether a command that touched an alert has dealt with this channel of it."""
+    command = closing.command
+    return not isinstance(command, Rebaseline) or channel in (command.channels or [channel])
+
+
+def _after_closing(own: list[Exclusion], closing: Decision) -> Iterator[Exclusion]:
+    """Of one alert and channel. Maintenance leaves none, so that what lasts is raised anew."""
+    command, restarts = closing.command, [each for each in own if each.effect == "restart"]
+    if command.action == "dismiss":
+        yield from restarts
+    if not isinstance(command, Rebaseline):
+        return
+    for exclusion in (each for each in own if each.effect == "excluded"):
+        settled = max(to_instant(command.since), exclusion.settled)
+        yield replace(exclusion, end=settled)
+        if exclusion.new_coefficient:  # all that the channel had learnt is now wrong
+            yield Exclusion(closing.id, "muted", exclusion.channels, NEVER, settled)
+            restarts = []  # each swing of the weather passed for a step
+        yield Exclusion(closing.id, "restart", exclusion.channels, settled, settled)
+    yield from restarts
+
+
+class Exclusions:
+    """Those in force, arranged for looking up."""
+
+    def __init__(self, exclusions: Iterable[Exclusion]) -> None:
+        self._latest_first = sorted(exclusions, key=lambda each: -each.end)
+        self._by_channel = defaultdict[str | None, list[Exclusion]](list)
+        for exclusion in self._latest_first:
+            for channel in exclusion.channels or [None]:
+                self._by_channel[channel].append(exclusion)
+
+    def of(self, channel: str, *effects: Effect) -> list[Exclusion]:
+        own = [*self._by_channel.get(channel, ()), *self._by_channel.get(None, ())]
+        return [each for each in own if each.effect in effects]
+
+    def during(self, channel: str, steps: np.ndarray, grid: Grid, *effects: Effect) -> np.ndarray:
+        """Which of the ascending `steps` overlap a period with one of the effects."""
+        starts, inside = steps * grid.interval + grid.phase, np.zeros(len(steps), bool)
+        for each in self.of(channel, *effects):
+            inside[slice(*starts.searchsorted([each.start - grid.interval + 1, each.end]))] = True
+        return inside
+
+    def segments(self, channel: str, steps: np.ndarray, grid: Grid) -> np.ndarray:
+        """For each step, the number of restarts up to it."""
+        restarts = sorted(each.start for each in self.of(channel, "restart"))
+        return np.searchsorted(restarts, steps * grid.interval + grid.phase, "right")
+
+    def at(self, step: int, grid: Grid, index: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Which of a site's channels are muted in a step, and which may not be trained on."""
+        (muted, excluded), start = np.zeros((2, len(index)), bool), grid.instant(step)
+        for each in self._latest_first:
+            if each.end <= start:
+                break
+            if each.start < start + grid.interval:
+                named = [index[name] for name in each.channels if name in index]
+                channels = named if each.channels else slice(None)
+                excluded[channels] |= each.effect != "restart"
+                muted[channels] |= each.effect == "muted"
+        return muted, excluded

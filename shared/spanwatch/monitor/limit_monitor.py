@@ -1,0 +1,101 @@
+"""A bridge's limits by themselves, for a service that must never wait for a model."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.commands import Command
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import to_instant, to_moment
+from spanwatch.monitor import archive
+from spanwatch.monitor.align.block import Block, read_frame
+from spanwatch.monitor.ledger import Ledger
+from spanwatch.monitor.ledger.agenda import Agenda, due
+from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.limits.limits import Limits
+from spanwatch.monitor.upgrade import limits_of_version_1
+from spanwatch.site.schema import Site
+
+
+@archive.stored
+@dataclass
+class LimitMonitor:
+    """Told what a Monitor is told, it has the same limit alerts in its ledger, and no others."""
+
+    limits: Limits
+    ledger: Ledger
+    agenda: Agenda
+
+    @classmethod
+    def new(cls, site: Site) -> Self:
+        monitor = cls(Limits.new(site), Ledger(site.bridge.id), Agenda())
+        monitor.agenda.schedule(*site.commands)
+        return monitor
+
+    @property
+    def site(self) -> Site:
+        return self.limits.site
+
+    def process(self, frame: pd.DataFrame) -> None:
+        block = self._read(frame)
+        while len(block):
+            self._run_commands(int(block.instants[0]))
+            stop = self.agenda.rows_before_next(block.instants)
+            self.limits.check(block[:stop], self.ledger)
+            block = block[stop:]
+
+    def check_apart(self, frame: pd.DataFrame, doubt: str, now: datetime) -> None:
+        """Readings that no model sees. Those from a clock that is ahead are taken to end `now`."""
+        block = self._read(frame)
+        ahead = block.instants > to_instant(now)
+        if doubt and ahead.any():
+            doubt += f" (it bears the time {to_moment(block.instants[-1]):%Y-%m-%d %H:%M} UTC)"
+            lead = block.instants[-1] - to_instant(now)
+            block = replace(block, instants=np.where(ahead, block.instants - lead, block.instants))
+        self.limits.check_apart(block, self.ledger, doubt)
+
+    def tick(self, now: datetime) -> None:
+        self.limits.close_before(to_instant(now), self.ledger)
+        self._run_commands(to_instant(now))
+
+    def command(self, command: Command, now: datetime) -> None:
+        with suppress(InputError):  # it is about an alert of the detector's, which answers for it
+            self.obey(self.ledger.decide(command, now, self.site))
+
+    def obey(self, decision: Decision) -> None:
+        self.ledger.enter(decision)
+
+    def with_site(self, site: Site) -> None:
+        self.agenda.follow_edit(self.site, site)
+        self.limits = self.limits.with_site(site, self.ledger)
+
+    def resume(self) -> None:
+        """The readings of the replay were judged before: what is not on record is no alert."""
+        ledger = self.ledger
+        for alert in ledger.open_alerts:
+            if alert.id not in ledger.recalled:
+                del ledger.alerts[alert.id]
+        ledger.resume()
+        self.limits.take_over(ledger)
+
+    def snapshot(self) -> bytes:
+        return archive.dump(self)
+
+    @classmethod
+    def restore(cls, data: bytes, name: str = "snapshot") -> Self:
+        """From its own snapshot, or from a Monitor's of version 1, which had the limits."""
+        monitor = archive.load(cls, data, name, limits_of_version_1)
+        monitor.limits.take_over(monitor.ledger)
+        return monitor
+
+    def _read(self, frame: pd.DataFrame) -> Block:
+        return read_frame(frame, self.site, self.limits.calibration, Counter())
+
+    def _run_commands(self, instant: int) -> None:
+        for command in self.agenda.take_due(instant):
+            self.command(command, to_moment(due(command)))

@@ -1,0 +1,276 @@
+"""The monitor of one bridge: a pure function of the readings, ticks and commands given to it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from spanwatch.alerts import Alert
+from spanwatch.commands import Command, Maintenance, Rebaseline, Undo
+from spanwatch.common.errors import InputError
+from spanwatch.common.grid import NEVER, to_instant, to_moment
+from spanwatch.monitor import archive
+from spanwatch.monitor.align.block import Block, read_frame
+from spanwatch.monitor.ledger import Ledger
+from spanwatch.monitor.ledger.agenda import due
+from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.pipeline import Pipeline
+from spanwatch.monitor.site_change import carry_over
+from spanwatch.monitor.snapshot import State
+from spanwatch.monitor.update import Update
+from spanwatch.monitor.upgrade import monitor_of_version_1
+from spanwatch.site.schema import Site
+from spanwatch.site.wording import when
+
+Listener = Callable[[list[Alert]], None]
+_FAR_AHEAD = "it is dated far ahead of those before it"
+
+
+class Monitor:
+    """Feed it readings in the order in which they arrived; it returns results and alerts."""
+
+    def __init__(self, site: Site) -> None:
+        self._state = State.new(site)
+
+    @property
+    def site(self) -> Site:
+        return self._state.context.site
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._state.context.ledger
+
+    @property
+    def open_alerts(self) -> list[Alert]:
+        return self.ledger.open_alerts
+
+    @property
+    def commands(self) -> dict[str, Command]:
+        """The commands that can still be undone, by id, oldest first."""
+        return {name: decision.command for name, decision in self.ledger.undoable.items()}
+
+    def process(
+        self, frame: pd.DataFrame, on_limits: Listener | None = None, vetted: bool = False
+    ) -> Update:
+        """Take in readings: a DatetimeIndex, and a column for each channel that reported.
+
+        `on_limits` hears of changed limit alerts at once, before any model runs or is refitted.
+        `vetted` says that no row is from the future. After a gap too long to cross, the monitor
+        then starts again rather than refuse them.
+        Raises InputError, and changes nothing, if the frame cannot be used.
+        """
+        state, update = self._state, self._new_update()
+        block = read_frame(frame, self.site, state.calibration, update.counts)
+        if not len(block):
+            return self._complete(update)
+        for part, verdict in state.joiner.admit(block, state.context.grid, update.counts, vetted):
+            if verdict == "corrected":
+                self._start_again(part, update)
+            if verdict != "doubted":
+                self._take(part, update, on_limits)
+            elif state.limits:
+                doubt, horizon = ("", part.instants[0]) if vetted else (_FAR_AHEAD, self._clock)
+                state.limits.check_apart(part, self.ledger, doubt, int(horizon))
+                self._tell_of_limits(on_limits)
+        return self._complete(update)
+
+    def check_limits(self, frame: pd.DataFrame, doubt: str = "") -> Update:
+        """For readings that the models cannot be given. An alert states the `doubt`, if any."""
+        state, update = self._state, self._new_update()
+        block = read_frame(frame, self.site, state.calibration, update.counts)
+        if state.limits and doubt:
+            state.limits.check_apart(block, self.ledger, doubt)
+        elif state.limits:
+            state.limits.check(block, self.ledger)
+        return self._complete(update)
+
+    def tick(self, now: datetime) -> Update:
+        """Say that it is `now`, so that silence is noticed although nothing arrives."""
+        state, update = self._state, self._new_update()
+        grid = state.context.grid
+        if row := state.joiner.corrected_by_tick(grid.step(now), grid):
+            self._start_again(row, update)
+            self._take(row, update)
+        self._close(state.joiner.tick(grid.step(now), grid), update)
+        if state.limits:
+            state.limits.close_before(to_instant(now), self.ledger)
+        self._run_commands(to_instant(now), update)
+        return self._complete(update)
+
+    def finish(self) -> Update:
+        """Close every step that has readings, at the end of a record."""
+        state, update = self._state, self._new_update()
+        if last_row := state.joiner.release(state.context.grid, update.counts):
+            self._take(last_row, update)
+        if state.joiner.clock != NEVER:
+            if state.limits:
+                state.limits.close_before(
+                    self._clock + 2 * state.context.grid.interval, self.ledger
+                )
+            self._close(state.joiner.close_before(state.joiner.clock + 1), update)
+        return self._complete(update)
+
+    def preview(self, command: Command) -> list[Alert]:
+        """The alerts that the command would touch now. Raises InputError if it cannot be done."""
+        touched = self.ledger.decide(command, self.judged_until, self.site).alerts
+        return [self.ledger.alerts[name] for name in touched if name in self.ledger.alerts]
+
+    def command(self, command: Command) -> Update:
+        """Carry out an operator's command: now, or at its `at` if that is still to come."""
+        if command.at and self._state.context.grid.step(command.at) > self._state.joiner.clock:
+            self._state.agenda.schedule(command)
+        else:
+            self._obey(self.ledger.decide(command, command.at or self.judged_until, self.site))
+        return self._complete(self._new_update())
+
+    def with_site(self, site: Site) -> Update:
+        """Adopt an edited site file. Channels whose meaning is unchanged keep what they learnt."""
+        self._state = carry_over(self._state, site)
+        return self._complete(self._new_update())
+
+    def snapshot(self) -> bytes:
+        return archive.dump(self._state)
+
+    @classmethod
+    def restore(cls, data: bytes, name: str = "snapshot") -> Self:
+        """The monitor that made the snapshot, with its site. `name` is for error messages."""
+        monitor = cls.__new__(cls)
+        monitor._state = state = archive.load(State, data, name, monitor_of_version_1)
+        if state.limits:
+            state.limits.take_over(monitor.ledger)
+        return monitor
+
+    def save(self, path: str | Path) -> None:
+        """Write a snapshot. A crash leaves the old file or the new one, never a part of either."""
+        partial = Path(f"{path}.partial")
+        with partial.open("wb") as file:
+            file.write(self.snapshot())
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.restore(Path(path).read_bytes(), str(path))
+
+    # For the detector service.
+
+    @property
+    def judged_until(self) -> datetime:
+        return self._state.context.grid.end(self._last_step)
+
+    def leave_limits(self) -> None:
+        """From now on another checks the limits, and owns their alerts."""
+        self._state.limits = None
+        self.ledger.alerts = {n: a for n, a in self.ledger.alerts.items() if a.category != "limit"}
+
+    def obey(self, decision: Decision) -> Update:
+        """A command whose alerts were chosen elsewhere."""
+        self._obey(decision)
+        return self._complete(self._new_update())
+
+    def resume(self) -> Update:
+        """End a replay that began with the ledger's `recall`."""
+        self.ledger.resume()
+        self._follow_ledger([], "It was not found again when the bridge was learnt anew")
+        return self._complete(self._new_update())
+
+    def awaited(self, steps: int) -> list[str]:
+        """The channels that hold up the judging of others, which are this many steps ahead."""
+        return [self.site.names[index] for index in self._state.joiner.awaited(steps)]
+
+    def stop_waiting(self, channels: Iterable[str]) -> Update:
+        """Judge the others without them from now on."""
+        state, update = self._state, self._new_update()
+        sources = state.joiner.channels["source"][[self.site.index[name] for name in channels]]
+        state.joiner.sources["delay"][sources] = 0
+        self._close(state.joiner.tick(state.joiner.clock, state.context.grid), update)
+        return self._complete(update)
+
+    @property
+    def _last_step(self) -> int:
+        """That was closed."""
+        return max(self._state.joiner.open_from, 0) - 1
+
+    @property
+    def _clock(self) -> int:
+        return self._state.context.grid.instant(max(self._state.joiner.clock, 0))
+
+    def _take(self, block: Block, update: Update, on_limits: Listener | None = None) -> None:
+        """Limits first, then the models; a waiting command goes in before the first row past it."""
+        state = self._state
+        while len(block):
+            self._run_commands(int(block.instants[0]), update)
+            stop = state.agenda.rows_before_next(block.instants)
+            if state.limits:
+                state.limits.check(block[:stop], self.ledger)
+                self._tell_of_limits(on_limits)
+            self._close(state.joiner.add(block[:stop], state.context.grid, update.counts), update)
+            block = block[stop:]
+
+    def _tell_of_limits(self, on_limits: Listener | None) -> None:
+        changed = [alert for alert in self.ledger.changed.values() if alert.category == "limit"]
+        if on_limits and changed:
+            on_limits(changed)
+
+    def _start_again(self, first_row: Block, update: Update) -> None:
+        """Forget all that was learnt. No alert ends by that."""
+        state, context = self._state, self._state.context
+        last, now = context.grid.end(state.joiner.clock), to_moment(first_row.instants[0])
+        if state.joiner.open_from > state.joiner.first:  # else nothing has been judged
+            update.notes.append(
+                f"The readings leapt from {when(last)} to {when(now)}, as when a logger's clock is "
+                "put right. Learning started again from there."
+            )
+        state.joiner.start_again(update.counts)
+        state.pipeline = Pipeline.new(context)
+        for owner in {each.owner for each in self.ledger.exclusions} & self.ledger.alerts.keys():
+            self.ledger.alter_exclusions(owner, lambda _: None)
+        cause = "Learning started again after a leap in time"
+        state.pipeline.take_over(context, context.grid.step(now), cause)
+
+    def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
+        for step, readings in steps:
+            self._state.pipeline.advance(self._state.context, step, readings, update)
+
+    def _run_commands(self, instant: int, update: Update) -> None:
+        for command in self._state.agenda.take_due(instant):
+            now = command.at or self.judged_until
+            named = getattr(command, "alert", None)
+            if named and named not in self.ledger.alerts and not self._state.limits:
+                continue  # it may be one of the limits' alerts
+            try:
+                self._obey(self.ledger.decide(command, now, self.site))
+            except InputError as error:
+                update.notes.append(f"{command.action} at {to_moment(due(command))}: {error}")
+
+    def _obey(self, decision: Decision) -> None:
+        command, site, pipeline = decision.command, self.site, self._state.pipeline
+        undone = self.ledger.decisions.get(command.command) if isinstance(command, Undo) else None
+        self.ledger.enter(decision)
+        command, channels = (undone or decision).command, []
+        if isinstance(command, Rebaseline) or (
+            isinstance(command, Maintenance) and command.start < self.judged_until
+        ):
+            channels = [site.index[n] for n in command.channels or site.names if n in site.index]
+        if isinstance(decision.command, Rebaseline) and decision.command.channels:
+            pipeline.screen.forget([index for index in channels if pipeline.reported[index]])
+        self._follow_ledger(channels, "What was learnt of it is no longer kept")
+
+    def _follow_ledger(self, channels: list[int], cause: str) -> None:
+        state = self._state
+        state.pipeline.structure.relearn(state.context, self._last_step, channels)
+        if not self.ledger.recalled:
+            state.pipeline.take_over(state.context, self._last_step, cause)
+
+    def _new_update(self) -> Update:
+        return Update(self.site, self._state.context.grid)
+
+    def _complete(self, update: Update) -> Update:
+        update.alerts, update.decisions = self.ledger.take_changes()
+        update.counts = +update.counts
+        return update

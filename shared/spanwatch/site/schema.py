@@ -1,0 +1,189 @@
+"""A site: one bridge, its channels and their limits. `docs/site-file.md` lists every key."""
+
+from datetime import timedelta, tzinfo
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from spanwatch.commands import Command
+from spanwatch.common.settings import Duration, Period, Settings, parse_zone
+from spanwatch.site.formula import Formula
+
+MAX_CHANNELS = 5000
+MAX_SPLITS = 31  # of one tree
+
+Driver = Literal["temperature", "traffic", "solar", "rain", "wind", "humidity", "water_level"]
+Response = Literal[
+    "displacement", "strain", "tilt", "crack", "frequency", "force", "acceleration", "other"
+]
+Kind = Literal[Driver, Response, "health"]
+Aggregate = Literal["mean", "rms", "peak", "range"]
+DRIVERS: tuple[str, ...] = get_args(Driver)
+RESPONSES: tuple[str, ...] = get_args(Response)
+
+
+class Bridge(Settings):
+    id: str = Field(pattern=r"^\w[\w.-]*$", max_length=64)
+    name: str = ""
+    timezone: str = "UTC"  # of timestamps that carry none
+    interval: Duration = Field(
+        default=timedelta(minutes=10), ge=timedelta(seconds=1), le=timedelta(days=31)
+    )
+    date_order: Literal["day-first", "month-first"] | None = None
+    sensitivity: float = Field(default=1.0, ge=0.25, le=4)  # divides every structural threshold
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        parse_zone(name)
+        return name
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.timezone)
+
+
+class Limit(Settings):
+    """One level of limits, in the channel's unit; `rate` is in units per hour."""
+
+    high: float | None = None
+    low: float | None = None
+    rate: float | None = Field(default=None, gt=0)
+    readings: int = Field(default=1, ge=1, le=1_000_000)  # in a row beyond it, to count
+    duration: Duration | None = Field(default=None, le=timedelta(days=366))  # and for how long
+
+    @model_validator(mode="after")
+    def _low_below_high(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class Channel(Settings):
+    kind: Kind
+    unit: str = ""
+    location: str = ""
+    source: str | None = None  # its logger
+    aggregate: Aggregate | None = None  # how readings within a step are combined
+    scale: float = 1.0  # calibration: value = scale × reading + offset
+    offset: float = 0.0
+    range: tuple[float, float] | None = None  # what the sensor can measure, once calibrated
+    sentinels: tuple[float, ...] = ()  # the logger's codes for "no value", beyond the usual ones
+    formula: str | None = None
+    matters: float | None = Field(default=None, gt=0)  # the smallest change that pages
+    amber: Limit = Limit()
+    red: Limit = Limit()
+
+    @field_validator("formula")
+    @classmethod
+    def _valid_formula(cls, text: str | None) -> str | None:
+        if text is not None:
+            Formula(text)
+        return text
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.scale == 0:
+            raise ValueError("scale must not be 0")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("range must be [lowest, highest]")
+        for side, sign in (("high", 1), ("low", -1), ("rate", 1)):
+            amber, red = getattr(self.amber, side), getattr(self.red, side)
+            if amber is not None and red is not None and sign * amber > sign * red:
+                raise ValueError(f"the amber {side} limit lies beyond the red one")
+        return self
+
+    @property
+    def combined_by(self) -> Aggregate:
+        return self.aggregate or ("rms" if self.kind == "acceleration" else "mean")
+
+    @property
+    def is_response(self) -> bool:
+        return self.kind in RESPONSES
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.is_response or self.kind == "traffic"
+
+
+class Source(Settings):
+    delay: Duration  # how far it may lag before it is overdue
+
+
+class Event(Period):
+    """A closure, works or load test: watched, but never learnt from."""
+
+    what: str = ""
+
+
+class Trees(Settings):
+    """One response's tree ensemble, as `spanwatch tune` writes it."""
+
+    method: Literal["bagging", "boosting"]
+    leaf_size: int = Field(default=15, ge=1, le=1000)  # the fewest readings in a leaf
+    splits: int = Field(default=7, ge=1, le=MAX_SPLITS)  # the most in a tree
+    shrinkage: float = Field(default=0.25, gt=0, le=1)  # of each boosted tree
+
+
+class Site(Settings):
+    version: Literal[1] = 1
+    bridge: Bridge
+    channels: dict[str, Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
+    sources: dict[str, Source] = Field(default_factory=dict)
+    trees: dict[str, Trees] = Field(default_factory=dict)
+    events: tuple[Event, ...] = ()
+    commands: tuple[Command, ...] = ()
+
+    @model_validator(mode="after")
+    def _references_exist(self) -> Self:
+        used = {f"channels.{name}.formula": f.inputs for name, f in self.formulas.items()}
+        used["trees"] = list(self.trees)
+        for table, entries in (("events", self.events), ("commands", self.commands)):
+            for number, entry in enumerate(entries, 1):
+                used[f"{table} no. {number}"] = list(getattr(entry, "channels", ()))
+        for place, names in used.items():
+            if unknown := [name for name in names if name not in self.channels]:
+                raise ValueError(f'{place}: there is no channel "{unknown[0]}"')
+        if others := [name for name in self.trees if not self.channels[name].is_response]:
+            raise ValueError(f"trees.{others[0]}: only a response has trees")
+        for number, command in enumerate(self.commands, 1):
+            if command.at is None and command.action not in ("rebaseline", "maintenance"):
+                raise ValueError(f"commands no. {number}: give the time of this command as `at`")
+        if idle := self.sources.keys() - {channel.source for channel in self.channels.values()}:
+            raise ValueError(f"sources.{min(idle)}: no channel names this source")
+        return self
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.channels)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each channel's position in the site file, by which the monitor's arrays are ordered."""
+        return {name: index for index, name in enumerate(self.channels)}
+
+    def indices(self, *kinds: str) -> list[int]:
+        return [index for index, c in enumerate(self.channels.values()) if c.kind in kinds]
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        """The calculated channels, each after those that it uses."""
+        parsed = {name: Formula(c.formula) for name, c in self.channels.items() if c.formula}
+        try:
+            order = TopologicalSorter({name: f.inputs for name, f in parsed.items()}).static_order()
+            return {name: parsed[name] for name in order if name in parsed}
+        except CycleError as error:
+            raise ValueError(f"formulas use each other: {' → '.join(error.args[1])}") from None
+
+    @cached_property
+    def rests_on(self) -> dict[str, set[str]]:
+        """Each channel with all that it is calculated from. Overlapping ones are related."""
+        found = {name: {name} for name in self.channels}
+        for name, formula in self.formulas.items():
+            found[name].update(*(found[each] for each in formula.inputs))
+        return found
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # immutable
