@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from spanwatch.alerts import Alert
+from spanwatch.alerts import Alert, is_worse
 from spanwatch.common.errors import InputError
 from spanwatch_services.notify.messages import Message
 from spanwatch_services.notify.pagers import PAGERS
@@ -30,7 +30,7 @@ class Destination:
         return (
             alert.bridge in (route.bridges or [alert.bridge])
             and alert.category in (route.categories or [alert.category])
-            and route.severity in ("warning", alert.severity)
+            and not is_worse(route.severity, alert.severity)
         )
 
 

@@ -9,8 +9,14 @@ from spanwatch.alerts import Alert
 from spanwatch.site.wording import listed, when
 from spanwatch_services.store.outbox import Kind, Notice
 
-Tone = Literal["critical", "warning", "withdrawn", "cleared", "test"]
-TONES: tuple[Tone, ...] = ("critical", "warning", "withdrawn", "cleared")  # the worst first
+Tone = Literal["critical", "warning", "notice", "withdrawn", "cleared", "test"]
+TONES: tuple[Tone, ...] = (
+    "critical",
+    "warning",
+    "notice",
+    "withdrawn",
+    "cleared",
+)  # the worst first
 SUMMARY_ENTRIES = 20
 _PREFIXES = {
     "worsened": "Worse: ",

@@ -13,6 +13,7 @@ logger = logging.getLogger("spanwatch")
 _TYPES: dict[Tone, NotifyType] = {
     "critical": NotifyType.FAILURE,
     "warning": NotifyType.WARNING,
+    "notice": NotifyType.INFO,
     "withdrawn": NotifyType.INFO,
     "cleared": NotifyType.SUCCESS,
     "test": NotifyType.INFO,

@@ -7,7 +7,6 @@ import numpy as np
 
 from spanwatch.analyses.record import Record
 from spanwatch.common.compiled import single_threaded
-from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.predict import arima, lessons, selection, training, trees
 from spanwatch.monitor.predict.drivers import FROST, NOW, TREND, Drivers
 from spanwatch.monitor.predict.features import complete, feature_table
@@ -168,7 +167,7 @@ def follow_traffic(record: Record, name: str, values: np.ndarray) -> np.ndarray:
 
     Each step is forecast before its value is seen.
     """
-    context = replace(record.context, ledger=Ledger(record.site.bridge.id))
+    context = record.context
     traffic = Traffic.new(record.site.index[name], context.grid)
     results, steps = np.full(len(values), np.nan, RESULT), np.arange(len(values))
     steps += record.rows["step"][0]

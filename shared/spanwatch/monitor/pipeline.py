@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch.alerts import Alert
 from spanwatch.common.compiled import Array
 from spanwatch.monitor.context import Context
+from spanwatch.monitor.incidents.traffic import TrafficWatch
 from spanwatch.monitor.predict.traffic import Traffic
 from spanwatch.monitor.screening.faults import Faults
 from spanwatch.monitor.screening.screen import Screen
@@ -30,6 +31,7 @@ class Pipeline:
     faults: Faults
     structure: Structure
     traffic: list[Traffic]
+    traffic_watches: list[TrafficWatch]
     modelled: Array
     reported: Array  # each channel's fault, as the alerts have it
     blank: Array  # results with nothing in them
@@ -42,6 +44,7 @@ class Pipeline:
             faults=Faults(),
             structure=Structure.new(context),
             traffic=[Traffic.new(index, grid) for index in site.indices("traffic")],
+            traffic_watches=[TrafficWatch(index) for index in site.indices("traffic")],
             modelled=np.array(modelled(site), np.int64),
             reported=np.zeros(len(site.channels), np.int64),
             blank=np.full(len(modelled(site)), np.nan, RESULT),
@@ -56,9 +59,12 @@ class Pipeline:
         responses = structure.models.channels
         own = results[: len(responses)]
         structure.advance(context, step, believed[responses], ~excluded[responses], habits, own)
-        for row, traffic in enumerate(self.traffic, len(responses)):
-            index = traffic.channel
-            traffic.advance(context, step, believed[index], not excluded[index], results[row])
+        counts = zip(self.traffic, self.traffic_watches, results[len(responses) :], strict=True)
+        for traffic, watch, result in counts:
+            value = believed[traffic.channel]
+            traffic.advance(context, step, value, not excluded[traffic.channel], result)
+            if not np.isnan(score := float(result["score"])):
+                watch.advance(context, step, float(value), float(result["ensemble"]), score)
 
         unwatched = self.modelled[np.isnan(results["score"])]
         statuses[unwatched[statuses[unwatched] == OK]] = LEARNING
@@ -91,7 +97,7 @@ class Pipeline:
                 episodes.end(episode, structure.scene(context, step))
         followed = {e.alert for e in (*episodes.open, *episodes.closed_by_people) if e.is_whole}
         followed.update(*(fault.alerts for fault in self.faults.open))
-        followed.update(*([traffic.alert, *traffic.dismissed] for traffic in self.traffic))
+        followed.update(*([watch.alert, *watch.dismissed] for watch in self.traffic_watches))
         for alert in sorted(ledger.open_alerts, key=lambda alert: alert.category != "sensor"):
             is_ours = alert.category != "limit" and alert.type != "not_current"
             if is_ours and not (
@@ -101,10 +107,9 @@ class Pipeline:
 
     def _adopt(self, alert: Alert, context: Context) -> bool:
         if alert.category == "traffic":
-            for traffic in self.traffic:
-                if context.site.names[traffic.channel] == alert.channels[0]:
-                    traffic.dismissed += [traffic.alert] if traffic.alert else []
-                    traffic.alert = alert.id
+            for watch in self.traffic_watches:
+                if context.site.names[watch.channel] == alert.channels[0]:
+                    watch.follow(alert.id)
                     return True
             return False
         if channels := self.faults.adopt(alert, context):

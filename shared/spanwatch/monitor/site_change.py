@@ -1,6 +1,7 @@
 """Carry what a monitor has learnt over to an edited site file."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.align.joiner import Joiner
 from spanwatch.monitor.detect.change import Change
 from spanwatch.monitor.detect.episodes import Episode
+from spanwatch.monitor.incidents.traffic import TrafficWatch
 from spanwatch.monitor.pipeline import Pipeline
 from spanwatch.monitor.predict.responses import VIEWS
+from spanwatch.monitor.predict.traffic import Traffic
 from spanwatch.monitor.snapshot import State
 from spanwatch.monitor.structure import Structure
 from spanwatch.site.schema import Channel, Site
 
 Moves = dict[int, int]  # from an old position to a new one
+Counted = TypeVar("Counted", Traffic, TrafficWatch)
 
 
 def carry_over(old: State, site: Site) -> State:
@@ -102,9 +106,14 @@ def _carry_pipeline(old: Pipeline, new: Pipeline, moves: Moves) -> None:
         if len(still_faulty := _moved(fault.still_faulty, moves)) == len(fault.still_faulty):
             channels = _moved(fault.channels, moves)
             new.faults.open.append(replace(fault, channels=channels, still_faulty=still_faulty))
-    kept = {moves[t.channel]: t for t in old.traffic if t.channel in moves}
-    new.traffic = [replace(kept.get(t.channel, t), channel=t.channel) for t in new.traffic]
+    new.traffic = _carry_traffic(old.traffic, new.traffic, moves)
+    new.traffic_watches = _carry_traffic(old.traffic_watches, new.traffic_watches, moves)
     _carry_structure(old.structure, new.structure, moves)
+
+
+def _carry_traffic(old: list[Counted], new: list[Counted], moves: Moves) -> list[Counted]:
+    kept = {moves[each.channel]: each for each in old if each.channel in moves}
+    return [replace(kept.get(each.channel, each), channel=each.channel) for each in new]
 
 
 def _carry_structure(old: Structure, new: Structure, moves: Moves) -> None:

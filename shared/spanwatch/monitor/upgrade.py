@@ -66,6 +66,7 @@ def monitor_of_version_1(state: Json, arrays: Arrays) -> Json:
         "exclusions": [_exclusion(each, names, changes, grid) for each in stretches],
         "command_count": operations["count"],
     }
+    pipeline["traffic_watches"] = pipeline["traffic"]  # one record held the fields of both
     limits = _limits(pipeline.pop("limits"), context["site"], arrays)
     return state | {"limits": limits, "agenda": {"waiting": operations["waiting"]}}
 

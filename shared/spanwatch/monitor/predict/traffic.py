@@ -1,10 +1,10 @@
-"""Traffic: a weekly profile, an ARIMA on the difference from it, and alerts when it departs.
+"""Traffic: a weekly profile, and an ARIMA on the difference from it.
 
 The profile is a seasonal ARIMA(0,1,1): last week's forecast plus a share of its error. Where the
 Forth Road Bridge study subtracts last week alone, this keeps one holiday from echoing a week later.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from spanwatch.common.grid import DAY, Grid, nanoseconds
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.predict import arima
 from spanwatch.monitor.predict.drift import DriftWatch
-from spanwatch.site.wording import amount, located, when
 
 PROFILE_RATE = 0.15
 SHARED_BY_DAYS = 0.3  # of a change at one hour, what the same hour of other days takes on
@@ -35,10 +34,6 @@ class Traffic:
     count: int = 0
     refit_at: int = 24
     fitted: bool = False
-    run: int = 0  # unusual readings in a row, negative if low; ordinary ones during an alert
-    run_since: int = 0
-    alert: str = ""
-    dismissed: list[str] = field(default_factory=list)  # earlier alerts of the same departure
 
     @classmethod
     def new(cls, channel: int, grid: Grid) -> Self:
@@ -65,8 +60,7 @@ class Traffic:
             )
         if not np.isnan(value):
             if self.fitted and self.week[slot]["count"] >= 3:
-                result["score"] = score = abs(value - usual) / max(3 * spread, UNUSUAL * usual)
-                self._watch(context, step, value, usual, score)
+                result["score"] = abs(value - usual) / max(3 * spread, UNUSUAL * usual)
             if learn:
                 _learn(self.week, slot, value)
                 self._remember(step, difference, abs(difference - ahead) / (width or np.nan))
@@ -82,44 +76,6 @@ class Traffic:
             self.model[0] = arima.fit_arima(self.differences[order], self.steps[order], 0.0)
             self.refit_at, self.fitted = self.count + min(self.count // 4, KEPT // 4), True
             self.drift.reset(0)
-
-    def _watch(self, context: Context, step: int, value: float, usual: float, score: float) -> None:
-        grid, ledger = context.grid, context.ledger
-        lasting, direction = grid.steps(3, at_least=2), 1 if value > usual else -1
-        if self.alert and score > 1 and ledger.is_due_again(self.alert, grid.end(step)):
-            self.dismissed, self.alert, self.run = [*self.dismissed, self.alert], "", 0
-        if self.alert:
-            self.run = self.run + 1 if score < 0.7 else 0
-            if self.run >= 2 * lasting:
-                for alert in (*self.dismissed, self.alert):
-                    ledger.end(alert, grid.end(step), "traffic is back to its weekly pattern")
-                self.alert, self.dismissed, self.run = "", [], 0
-            return
-        if score <= 1 or self.run * direction < 0:
-            self.run = 0
-        if score > 1:
-            self.run_since = self.run_since if self.run else step
-            self.run += direction
-        if abs(self.run) >= lasting:
-            name, onset = context.site.names[self.channel], grid.start(self.run_since)
-            unit, side = context.site.channels[name].unit, "high" if direction > 0 else "low"
-            self.run = 0
-            self.alert = ledger.open(
-                category="traffic",
-                type=side,
-                severity="warning",
-                channels=(name,),
-                onset=onset,
-                raised=grid.end(step),
-                size=value - usual,
-                unit=unit,
-                summary=(
-                    f"Traffic at {located(context.site, name)} has been unusually {side} since "
-                    f"{when(onset)}: {amount(value, unit)} against a usual "
-                    f"{amount(usual, unit)}."
-                ),
-                advice="Check for a holiday, closure, diversion or storm, then the counter.",
-            )
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Opens, merges and closes the alerts on the structure and its traffic."""
