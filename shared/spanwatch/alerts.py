@@ -86,6 +86,16 @@ class Alert(_Fact):
         return given
 
     @property
+    def is_notice(self) -> bool:
+        """Real, but too small to matter yet."""
+        return self.severity == "notice"
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether someone has yet to acknowledge it. A notice waits for no one."""
+        return not (self.cleared or self.acknowledged_by or self.is_notice)
+
+    @property
     def ending(self) -> Report | None:
         """How the readings ended it, whatever people have done."""
         return next((r for r in self.reports if r.what in ("ended", "withdrawn")), None)

@@ -31,6 +31,7 @@ ALERT = Alert(
     onset=START,
     raised=START + pd.Timedelta(hours=1),
     size=2,
+    offset=1.5,
     unit="mm",
     summary='It "moved" \\ a lot,\nthen stopped.',
 )
@@ -99,6 +100,12 @@ def test_no_channel_name_breaks_a_line(influx, recorder, name):
     found = influx.query("SELECT * FROM spanwatch_steps")
     assert (len(found), set(found)) == (1, {"time", "bridge", "channel", "status", "value"})
     assert found["channel"][0] == name or set(name) & set("\\\n")
+
+
+def test_an_alert_has_its_size_and_its_offset(influx, recorder):
+    recorder.record([alerting(ALERT)])
+    found = influx.query('SELECT size, "offset" FROM spanwatch_alerts')
+    assert (found["size"][0], found["offset"][0]) == (2, 1.5)
 
 
 def test_an_alert_is_one_point_with_its_last_state(influx, recorder):

@@ -3,11 +3,13 @@ from html.parser import HTMLParser
 
 import pytest
 
-from spanwatch import Site
+from spanwatch import Alert, Monitor, Site
 from spanwatch.reports.monitoring import render_report
 from spanwatch.reports.replay import RESULTS, replay
 from spanwatch.simulate import Step, Stuck, simulate
 from spanwatch.site.wording import amount
+from spanwatch_services.cli.demo import compare
+from spanwatch_services.cli.replay import show_outcome
 
 HOSTILE = '</script><img src=x onerror="alert(1)">%{x}{{7*7}}'
 
@@ -121,3 +123,32 @@ def test_each_of_180_channels_is_one_link_away_and_few_are_plotted_at_once(tmp_p
     assert sum(link.startswith("channel-") for link in links) == 181
     assert sum(tag == "template" for tag, _ in page.elements) == 173
     assert "No verdict yet" in page.text
+
+
+def test_a_notice_is_listed_quietly_with_its_size_and_offset(tmp_path, capsys):
+    bridge = simulate(responses=1, thermometers=1, days=30, interval="1h")
+    settings, moment = bridge.site.model_dump(), bridge.readings.index[-48]
+    settings["channels"]["joint_1"]["matters"] = 0.75
+    site = Site.model_validate(settings)
+    names = {"id": "n", "bridge": "b", "category": "structural", "channels": ["joint_1"]}
+    words = {"type": "step", "severity": "notice", "unit": "mm", "summary": "It moved a little."}
+    notice = Alert(onset=moment, raised=moment, size=0.25, offset=0.31, **names, **words)
+    overview, update = replay(site, bridge.readings, tmp_path), Monitor(site).finish()
+    update.alerts = [notice]
+    overview.add(update)
+
+    page = Page(render_report(overview, tmp_path / RESULTS, []))
+    for text in ("Structural alerts0 open", "Notices1 open", "It moved a little.", "pages0.75 mm"):
+        assert text in page.text
+    assert "Size at onset0.25 mmOffset now0.31 mm" in page.text
+    classes = {name for _, tag in page.elements for name in tag.get("class", "").split()}
+    assert classes.isdisjoint({"bad", "warning"})
+    assert [lane["y"] for lane in page.figure("When each alert")["data"]] == [["Notice "]]
+
+    show_outcome(overview)
+    printed = capsys.readouterr().err
+    assert all(text in printed for text in ("record; 1 notice", "structural notice", "0.31 mm"))
+    assert [line for line, _ in compare((), [notice])] == [
+        "No other alert was raised.",
+        "Listed with no planted cause: 1 notice.",
+    ]

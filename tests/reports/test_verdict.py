@@ -10,9 +10,9 @@ NOON = datetime(2024, 1, 1, 12, tzinfo=UTC)
 KINDS = {"joint": "displacement", "crack": "crack", "deck": "temperature"}
 
 
-def alert(category, channel, cleared=None):
+def alert(category, channel, cleared=None, severity="warning"):
     names = {"id": category, "bridge": "b", "category": category, "channels": (channel,)}
-    words = {"type": "step", "severity": "warning", "unit": "", "summary": f"{channel} moved."}
+    words = {"type": "step", "severity": severity, "unit": "", "summary": f"{channel} moved."}
     return Alert(onset=NOON, raised=NOON, cleared=cleared, size=None, **names, **words)
 
 
@@ -79,3 +79,20 @@ def test_a_structural_alert_outranks_a_later_fault_of_its_gauge():
     assert (result.headline, result.watched) == ("Structural change at joint", ["crack"])
     assert result.states["joint"].words == "Structural change"
     assert result.details == ["joint moved.", "Sensor fault, so not watched: joint."]
+
+
+def test_notices_leave_the_verdict_good_and_are_counted_in_its_headline():
+    joint = alert("structural", "joint", severity="notice")
+    lane = alert("traffic", "lane", severity="notice")
+    over = alert("structural", "crack", NOON, "notice").model_copy(update={"id": "over"})
+    result = verdict(joint, lane, over, kinds=KINDS | {"lane": "traffic"})
+    assert result.headline == "Behaving as expected at the end of the record; 2 notices"
+    assert (result.tone, result.details) == ("good", [])
+    assert (result.states["joint"], result.states["crack"].tone) == (("Notice", "neutral"), "good")
+
+
+def test_a_notice_hides_neither_a_limit_nor_a_fault():
+    notice = alert("structural", "joint", severity="notice")
+    result = verdict(notice, alert("limit", "crack"), joint="stuck")
+    assert result.headline == "Beyond a limit at crack; 1 notice"
+    assert result.states["joint"].words == "Sensor fault"

@@ -46,6 +46,7 @@ def test_the_store_and_the_log_open_whole(data):
     store, log = Store(data / "store.db"), SqliteLog(data / "log.db")
     assert [entry.message.kind for entry in entries(log, "simulated")] == FACTS["log"]
     assert cut_to(store.alerts(), FACTS["alerts"]) == FACTS["alerts"]
+    assert store.alert(FACTS["alert"]).offset is None
     assert cut_to(store.events("simulated"), FACTS["events"]) == FACTS["events"]
     assert [rejected.content for _, rejected in store.rejects("simulated")] == ["this is no table"]
     assert store.outbox.waiting("pager")[0].alert == FACTS["alert"]

@@ -38,6 +38,7 @@ def compare(faults: "tuple[Fault, ...]", alerts: "list[Alert]") -> list[tuple[st
     import pandas as pd
 
     from spanwatch.reports.phrases import duration
+    from spanwatch.reports.verdict import part_notices
     from spanwatch.simulate import Stuck
     from spanwatch.site.wording import counted
 
@@ -55,15 +56,17 @@ def compare(faults: "tuple[Fault, ...]", alerts: "list[Alert]") -> list[tuple[st
         lines.append((f"Planted: {_describe(fault)}", "bold"))
         if own:
             delay = duration(own[0].raised - start)
-            lines.append(
-                (f"  Found after {delay}, as a {category} alert: {own[0].summary}", "green")
-            )
+            found = f"{category} {'notice' if own[0].is_notice else 'alert'}"
+            lines.append((f"  Found after {delay}, as a {found}: {own[0].summary}", "green"))
         else:
             lines.append(("  Not found.", "red"))
-    if others := len(alerts) - len(explained):
-        lines.append((f"Raised with no planted cause: {counted(others, 'alert')}.", "yellow"))
+    others, notices = part_notices([alert for alert in alerts if alert.id not in explained])
+    if others:
+        lines.append((f"Raised with no planted cause: {counted(len(others), 'alert')}.", "yellow"))
     else:
         lines.append(("No other alert was raised.", ""))
+    if notices:
+        lines.append((f"Listed with no planted cause: {counted(len(notices), 'notice')}.", ""))
     return lines
 
 

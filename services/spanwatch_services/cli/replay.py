@@ -59,6 +59,7 @@ def write_replay(
 
 def show_outcome(overview: "Overview") -> None:
     """The verdict, and the most pressing alerts."""
+    from spanwatch.reports.phrases import kind_of
     from spanwatch.reports.verdict import by_urgency, judge
     from spanwatch.site.wording import amount, counted, listed
 
@@ -71,13 +72,13 @@ def show_outcome(overview: "Overview") -> None:
     rows = [
         [
             f"{alert.raised:%Y-%m-%d %H:%M}",
-            f"{alert.category}: {alert.type.replace('_', ' ')}",
+            kind_of(alert).lower(),
             listed(alert.channels, 2),
-            "" if alert.size is None else amount(alert.size, alert.unit),
+            *("" if x is None else amount(x, alert.unit) for x in (alert.size, alert.offset)),
             f"{alert.cleared:%Y-%m-%d}" if alert.cleared else "still open",
         ]
         for alert in alerts[:_MOST_ROWS]
     ]
-    show_table(["Raised (UTC)", "Alert", "Channels", "Size", "Cleared"], rows)
+    show_table(["Raised (UTC)", "Alert", "Channels", "Size", "Now", "Cleared"], rows)
     if len(alerts) > _MOST_ROWS:
         say(f"The report has {counted(len(alerts) - _MOST_ROWS, 'more alert')}.")

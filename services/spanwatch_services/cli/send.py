@@ -119,18 +119,20 @@ def _wait(client: "Client", bridge: str, offset: int) -> Any:
 
 def _list_alerts(client: "Client", bridge: str, since: "pd.Timestamp | None" = None) -> None:
     from spanwatch.alerts import Alert
-    from spanwatch.reports.verdict import by_urgency
+    from spanwatch.reports.verdict import by_urgency, part_notices
 
     if client.call("GET", "caller")["role"] == "send":
         say("This token may not read alerts; the console lists them.")
         return
     query = {"bridge": bridge} | ({"start": since.isoformat()} if since else {})
     alerts = [Alert.model_validate(each) for each in client.call("GET", "alerts", params=query)]
-    still_open = sum(not alert.cleared for alert in alerts)
-    say(f"Alerts: {still_open} open, and {len(alerts) - still_open} that came and went.")
+    for name, own in zip(("Alerts", "Notices"), part_notices(alerts), strict=True):
+        if own or name == "Alerts":
+            still_open = sum(not alert.cleared for alert in own)
+            say(f"{name}: {still_open} open, and {len(own) - still_open} that came and went.")
     for alert in by_urgency(alerts)[:ALERTS_LISTED]:
-        state = "over" if alert.cleared else "OPEN"
-        say(f"  {state}, {alert.category}: {alert.summary}", "" if alert.cleared else "yellow")
+        state = "over" if alert.cleared else "notice" if alert.is_notice else "OPEN"
+        say(f"  {state}, {alert.category}: {alert.summary}", "yellow" if state == "OPEN" else "")
     if len(alerts) > ALERTS_LISTED:
         say(f"  The console has {len(alerts) - ALERTS_LISTED:,} more.")
     say(f"Console: {client.console}/bridges/{bridge}", "green")

@@ -60,10 +60,11 @@ class Ranking:
         return self.inventory_ids.get(site) or (self.plan and self.plan.match(site)) or site
 
     def urgent(self) -> list[Item]:
-        """Critical alerts first, then the oldest."""
+        """Critical alerts first, then the oldest. A notice calls for no inspection."""
         found: dict[str, Item] = {}
         structural = [a for a in self.alerts if a.category == "structural" and not a.cleared]
-        for alert in sorted(structural, key=lambda a: (a.severity != "critical", a.raised)):
+        pressing = [alert for alert in structural if not alert.is_notice]
+        for alert in sorted(pressing, key=lambda a: (a.severity != "critical", a.raised)):
             bridge = self.inventory_id(alert.bridge)
             if bridge not in found:
                 item = self._planned(bridge) or Item(bridge=bridge, reason="", inspect_by=today())

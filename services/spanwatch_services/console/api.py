@@ -220,13 +220,13 @@ def notifications(alert: str, console: Context, _: Reader) -> list[Notification]
     """Who was told of it, and when."""
     return [
         Notification(
-            route=notice.route,
-            kind=notice.kind,
-            queued=datetime.fromtimestamp(notice.queued, UTC),
-            sent=datetime.fromtimestamp(notice.sent, UTC) if notice.sent else None,
-            attempts=notice.attempts,
+            route=notification.route,
+            kind=notification.kind,
+            queued=datetime.fromtimestamp(notification.queued, UTC),
+            sent=datetime.fromtimestamp(notification.sent, UTC) if notification.sent else None,
+            attempts=notification.attempts,
         )
-        for notice in console.store.outbox.about(console.alert(alert).id)
+        for notification in console.store.outbox.about(console.alert(alert).id)
     ]
 
 

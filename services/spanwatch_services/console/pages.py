@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from spanwatch.reports.figures import timeline_figure
-from spanwatch.reports.verdict import by_urgency
+from spanwatch.reports.verdict import by_urgency, group_of
 from spanwatch_services.console import api, plots
 from spanwatch_services.console.context import Context, check_channel
 from spanwatch_services.console.rendering import render
@@ -50,7 +50,7 @@ def alerts_page(
 def alert_page(name: str, request: Request, console: Context, caller: Reader) -> Response:
     alert = console.alert(name)
     state, channel = console.state(alert.bridge), alert.channels[0]
-    scatter = None
+    noun, scatter = "notice" if alert.is_notice else "alert", None
     if alert.category == "structural" and channel in state.site.channels:
         around = (
             alert.onset - timedelta(days=60),
@@ -61,7 +61,7 @@ def alert_page(name: str, request: Request, console: Context, caller: Reader) ->
         request,
         "alert.html",
         caller,
-        title=f"{alert.category.capitalize()} alert: {alert.type.replace('_', ' ')}",
+        title=f"{alert.category.capitalize()} {noun}: {alert.type.replace('_', ' ')}",
         bridge=state,
         alert=alert,
         figure=plots.alert_figure(console.store, state.site, alert),
@@ -163,7 +163,7 @@ def report_page(
     state, store = console.state(bridge), console.store
     start, end = period(state, first, last)
     alerts = by_urgency(store.alerts(bridge, start=start, end=end))
-    pressing = [alert for alert in alerts if alert.category in ("structural", "limit")]
+    pressing = [alert for alert in alerts if group_of(alert) in ("structural", "limit")]
     until = min(end, (state.last_step or end) + state.site.bridge.interval)
     return render(
         request,

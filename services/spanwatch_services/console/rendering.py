@@ -15,7 +15,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from spanwatch.reports import page as shell
-from spanwatch.reports.phrases import duration, figure_in
+from spanwatch.reports.phrases import duration, figure_in, kind_of, sizes
+from spanwatch.reports.verdict import part_notices, tone_of
 from spanwatch.site.wording import amount, counted, listed, when
 from spanwatch_services.console.context import Console, new_id
 from spanwatch_services.web.guard import HEADERS, Caller
@@ -89,6 +90,7 @@ _HELPERS = {
     "one_day": timedelta(days=1),
     "reading": lambda value, unit="": "–" if value is None else amount(value, unit, 5),
     **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed, when)},
+    **{each.__name__: each for each in (kind_of, part_notices, sizes, tone_of)},
 }
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import cast
 
@@ -44,6 +44,7 @@ class ChannelStanding(BaseModel):
     expected: float | None
     score: float | None
     smallest_step: float | None  # that would be found now
+    matters: float | None  # the smallest change that pages, if the site file gives it
 
 
 class Standing(BaseModel):
@@ -63,7 +64,7 @@ class Standing(BaseModel):
 
     @property
     def urgency(self) -> tuple[int, int, int, str]:
-        waiting = [alert for alert in self.open_alerts if not alert.acknowledged_by]
+        waiting = [alert for alert in self.open_alerts if alert.is_waiting]
         critical = sum(alert.severity == "critical" for alert in waiting)
         return _TONES.index(self.tone), -critical, -len(waiting), self.name
 
@@ -95,7 +96,7 @@ def _standing(
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
     fresh = _fresh(state, time.time())
     verdict = _judge(state, fresh, alerts, state.limits.status.beyond)
-    headline, tone, details = verdict.headline, verdict.tone, verdict.details
+    headline, tone, details = verdict.finding, verdict.tone, verdict.details
     catching_up = console.is_catching_up(state)
     if tone == "good":
         headline = "Behaving as expected"
@@ -113,7 +114,7 @@ def _standing(
     return Standing(
         id=state.id,
         name=state.name,
-        headline=headline,
+        headline=replace(verdict, finding=headline).headline,
         tone=tone,
         details=details,
         live=state.status.live,
@@ -157,6 +158,7 @@ def _channels(
             tone=overall.tone,
             sensor_state=sensor.words,
             sensor_tone=sensor.tone,
+            matters=channel.matters,
             last_seen=_moment(seen.get(name)),
             **{key: latest(name, key) for key in ("value", "expected", "score", "smallest_step")},
         )

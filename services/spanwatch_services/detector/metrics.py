@@ -68,7 +68,9 @@ BUSY = define("detector_busy_seconds", "Time so far on the current message, refi
 WORK = define("detector_work_seconds_total", "Time spent on messages, refits included.")
 FAILURES = define("detector_failures_total", "Messages left out because a model failed on them.")
 UP = define("detector_up", "0 while the bridge's detector is failing or stalled.")
-UNDELIVERED = define("undelivered_notifications", "Notifications waiting.", ("route",))
+UNDELIVERED = define(
+    "undelivered_notifications", "Notifications waiting, except those of notices.", ("route",)
+)
 
 _FIELDS = {
     VALUE: "value",

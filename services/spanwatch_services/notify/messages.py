@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from spanwatch.alerts import Alert
+from spanwatch.alerts import Alert, is_worse
 from spanwatch.site.wording import listed, when
-from spanwatch_services.store.outbox import Kind, Notice
+from spanwatch_services.store.outbox import Kind, Notification
 
 Tone = Literal["critical", "warning", "notice", "withdrawn", "cleared", "test"]
 TONES: tuple[Tone, ...] = (
@@ -44,8 +44,8 @@ def is_withdrawn(alert: Alert) -> bool:
     return alert.resolution == "withdrawn"
 
 
-def kind_of_news(alert: Alert, told: Notice | None) -> Kind | None:
-    """What a destination has yet to hear, given the last notice that it took."""
+def kind_of_news(alert: Alert, told: Notification | None) -> Kind | None:
+    """What a destination has yet to hear, given the last notification that it took."""
     if alert.cleared:
         if told is None or not told.covers(alert):
             return "over"
@@ -57,11 +57,13 @@ def kind_of_news(alert: Alert, told: Notice | None) -> Kind | None:
     return None if told.covers(alert) else "worsened"
 
 
-def compose(alert: Alert, notice: Notice, told: Notice | None, bridge: str, url: str) -> Message:
+def compose(
+    alert: Alert, notification: Notification, told: Notification | None, bridge: str, url: str
+) -> Message:
     what = f"{alert.category} alert on {bridge}: {listed(alert.channels)}"
-    page, kind = f"{alert.severity.upper()} {what}", notice.kind
+    page, kind = f"{alert.severity.upper()} {what}", notification.kind
     tone: Tone = alert.severity
-    opens: str | None = _incident(notice)
+    opens: str | None = _incident(notification)
     if kind in ("cleared", "withdrawn"):
         tone, opens = "cleared" if kind == "cleared" else "withdrawn", None
         title, lines = f"{kind.capitalize()}: {what}", [alert.summary, _ending(alert)]
@@ -72,8 +74,8 @@ def compose(alert: Alert, notice: Notice, told: Notice | None, bridge: str, url:
         title = page
         lines = [alert.summary, alert.advice, f"Acknowledged by {alert.acknowledged_by}."]
     else:
-        turned_critical = told and (told.severity, alert.severity) == ("warning", "critical")
-        prefix = "Now " if kind == "worsened" and turned_critical else _PREFIXES.get(kind, "")
+        is_promoted = told and is_worse(alert.severity, told.severity)
+        prefix = "Now " if kind == "worsened" and is_promoted else _PREFIXES.get(kind, "")
         title, lines = prefix + page, [alert.summary, alert.advice]
     before = _incident(told) if told and told.standing else None
     return Message(
@@ -115,6 +117,6 @@ def _ending(alert: Alert) -> str:
     return f"Withdrawn on {when(alert.cleared)}: {cause}. This does not show that all is well."
 
 
-def _incident(notice: Notice) -> str:
+def _incident(notification: Notification) -> str:
     """One for each stage, as pagers keep quiet about an incident once it is acknowledged."""
-    return f"{notice.alert}-{notice.stage}-{notice.severity}"
+    return f"{notification.alert}-{notification.stage}-{notification.severity}"

@@ -9,7 +9,7 @@ from spanwatch_services.notify.messages import kind_of_news
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.messages import is_current
 from spanwatch_services.store import Store
-from spanwatch_services.store.outbox import ENDINGS, Due, Kind, Notice
+from spanwatch_services.store.outbox import ENDINGS, Due, Kind, Notification
 
 LONGEST_HOLD = 900  # seconds; a logger whose clock is slow sends "history" for ever
 
@@ -24,7 +24,7 @@ class Planner:
     ) -> None:
         self._store, self._config, self._backlog = store, config, backlog
         self._destinations = {destination.key: destination for destination in destinations}
-        self._heirs = defaultdict[str, list[str]](list)  # of notices stored for a whole address
+        self._heirs = defaultdict[str, list[str]](list)  # of what is stored for a whole address
         for each in destinations:
             if each.key != each.address_key:
                 self._heirs[each.address_key].append(each.key)
@@ -63,7 +63,7 @@ class Planner:
         return {each.destination for each in due}
 
     def _due_at_end(
-        self, alert: Alert, destination: Destination, told: Notice | None, is_owed: bool
+        self, alert: Alert, destination: Destination, told: Notification | None, is_owed: bool
     ) -> Kind | None:
         if told:
             return kind_of_news(alert, told)
@@ -72,7 +72,7 @@ class Planner:
         return None
 
     def _due_while_open(
-        self, alert: Alert, destination: Destination, told: Notice | None, now: float
+        self, alert: Alert, destination: Destination, told: Notification | None, now: float
     ) -> Kind | None:
         if alert.acknowledged_by or not destination.wants(alert):
             return None
@@ -87,13 +87,13 @@ class Planner:
     def _was_ignored(self, alert: Alert, destination: Destination, now: float) -> bool:
         """Counted from when the route was due to hear of this stage, so a dead one escalates."""
         route, since = destination.route, now
-        for notice in self._store.outbox.about(alert.id):
-            if notice.route != route.name:
+        for notification in self._store.outbox.about(alert.id):
+            if notification.route != route.name:
                 continue
-            if notice.kind in ENDINGS and notice.sent:  # it has been reopened since
+            if notification.kind in ENDINGS and notification.sent:  # it has been reopened since
                 since = now
-            elif notice.covers(alert):
-                since = min(since, notice.queued)
+            elif notification.covers(alert):
+                since = min(since, notification.queued)
         return now - since >= route.escalate_after.total_seconds()
 
     def _may_be_history(self, alert: Alert, now: float) -> bool:

@@ -18,10 +18,10 @@ def check_routes(store: Store, destinations: list[Destination]) -> None:
 def check_heard(store: Store, destinations: list[Destination], now: float) -> None:
     before = now - UNHEARD_SECONDS
     overdue = {
-        notice.alert
+        notification.alert
         for destination in destinations
-        for notice in store.outbox.waiting(destination.key)
-        if notice.queued <= before
+        for notification in store.outbox.waiting(destination.key)
+        if notification.queued <= before
     }
     unheard = [alert for alert in map(store.alert, overdue) if alert and _is_unheard(store, alert)]
     unheard += _news_before(store, _unrouted(store, destinations), before)
@@ -49,10 +49,14 @@ def _news_before(store: Store, alerts: list[Alert], moment: float) -> list[Alert
 
 def _is_unheard(store: Store, alert: Alert) -> bool:
     """Whether no one knows how bad it is, or that it has been reopened."""
-    latest = {notice.destination: notice for notice in store.outbox.about(alert.id) if notice.sent}
-    return not alert.acknowledged_by and not any(
-        notice.covers(alert) and (alert.cleared or notice.kind not in ENDINGS)
-        for notice in latest.values()
+    latest = {
+        notification.destination: notification
+        for notification in store.outbox.about(alert.id)
+        if notification.sent
+    }
+    return not (alert.acknowledged_by or alert.is_notice) and not any(
+        notification.covers(alert) and (alert.cleared or notification.kind not in ENDINGS)
+        for notification in latest.values()
     )
 
 

@@ -46,6 +46,7 @@ def alert_line(alert: Alert) -> str:
     }
     fields = {name: " ".join(text.splitlines()) for name, text in texts.items()} | {
         "size": alert.size,
+        "offset": alert.offset,
         "open": alert.cleared is None,
         "onset": _milliseconds(alert.onset),
         "cleared": _milliseconds(alert.cleared) if alert.cleared else 0,

@@ -24,7 +24,7 @@ class Route(Settings):
     to: tuple[SecretUrl, ...] = Field(min_length=1)  # Apprise URLs
     bridges: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
-    severity: Severity = "warning"  # the least
+    severity: Severity = "warning"  # the least, so notices must be asked for
     repeat: Duration = timedelta(hours=4)
     escalate_to: tuple[SecretUrl, ...] = ()
     escalate_after: Duration = timedelta(hours=8)

@@ -107,7 +107,9 @@ def _advance(db: sqlite3.Connection, output: Output, author: Author) -> bool:
 def _urgency(alert: Alert) -> int:
     """Sorts as `by_urgency` does."""
     category = CATEGORIES.index(alert.category)
-    return 100 + category if alert.cleared else 2 * category + (alert.severity != "critical")
+    if alert.cleared:
+        return 100 + category
+    return 50 + category if alert.is_notice else 2 * category + (alert.severity != "critical")
 
 
 def _belonging(bridge: str | None, channel: str | None) -> Tests:

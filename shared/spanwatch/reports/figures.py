@@ -10,7 +10,7 @@ from spanwatch.alerts import Alert
 from spanwatch.reports.page import AMBER, BLUE, GREEN, INK, MUTED, Figure, label
 from spanwatch.reports.thinning import Thinned, Thinner
 from spanwatch.reports.traces import (
-    CATEGORY_COLOURS,
+    GROUP_COLOURS,
     Trace,
     alert_spans,
     band,
@@ -21,6 +21,7 @@ from spanwatch.reports.traces import (
     stamp,
     time_axis,
 )
+from spanwatch.reports.verdict import group_of
 from spanwatch.site.wording import listed
 
 AVAILABILITY_COLOURS = {
@@ -59,16 +60,16 @@ def alert_figure(series: Thinned, unit: str, alert: Alert) -> Figure:
 
 
 def timeline_figure(alerts: Sequence[Alert], start: datetime, end: datetime) -> Figure:
-    """A lane for each category, with a bar from each alert's onset until it cleared."""
+    """A lane for each category and one for notices, with a bar for as long as each lasted."""
     data = []
-    for category, colour in CATEGORY_COLOURS.items():
-        if own := [alert for alert in alerts if alert.category == category]:
+    for group, colour in GROUP_COLOURS.items():
+        if own := [alert for alert in alerts if group_of(alert) == group]:
             spans = [((alert.cleared or end) - alert.onset).total_seconds() for alert in own]
             data.append(
                 {
                     "type": "bar",
                     "orientation": "h",
-                    "y": [f"{category.capitalize()} "] * len(own),
+                    "y": [f"{group.capitalize()} "] * len(own),
                     "base": [stamp(alert.onset) for alert in own],
                     "x": [1000 * seconds for seconds in spans],
                     "hovertext": [
@@ -81,7 +82,7 @@ def timeline_figure(alerts: Sequence[Alert], start: datetime, end: datetime) -> 
     layout = {
         "xaxis": time_axis(start, end),
         "yaxis": {"autorange": "reversed"},
-        "margin": _HEADROOM,
+        "margin": _HEADROOM | {"b": 36},  # for the year under a date
     }
     return {"data": data, "layout": layout | {"barmode": "overlay", "showlegend": False}}
 

@@ -12,8 +12,17 @@ from spanwatch.alerts import Alert
 from spanwatch.reports import figures
 from spanwatch.reports.overview import Overview, thin_results
 from spanwatch.reports.page import Figure, render
-from spanwatch.reports.phrases import duration, figure_in
-from spanwatch.reports.verdict import CATEGORIES, WORST_FIRST, State, Verdict, by_urgency, judge
+from spanwatch.reports.phrases import duration, figure_in, kind_of, sizes
+from spanwatch.reports.verdict import (
+    GROUPS,
+    WORST_FIRST,
+    State,
+    Verdict,
+    by_urgency,
+    group_of,
+    judge,
+    tone_of,
+)
 from spanwatch.sensitivity import stated_within
 from spanwatch.site.schema import Channel, Site
 from spanwatch.site.wording import counted, listed, located, when
@@ -49,7 +58,7 @@ def render_report(
     assert overview.end is not None
     usable = figures.usable_shares(overview.availability)
     channels = _channel_views(overview, verdict, usable)
-    pressing = [a for a in alerts if not a.cleared or a.category in ("structural", "limit")]
+    pressing = [a for a in alerts if not a.cleared or group_of(a) in ("structural", "limit")]
     unused = [f"{text}: {n:,}." for key, text in _UNUSED.items() if (n := overview.counts[key])]
     return render(
         "monitoring.html",
@@ -59,7 +68,7 @@ def render_report(
         sources=sources,
         notes=[*notes, *overview.notes, *unused],
         verdict=verdict,
-        tally={name: [a for a in alerts if a.category == name] for name in CATEGORIES},
+        tally={name: [a for a in alerts if group_of(a) == name] for name in GROUPS},
         cards=[(alert, _close_up(alert, site, results)) for alert in pressing[:MOST_CARDS]],
         alerts=alerts,
         most_rows=MOST_ROWS,
@@ -75,6 +84,10 @@ def render_report(
         counted=counted,
         duration=duration,
         figure_in=figure_in,
+        group_of=group_of,
+        kind_of=kind_of,
+        sizes=sizes,
+        tone_of=tone_of,
         listed=listed,
         located=located,
         when=when,

@@ -3,6 +3,7 @@
 import math
 from datetime import timedelta
 
+from spanwatch.alerts import Alert
 from spanwatch.site.wording import amount
 
 
@@ -24,3 +25,18 @@ def figure_in(value: float | None, unit: str) -> str:
     ('0.123 mm/day', '2 /day', '–')
     """
     return amount(value, unit) if value is not None and math.isfinite(value) else "–"
+
+
+def sizes(alert: Alert) -> dict[str, str]:
+    """Its size and its present offset, by their labels, as far as it has them."""
+    figures = {
+        "Size at onset" if alert.type in ("step", "rezeroed") else "Size": alert.size,
+        "Last offset" if alert.cleared else "Offset now": alert.offset,
+    }
+    return {what: figure_in(x, alert.unit) for what, x in figures.items() if x is not None}
+
+
+def kind_of(alert: Alert) -> str:
+    """Such as "Structural: step", or "Traffic notice: low"."""
+    category = alert.category.capitalize() + " notice" * alert.is_notice
+    return f"{category}: {alert.type.replace('_', ' ')}"

@@ -9,12 +9,19 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.reports.page import AMBER, GRID, INK, RED
+from spanwatch.reports.page import AMBER, GRID, INK, MUTED, RED
 from spanwatch.reports.thinning import Thinned
+from spanwatch.reports.verdict import group_of
 
 Trace = dict[str, Any]
 
-CATEGORY_COLOURS = {"structural": RED, "limit": "#8a5fb0", "sensor": AMBER, "traffic": "#3aa6b9"}
+GROUP_COLOURS = {
+    "structural": RED,
+    "limit": "#8a5fb0",
+    "sensor": AMBER,
+    "traffic": "#3aa6b9",
+    "notice": MUTED,
+}
 
 
 def line(series: pd.Series, name: str, colour: str, width: float = 1.2, **extra: Any) -> Trace:
@@ -54,16 +61,17 @@ def band(lower: pd.Series, upper: pd.Series, name: str, colour: str) -> list[Tra
 
 
 def alert_spans(alerts: Sequence[Alert], end: datetime) -> list[dict[str, Any]]:
-    """Shading from each alert's onset until it cleared: one shape a category, however many."""
+    """Shading from each alert's onset until it cleared: one shape a group, however many."""
     shapes = []
-    for category, colour in CATEGORY_COLOURS.items():
+    for group, colour in GROUP_COLOURS.items():
         path = "".join(
             f"M{stamp(alert.onset, '_')},0V1H{stamp(alert.cleared or end, '_')}V0Z"
             for alert in alerts
-            if alert.category == category
+            if group_of(alert) == group
         )
         style = {"fillcolor": f"{colour}1f", "line": {"width": 0}, "fillrule": "nonzero"}
-        legend = {"name": f"{category.capitalize()} alert", "showlegend": True}
+        name = "Notice" if group == "notice" else f"{group.capitalize()} alert"
+        legend = {"name": name, "showlegend": True}
         if path:
             shapes.append(
                 {"type": "path", "path": path, "yref": "paper", "layer": "below"} | style | legend

@@ -25,6 +25,7 @@ UNJUDGED = State("Not judged yet", "warning")
 ODD_TRAFFIC = State("Unusual traffic", "warning")
 IN_MAINTENANCE = State("In maintenance", "neutral")
 LEARNING = State("Still learning", "neutral")
+NOTICED = State("Notice", "neutral")
 AS_EXPECTED = State("As expected", "good")
 REPORTING = State("Reporting", "good")  # a channel that has no model
 
@@ -39,21 +40,27 @@ _BY_STATUS = {
     "unjudged": UNJUDGED,
 }
 UNWATCHED = (FAULTY, NO_DATA, UNJUDGED, IN_DOUBT, IN_MAINTENANCE, LEARNING)
-WORST_FIRST = (CHANGED, OVER_LIMIT, *UNWATCHED, ODD_TRAFFIC, AS_EXPECTED, REPORTING)
+WORST_FIRST = (CHANGED, OVER_LIMIT, *UNWATCHED, ODD_TRAFFIC, NOTICED, AS_EXPECTED, REPORTING)
 CATEGORIES = ("structural", "limit", "sensor", "traffic")  # the most pressing first
+GROUPS = (*CATEGORIES, "notice")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    headline: str
+    finding: str
     tone: Tone
     details: list[str]
     states: dict[str, State]  # by channel
     watched: list[str]  # modelled channels in which a change would be found now
+    notices: int  # that are open
+
+    @property
+    def headline(self) -> str:
+        return self.finding + (f"; {counted(self.notices, 'notice')}" if self.notices else "")
 
 
 def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
-    """The verdict is good only if no alert is open and every channel is sound and watched.
+    """The verdict is good only if all channels are sound and watched, and only notices are open.
 
     `beyond` are channels whose newest reading is past a limit, whatever became of its alert.
     """
@@ -67,9 +74,13 @@ def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
         name: REPORTING if state == AS_EXPECTED and name not in modelled else state
         for name, state in sensors.items()
     }
-    still_open = [alert for alert in by_urgency(overview.alerts) if not alert.cleared]
+    alerts, notices = part_notices(by_urgency(overview.alerts))
+    still_open = [alert for alert in alerts if not alert.cleared]
+    notices = [notice for notice in notices if not notice.cleared]
     faulty = {name for alert in still_open if alert.category == "sensor" for name in alert.channels}
     states |= {name: FAULTY for name in faulty & states.keys() if states[name].tone == "good"}
+    noticed = {name for notice in notices for name in notice.channels}
+    states |= {name: NOTICED for name in noticed & states.keys() if states[name].tone == "good"}
     states |= dict.fromkeys(beyond, OVER_LIMIT)
     for alert in reversed(still_open):
         if alert.category in _BY_ALERT:
@@ -84,20 +95,37 @@ def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
             details.append(f"{state.words}, so not watched: {listed(names, 5)}.")
     if modelled and not any(channel.is_response for channel in channels.values()):
         details.append("Only traffic is modelled: this says nothing of the structure.")
-    if past := [a for a in overview.alerts if a.category == "structural" and a.cleared]:
+    if past := [a for a in alerts if a.category == "structural" and a.cleared]:
         details.append(f"{counted(len(past), 'structural alert')} came and cleared earlier.")
-    headline, tone = _headline(
+    finding, tone = _headline(
         still_open, beyond, list(sensors.values()), len(watched), len(modelled)
     )
-    return Verdict(headline, tone, details, states, watched)
+    return Verdict(finding, tone, details, states, watched, len(notices))
+
+
+def part_notices(alerts: Sequence[Alert]) -> tuple[list[Alert], list[Alert]]:
+    """The warnings and critical alerts, and the notices."""
+    return [a for a in alerts if not a.is_notice], [a for a in alerts if a.is_notice]
+
+
+def tone_of(alert: Alert) -> Tone:
+    if alert.cleared or alert.is_notice:
+        return "neutral"
+    return "bad" if alert.category in ("structural", "limit") else "warning"
+
+
+def group_of(alert: Alert) -> str:
+    """Under which of `GROUPS` it is counted and drawn."""
+    return "notice" if alert.is_notice else alert.category
 
 
 def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
-    """Open before cleared; then by category, severity and the newest first."""
+    """Open alerts, open notices, then cleared ones; each by category, severity and newness."""
     return sorted(
         alerts,
         key=lambda alert: (
             alert.cleared is not None,
+            alert.is_notice and alert.cleared is None,
             CATEGORIES.index(alert.category),
             alert.severity != "critical" and alert.cleared is None,
             -alert.raised.timestamp(),

@@ -70,6 +70,8 @@ class Ledger:
         if name in self.alerts and name not in self.recalled:
             before = self.alerts[name]
             alert = before.changed(**fields)
+            if alert.is_notice:  # one that has paged stays as it is, or it would page again
+                alert = alert.changed(severity=before.severity)
             if worse or is_worse(alert.severity, before.severity):
                 alert = _reported(alert.changed(stage=alert.stage + 1), when, "worsened")
             self._put(alert)
@@ -181,10 +183,17 @@ class Ledger:
         self._outdate()
 
     def take_provisional(self, alert: Alert) -> None:
-        """One that a copy of the monitor found, and that this one is expected to find too."""
-        if alert.id not in self.alerts and not same_event(alert, self.open_alerts):
+        """One that a copy of the monitor found, and that this one is expected to find too.
+
+        If it is known already as a notice, and has grown past that, it is promoted.
+        """
+        known = self.alerts.get(alert.id) or same_event(alert, self.open_alerts)
+        if known is None:
             self._put(alert.model_copy(update={"provisional": True}))
             self.unclaimed.append(alert.id)
+        elif known.is_notice and not (alert.is_notice or known.ending):
+            found = ("severity", "size", "offset", "summary", "evidence", "advice")
+            self.revise(known.id, alert.last_paged.time, **{n: getattr(alert, n) for n in found})
 
     def _open_to(self, command: Command) -> list[Alert]:
         """Version 1 did not keep what a command touched, so a replay goes by how alerts closed."""
