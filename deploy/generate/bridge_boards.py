@@ -1,6 +1,6 @@
 """The engineer's dashboards. The present comes from Prometheus, and history from InfluxDB."""
 
-from bridge_rules import DUE
+from bridge_rules import DUE, PAGES
 from panels import (
     DATE,
     Panel,
@@ -35,13 +35,17 @@ _MOVEMENT = "How far from its first readings, with temperature and traffic taken
 
 
 def _open(category: str, colour: str, only: str = "") -> Panel:
-    series = f'{metrics.OPEN_ALERTS.name}{{category="{category}"{only}}}'
+    series = f'{metrics.OPEN_ALERTS.name}{{category="{category}", {PAGES}{only}}}'
     return figure(f"Open {category} alerts", f"sum({series})", colour)
 
 
 def _counts(only: str = "") -> list[Panel]:
     colours = {"structural": "red", "limit": "red", "sensor": "orange", "traffic": "orange"}
-    return [_open(category, colour, only) for category, colour in colours.items()]
+    notices = f'sum({metrics.OPEN_ALERTS.name}{{severity="notice"{only}}})'
+    return [
+        *(_open(category, colour, only).span(5) for category, colour in colours.items()),
+        figure("Open notices", notices, about="Real, but too small to matter yet."),
+    ]
 
 
 def _open_alerts(selector: str = "") -> Panel:
@@ -51,7 +55,7 @@ def _open_alerts(selector: str = "") -> Panel:
     return linked(styled(panel, "Raised", {"unit": DATE}), "Bridge", _TO_BRIDGE)
 
 
-def _alerts_where(tests: str, fields: str = "summary, category") -> str:
+def _alerts_where(tests: str, fields: str = "summary, category, severity") -> str:
     return f"SELECT {fields} FROM {ALERTS} WHERE {tests} AND $timeFilter"
 
 
@@ -82,12 +86,13 @@ FLEET = board(
     "2d",
     [
         *_counts(),
-        figure("Bridges not watched", f"sum({metrics.FRESH.name} == bool 0)", "red"),
+        figure("Bridges not watched", f"sum({metrics.FRESH.name} == bool 0)", "red", width=12),
         figure(
             "Who is told",
             "min(alertmanager_integrations == bool 0)",
             "red",
             "Addresses go in deploy/settings/receivers.toml.",
+            width=12,
         ).mappings(
             [{"type": "value", "options": {"0": {"text": "As set"}, "1": {"text": "NOBODY"}}}]
         ),
@@ -108,8 +113,12 @@ BRIDGE = board(
     "30d",
     [
         *_counts(', bridge="$bridge"'),
-        figure("Last step", f"max({metrics.LAST_STEP.name}{_OWN}) * 1000").unit("dateTimeFromNow"),
-        figure("Channels still learning", f"sum({metrics.LEARNING.name}{_OWN})", "yellow"),
+        figure("Last step", f"max({metrics.LAST_STEP.name}{_OWN}) * 1000", width=12).unit(
+            "dateTimeFromNow"
+        ),
+        figure(
+            "Channels still learning", f"sum({metrics.LEARNING.name}{_OWN})", "yellow", width=12
+        ),
         _open_alerts(_OWN),
         with_line(_by_channel("Score", "max(score)", _SCORE), 1),
         _by_channel("Movement", "mean(movement)", _MOVEMENT + " Each is in its own unit."),

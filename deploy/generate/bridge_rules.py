@@ -19,6 +19,7 @@ _SAME, _SAME_STAGE = "on (bridge, alert)", "on (bridge, alert, stage)"
 _BRIDGE, _BRIDGE_PAGE = "{{ $labels.bridge }}", "/bridges/{{ $labels.bridge | urlquery }}"
 _ALERT_PAGE = "/alerts/{{ $labels.alert }}"
 HOW_TO_STOP = " Acknowledge it in the console to stop these messages."
+PAGES = 'severity!="notice"'  # notices are recorded like the rest, and raise nothing
 _WORSE = "{{ if $labels.stage }}, and worse{{ end }}"
 
 # Each reads its own last result, and CLOSED must come first.
@@ -27,7 +28,7 @@ _CLOSED = f"""\
 (
   {CLOSED} > time() - 900
   or {_SAME} (
-    max by (bridge, alert, category, summary) ({DUE}) * 0 + time()
+    max by (bridge, alert, category, severity, summary) ({DUE}) * 0 + time()
     and on (bridge) {LOADING} == 0
   )
 ) unless {_SAME} {OPEN}
@@ -51,7 +52,7 @@ _MISSED = f"""\
   {MISSED} > time() - 3600
   or {_SAME_STAGE} (
     max by (bridge, alert, stage, category, severity, channel, summary) (
-      {metrics.OVER.name}{{acknowledged="false"}}
+      {metrics.OVER.name}{{acknowledged="false", {PAGES}}}
     ) * 0 + time()
     unless {_SAME} {WITHDRAWN}
     unless {_SAME_STAGE} last_over_time({DUE}{_EVER})
@@ -89,7 +90,7 @@ def _passed_on(name: str, category: str, words: str, runbook: str, more: str = "
     return alert(
         name,
         f"max by (bridge, alert, stage, category, severity{more}) (\n"
-        f'  {DUE}{{category="{category}", acknowledged="false"}}\n'
+        f'  {DUE}{{category="{category}", acknowledged="false", {PAGES}}}\n'
         "  # One that ends at once stays a little: Alertmanager looks only once a minute.\n"
         f"  or ({itself} and {_SAME} {CLOSED}\n"
         f"    unless {itself} offset 2m)\n"
@@ -105,7 +106,7 @@ _unwatched = partial(alert, page=_BRIDGE_PAGE, category="sensor", severity="warn
 
 CAUSE_OF_WITHDRAWAL = _detail("resolution", WITHDRAWN.replace("[", "{}["))
 _LAST_WORDS = _detail("summary", f"{CLOSED}{{}}")
-_ENDED = f"max by (bridge, alert, category) ({CLOSED})"
+_ENDED = f"max by (bridge, alert, category) ({CLOSED}{{{PAGES}}})"
 # They say that an incident is over, and must not open one.
 ENDINGS = ("AlertClosed", "AlertWithdrawn")
 

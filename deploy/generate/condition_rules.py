@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bridge_rules import DUE
+from bridge_rules import DUE, PAGES
 from rule import Rule, alert
 
 from spanwatch_services.condition import metrics
@@ -16,7 +16,7 @@ RULES: list[Rule] = [
     _asset(
         "InspectNow",
         f"max by (bridge) ({metrics.URGENT.name} == 1)\n"
-        f'and on (bridge) {DUE}{{category="structural", acknowledged="false"}}\n',
+        f'and on (bridge) {DUE}{{category="structural", acknowledged="false", {PAGES}}}\n',
         "Warning: inspect {{ $labels.bridge }} now",
         "It has an open structural alert, which puts it at the top of the inspection list.",
         "Inspection needed",

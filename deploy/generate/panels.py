@@ -112,8 +112,8 @@ def variable(name: str, series: str) -> Any:
 
 
 def marks(name: str, influxql: str) -> Any:
-    """A line across each chart for each row, which has a `summary` and a `category`."""
-    columns = {"textColumn": "summary", "tagsColumn": "category"}
+    """A line across each chart for each row, which has a `summary`, `category` and `severity`."""
+    columns = {"textColumn": "summary", "tagsColumn": "category,severity"}
     target = {"query": influxql, "refId": "Anno", "fromAnnotations": True, **columns}
     builder: Any = dashboard.AnnotationQuery().name(name).datasource(INFLUXDB).enable(True)
     builder.build().placement = None  # the library would hide it in a menu

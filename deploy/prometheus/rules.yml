@@ -8,7 +8,7 @@ groups:
       (
         spanwatch:closed_alerts > time() - 900
         or on (bridge, alert) (
-          max by (bridge, alert, category, summary) (spanwatch:due_alerts) * 0 + time()
+          max by (bridge, alert, category, severity, summary) (spanwatch:due_alerts) * 0 + time()
           and on (bridge) spanwatch_bridge_catching_up == 0
         )
       ) unless on (bridge, alert) spanwatch_alert_raised_timestamp_seconds
@@ -31,7 +31,7 @@ groups:
         spanwatch:missed_alerts > time() - 3600
         or on (bridge, alert, stage) (
           max by (bridge, alert, stage, category, severity, channel, summary) (
-            spanwatch_alert_over_timestamp_seconds{acknowledged="false"}
+            spanwatch_alert_over_timestamp_seconds{acknowledged="false", severity!="notice"}
           ) * 0 + time()
           unless on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
           unless on (bridge, alert, stage) last_over_time(spanwatch:due_alerts[172800s])
@@ -41,7 +41,7 @@ groups:
   - alert: StructuralChange
     expr: |
       max by (bridge, alert, stage, category, severity) (
-        spanwatch:due_alerts{category="structural", acknowledged="false"}
+        spanwatch:due_alerts{category="structural", acknowledged="false", severity!="notice"}
         # One that ends at once stays a little: Alertmanager looks only once a minute.
         or (ALERTS{alertname="StructuralChange"} and on (bridge, alert) spanwatch:closed_alerts
           unless ALERTS{alertname="StructuralChange"} offset 2m)
@@ -60,7 +60,7 @@ groups:
   - alert: LimitExceeded
     expr: |
       max by (bridge, alert, stage, category, severity) (
-        spanwatch:due_alerts{category="limit", acknowledged="false"}
+        spanwatch:due_alerts{category="limit", acknowledged="false", severity!="notice"}
         # One that ends at once stays a little: Alertmanager looks only once a minute.
         or (ALERTS{alertname="LimitExceeded"} and on (bridge, alert) spanwatch:closed_alerts
           unless ALERTS{alertname="LimitExceeded"} offset 2m)
@@ -79,7 +79,7 @@ groups:
   - alert: TrafficChange
     expr: |
       max by (bridge, alert, stage, category, severity) (
-        spanwatch:due_alerts{category="traffic", acknowledged="false"}
+        spanwatch:due_alerts{category="traffic", acknowledged="false", severity!="notice"}
         # One that ends at once stays a little: Alertmanager looks only once a minute.
         or (ALERTS{alertname="TrafficChange"} and on (bridge, alert) spanwatch:closed_alerts
           unless ALERTS{alertname="TrafficChange"} offset 2m)
@@ -98,7 +98,7 @@ groups:
   - alert: SensorFault
     expr: |
       max by (bridge, alert, stage, category, severity, type) (
-        spanwatch:due_alerts{category="sensor", acknowledged="false"}
+        spanwatch:due_alerts{category="sensor", acknowledged="false", severity!="notice"}
         # One that ends at once stays a little: Alertmanager looks only once a minute.
         or (ALERTS{alertname="SensorFault"} and on (bridge, alert) spanwatch:closed_alerts
           unless ALERTS{alertname="SensorFault"} offset 2m)
@@ -130,7 +130,7 @@ groups:
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: AlertWithdrawn
     expr: |
-      max by (bridge, alert, category) (spanwatch:closed_alerts)
+      max by (bridge, alert, category) (spanwatch:closed_alerts{severity!="notice"})
       and on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
     labels:
       severity: info
@@ -144,7 +144,7 @@ groups:
       console_url: '{{ $externalLabels.console_url }}/alerts/{{ $labels.alert }}'
   - alert: AlertClosed
     expr: |
-      max by (bridge, alert, category) (spanwatch:closed_alerts)
+      max by (bridge, alert, category) (spanwatch:closed_alerts{severity!="notice"})
       unless on (bridge, alert) last_over_time(spanwatch_alert_withdrawn_timestamp_seconds[15m])
     labels:
       severity: info
@@ -345,7 +345,7 @@ groups:
   - alert: InspectNow
     expr: |
       max by (bridge) (spanwatch_condition_urgent == 1)
-      and on (bridge) spanwatch:due_alerts{category="structural", acknowledged="false"}
+      and on (bridge) spanwatch:due_alerts{category="structural", acknowledged="false", severity!="notice"}
     labels:
       category: condition
       severity: warning

@@ -30,6 +30,10 @@ def over(**labels):
     return alert(**labels).replace("_raised_", "_over_")
 
 
+def notice(series):
+    return series.replace('severity="warning"', 'severity="notice"')
+
+
 def steady(value, minutes=500):
     return f"{value}+0x{minutes}"
 
@@ -90,6 +94,26 @@ CASES = {
     "a withdrawal is no all-clear, even once the console is down": (
         {UP: "1 1 1 0 0", LOADING: "0 0 0 stale", alert(): "1 1 stale", WITHDRAWN: "_ _ 1 stale"},
         {2: "AlertWithdrawn", 4: "AlertWithdrawn"},
+    ),
+    "a notice raises nothing, whether it is open, over, withdrawn or never seen": (
+        WELL
+        | {notice(alert()): "1 1 stale", WITHDRAWN: f"_ _ {steady(1)}"}
+        | {notice(alert("traffic", name="b")): "1 1 stale", notice(over(name="c")): steady(1)},
+        {0: "", 1: "", 2: "", 3: ""},
+    ),
+    "a promoted notice is a new alert, though it was acknowledged": (
+        WELL | {notice(alert(acknowledged="true")): "1 stale", alert(stage=1): "_ 1 1 1 stale"},
+        {0: "", 1: "StructuralChange", 4: "AlertClosed"},
+    ),
+    "a promotion that was never seen is told once": (
+        WELL | {notice(alert()): "1 1 stale", over(stage=1): f"_ _ {steady(1)}"},
+        {1: "", 2: "BriefAlert"},
+    ),
+    "a notice beside an acknowledged alert asks for no inspection": (
+        WELL
+        | {own("condition_urgent"): steady(1), alert(acknowledged="true"): steady(1)}
+        | {notice(alert(name="b")): steady(1)},
+        {2: ""},
     ),
     "new wording is no end": (
         WELL | {alert(): "1 stale", alert(summary="t"): "_ 1 1 1"},
@@ -217,6 +241,10 @@ INCIDENT_CASES = {
         WELL | {alert(): "1 1 1 stale"},
         {0: "StructuralChange", 9: "StructuralChange", 10: ""},
     ),
+    "a notice opens none until it is promoted": (
+        WELL | {notice(alert()): "1 1 1 stale", alert(stage=1): f"_x3 {steady(1)}"},
+        {2: "", 3: "StructuralChange"},
+    ),
     "an acknowledgement ends none, and an acknowledged alert opens none": (
         WELL
         | {own("condition_urgent"): steady(1), alert(): "1 stale"}
@@ -266,6 +294,11 @@ def test_rules_fire_only_when_they_should(promise, tmp_path):
 def test_an_incident_lasts_until_its_cause_is_known_to_be_over(promise, tmp_path):
     series, causes = INCIDENT_CASES[promise]
     check(tmp_path, [RULES, INCIDENTS], series, 'ALERTS{alertname="Incident"}', "cause", causes)
+
+
+def test_a_notice_is_recorded_for_dashboards_until_it_ends(tmp_path):
+    series = WELL | {notice(alert()): "1 1 stale"}
+    check(tmp_path, [RULES], series, "spanwatch:due_alerts", "severity", {1: "notice", 3: ""})
 
 
 def check(folder, files, series, query, label, expected):
