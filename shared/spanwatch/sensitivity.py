@@ -19,7 +19,7 @@ from spanwatch.alerts import Alert
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import Grid, nanoseconds
 from spanwatch.monitor.align.calibration import Calibration
-from spanwatch.monitor.detect.detectors import horizon
+from spanwatch.monitor.detect.evidence import horizon
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.replay import Progress, feed, updates
 from spanwatch.site.schema import RESPONSES, Site

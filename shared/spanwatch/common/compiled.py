@@ -16,15 +16,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; inside a kernel its fields are attributes
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: object) -> Function:
     """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
-    compile_it = partial(numba.njit, function, nogil=True, forceinline=True, error_model="numpy")
+    options |= {"nogil": True, "forceinline": True, "error_model": "numpy"}
+    compile_it = partial(numba.njit, function, **options)
     try:
         return cast(Function, compile_it(cache=True))
     except RuntimeError:
         # No folder is writable, so each process compiles for itself. A shared temporary folder
         # would not do: numba runs whatever it finds in its cache.
         return cast(Function, compile_it(cache=False))
+
+
+def vector_kernel(function: Function) -> Function:
+    """One whose sums may be taken in any order, so that the processor adds several at once."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def single_threaded() -> AbstractContextManager[object]:

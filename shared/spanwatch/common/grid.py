@@ -35,6 +35,10 @@ class Grid:
     def step(self, moment: datetime) -> int:
         return (to_instant(moment) - self.phase) // self.interval
 
+    def first_step_from(self, instant: int) -> int:
+        """The first that starts at or after `instant`."""
+        return -((self.phase - instant) // self.interval)
+
     def instant(self, step: int) -> int:
         return step * self.interval + self.phase
 

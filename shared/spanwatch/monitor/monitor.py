@@ -263,7 +263,9 @@ class Monitor:
 
     def _follow_ledger(self, channels: list[int], cause: str) -> None:
         state = self._state
-        state.pipeline.structure.relearn(state.context, self._last_step, channels)
+        state.pipeline.structure.obey(
+            state.pipeline.scene(state.context, self._last_step), channels
+        )
         if not self.ledger.recalled:
             state.pipeline.take_over(state.context, self._last_step, cause)
 

@@ -8,7 +8,11 @@ import numpy as np
 from spanwatch.alerts import Alert
 from spanwatch.common.compiled import Array
 from spanwatch.monitor.context import Context
+from spanwatch.monitor.incidents.incident import Scene
+from spanwatch.monitor.incidents.incidents import is_near_zero
 from spanwatch.monitor.incidents.traffic import TrafficWatch
+from spanwatch.monitor.predict.drivers import Drivers
+from spanwatch.monitor.predict.predictor import RESULT, Step
 from spanwatch.monitor.predict.traffic import Traffic
 from spanwatch.monitor.screening.faults import Faults
 from spanwatch.monitor.screening.screen import Screen
@@ -22,13 +26,14 @@ from spanwatch.monitor.screening.status import (
     SUSPECT,
 )
 from spanwatch.monitor.structure import Structure
-from spanwatch.monitor.update import RESULT, Update, modelled
+from spanwatch.monitor.update import Update, modelled
 
 
 @dataclass
 class Pipeline:
     screen: Screen
     faults: Faults
+    drivers: Drivers
     structure: Structure
     traffic: list[Traffic]
     traffic_watches: list[TrafficWatch]
@@ -39,10 +44,12 @@ class Pipeline:
     @classmethod
     def new(cls, context: Context) -> Self:
         site, grid = context.site, context.grid
+        drivers = Drivers.new(site, grid)
         return cls(
             screen=Screen.new(site, grid),
             faults=Faults(),
-            structure=Structure.new(context),
+            drivers=drivers,
+            structure=Structure.new(context, len(drivers.channels)),
             traffic=[Traffic.new(index, grid) for index in site.indices("traffic")],
             traffic_watches=[TrafficWatch(index) for index in site.indices("traffic")],
             modelled=np.array(modelled(site), np.int64),
@@ -51,20 +58,20 @@ class Pipeline:
         )
 
     def advance(self, context: Context, step: int, readings: np.ndarray, update: Update) -> None:
-        structure, habits, values = self.structure, self.screen.habits, readings["value"]
         muted, excluded = context.exclusions.at(step, context.grid, context.site.index)
         statuses = self.judge(context, step, readings, muted)
 
-        believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
-        responses = structure.models.channels
-        own = results[: len(responses)]
-        structure.advance(context, step, believed[responses], ~excluded[responses], habits, own)
-        counts = zip(self.traffic, self.traffic_watches, results[len(responses) :], strict=True)
-        for traffic, watch, result in counts:
-            value = believed[traffic.channel]
-            traffic.advance(context, step, value, not excluded[traffic.channel], result)
-            if not np.isnan(score := float(result["score"])):
-                watch.advance(context, step, float(value), float(result["ensemble"]), score)
+        believed, results = np.where(statuses == OK, readings["value"], np.nan), self.blank.copy()
+        closed = Step(context, step, believed, ~excluded, self.screen.habits, self.drivers)
+        row = len(self.structure.responses.channels)
+        self.structure.advance(closed, results[:row])
+        for traffic, watch in zip(self.traffic, self.traffic_watches, strict=True):
+            own, row = results[row : row + 1], row + 1
+            traffic.predict(closed, own)
+            if not np.isnan(score := float(own[0]["score"])):
+                value, usual = float(believed[traffic.channel]), float(own[0]["ensemble"])
+                watch.advance(context, step, value, usual, score)
+            traffic.learn(closed, own["score"])
 
         unwatched = self.modelled[np.isnan(results["score"])]
         statuses[unwatched[statuses[unwatched] == OK]] = LEARNING
@@ -74,28 +81,31 @@ class Pipeline:
         self, context: Context, step: int, readings: np.ndarray, muted: np.ndarray
     ) -> np.ndarray:
         """Screen the step's readings and follow the drivers. Returns each channel's status."""
-        structure, habits, values = self.structure, self.screen.habits, readings["value"]
+        habits, values = self.screen.habits, readings["value"]
         self._calculate(context, readings)
         statuses = self.screen.judge(step, readings)
         self._pass_on_faults(context, statuses)
         if not muted.all():  # works on the whole bridge do not stop the weather being followed
             statuses[muted] = MAINTENANCE
-        structure.drivers.advance(step, context.grid, values, statuses, habits)
+        self.drivers.advance(step, context.grid, values, statuses, habits)
         statuses[muted] = MAINTENANCE
         self._report_faults(context, step, values, muted)
         self.faults.raise_dismissed(context, step, muted)
         if habits["jolt"].any():
-            self._report_impact(context, step, muted)
+            self._report_impact(context, step, values, muted)
         return statuses
+
+    def scene(self, context: Context, step: int) -> Scene:
+        return self.structure.scene(context, step, self.screen.habits)
 
     def take_over(self, context: Context, step: int, cause: str) -> None:
         """Follow every open alert that can be, and mark the others with the `cause`. None ends."""
-        ledger, structure = context.ledger, self.structure
-        episodes = structure.episodes
-        for episode in list(episodes.open):
-            if not ledger.is_open(episode.alert):  # on record, which a replay may not bear out
-                episodes.end(episode, structure.scene(context, step))
-        followed = {e.alert for e in (*episodes.open, *episodes.closed_by_people) if e.is_whole}
+        ledger, incidents = context.ledger, self.structure.incidents
+        for incident in list(incidents.open):
+            if not ledger.is_open(incident.alert):  # on record, which a replay may not bear out
+                for response in incidents.end(incident, self.scene(context, step)):
+                    self.structure.responses.relearn(response)
+        followed = {i.alert for i in (*incidents.open, *incidents.closed_by_people) if i.is_whole}
         followed.update(*(fault.alerts for fault in self.faults.open))
         followed.update(*([watch.alert, *watch.dismissed] for watch in self.traffic_watches))
         for alert in sorted(ledger.open_alerts, key=lambda alert: alert.category != "sensor"):
@@ -137,9 +147,9 @@ class Pipeline:
     def _report_faults(
         self, context: Context, step: int, values: np.ndarray, muted: np.ndarray
     ) -> None:
-        structure, habits = self.structure, self.screen.habits
-        faults, checks = habits["fault"].copy(), structure.drivers.thermometers.state
-        disagreeing = structure.drivers.channels[: len(checks)][checks["faulty"]]
+        responses, drivers, habits = self.structure.responses, self.drivers, self.screen.habits
+        faults, checks = habits["fault"].copy(), drivers.thermometers.state
+        disagreeing = drivers.channels[: len(checks)][checks["faulty"]]
         faults[disagreeing[faults[disagreeing] == 0]] = DISAGREES
         faults[muted] = self.reported[muted]
         if (faults == self.reported).all():
@@ -148,21 +158,24 @@ class Pipeline:
         wrong = faults[disagreeing] == DISAGREES
         since[disagreeing[wrong]] = checks["since"][checks["faulty"]][wrong]
         for index in np.flatnonzero((faults > SILENT) & (self.reported == 0)):
-            structure.disown(int(index), int(since[index]))
-        structure.welcome_back(np.flatnonzero((faults == 0) & (self.reported != 0)))
+            responses.invalidate(drivers, int(index), int(since[index]))
+        responses.readmit(drivers, np.flatnonzero((faults == 0) & (self.reported != 0)))
         self.faults.update(context, step, faults, since, np.isfinite(values) & (faults == 0))
         self.reported = faults
 
-    def _report_impact(self, context: Context, step: int, muted: np.ndarray) -> None:
+    def _report_impact(
+        self, context: Context, step: int, values: np.ndarray, muted: np.ndarray
+    ) -> None:
         """Screening sets jumps aside as spikes, so several at once must be reported from here."""
-        habits, responses = self.screen.habits, self.structure.models.channels
+        habits, responses = self.screen.habits, self.structure.responses.channels
         jolted = responses[(habits["jolt"][responses] > 0) & ~muted[responses]]
+        jolted = jolted[~is_near_zero(values[jolted], habits["good"][jolted])]  # re-zeroed
         jolted = [
             int(i) for i in jolted if not context.site.channels[context.site.names[i]].formula
         ]
-        thermometers = self.structure.drivers.channels[: self.structure.drivers.thermometer_count]
+        thermometers = self.drivers.channels[: self.drivers.thermometer_count]
         electrical = habits["jolt"][thermometers].any()  # no blow moves a thermometer
         if len(jolted) >= (2 if len(responses) <= 12 else 3) and not electrical:
             jolted.sort(key=lambda index: habits["largest_swing"][index] / habits["jolt"][index])
             swings = {index: float(habits["jolt"][index]) for index in jolted}
-            self.structure.episodes.report_impact(swings, context, step)
+            self.structure.incidents.report_impact(swings, self.scene(context, step))

@@ -9,11 +9,12 @@ from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.align.joiner import Joiner
-from spanwatch.monitor.detect.change import Change
-from spanwatch.monitor.detect.episodes import Episode
+from spanwatch.monitor.incidents.change import Change
+from spanwatch.monitor.incidents.incident import Incident
 from spanwatch.monitor.incidents.traffic import TrafficWatch
 from spanwatch.monitor.pipeline import Pipeline
-from spanwatch.monitor.predict.responses import VIEWS
+from spanwatch.monitor.predict.drivers import Drivers
+from spanwatch.monitor.predict.history import History
 from spanwatch.monitor.predict.traffic import Traffic
 from spanwatch.monitor.snapshot import State
 from spanwatch.monitor.structure import Structure
@@ -38,13 +39,13 @@ def carry_over(old: State, site: Site) -> State:
     context.grid, context.ledger = old.context.grid, old.context.ledger
     context.exclude_events()
     kept = {(before.names[index],) for index in moves}
-    for episode in (
-        *old.pipeline.structure.episodes.open,
-        *old.pipeline.structure.episodes.closed_by_people,
+    for incident in (
+        *old.pipeline.structure.incidents.open,
+        *old.pipeline.structure.incidents.closed_by_people,
     ):
         # A channel that learns afresh would otherwise have nothing to learn from.
         context.ledger.alter_exclusions(
-            episode.alert, lambda each: each if each.channels in kept else None
+            incident.alert, lambda each: each if each.channels in kept else None
         )
     new.limits = old.limits and old.limits.with_site(site, context.ledger)
     new.agenda = old.agenda
@@ -52,11 +53,12 @@ def carry_over(old: State, site: Site) -> State:
     _carry_joiner(old.joiner, new.joiner, moves)
     _carry_pipeline(old.pipeline, new.pipeline, moves)
 
-    if site.events != before.events:
-        new.pipeline.structure.schedule.hurry(list(range(len(new.pipeline.structure.related))))
-    for response, index in enumerate(new.pipeline.structure.models.channels):
-        if site.trees.get(site.names[index]) != before.trees.get(site.names[index]):
-            new.pipeline.structure.schedule.regrow(response)
+    responses = new.pipeline.structure.responses
+    for response, name in enumerate(responses.names(context)):
+        if site.trees.get(name) != before.trees.get(name):
+            responses.schedule.regrow(response)
+        elif site.events != before.events:
+            responses.schedule.hurry([response])
     cause = "Its channels were changed or removed in the site file"
     new.pipeline.take_over(context, max(step, 0) - 1, cause)
     return new
@@ -108,7 +110,8 @@ def _carry_pipeline(old: Pipeline, new: Pipeline, moves: Moves) -> None:
             new.faults.open.append(replace(fault, channels=channels, still_faulty=still_faulty))
     new.traffic = _carry_traffic(old.traffic, new.traffic, moves)
     new.traffic_watches = _carry_traffic(old.traffic_watches, new.traffic_watches, moves)
-    _carry_structure(old.structure, new.structure, moves)
+    drivers = _carry_drivers(old.drivers, new.drivers, moves)
+    _carry_structure(old.structure, new.structure, drivers, moves)
 
 
 def _carry_traffic(old: list[Counted], new: list[Counted], moves: Moves) -> list[Counted]:
@@ -116,60 +119,72 @@ def _carry_traffic(old: list[Counted], new: list[Counted], moves: Moves) -> list
     return [replace(kept.get(each.channel, each), channel=each.channel) for each in new]
 
 
-def _carry_structure(old: Structure, new: Structure, moves: Moves) -> None:
-    drivers = _within(old.drivers.channels, new.drivers.channels, moves)
-    responses = _within(old.models.channels, new.models.channels, moves)
-    thermometers = {a: b for a, b in drivers.items() if a < old.drivers.thermometer_count}
+def _carry_drivers(old: Drivers, new: Drivers, moves: Moves) -> Moves:
+    drivers = _within(old.channels, new.channels, moves)
     for name in ("state", "memory", "known", "lag_doubts"):
-        _copy(getattr(old.drivers, name), getattr(new.drivers, name), drivers)
-    _copy(old.drivers.thermometers.state, new.drivers.thermometers.state, thermometers)
+        _copy(getattr(old, name), getattr(new, name), drivers)
+    thermometers = {a: b for a, b in drivers.items() if a < old.thermometer_count}
+    _copy(old.thermometers.state, new.thermometers.state, thermometers)
+    return drivers
 
-    past, rows = old.history.rows, np.zeros(old.history.length, new.history.buffer.dtype)
-    rows["values"] = rows["departures"] = np.nan
+
+def _carry_history(old: History, new: History, drivers: Moves, responses: Moves) -> None:
+    past, rows = old.rows, np.zeros(old.length, new.buffer.dtype)
+    rows["values"] = np.nan
     for name in ("step", "width", "calendar", "unsettled"):
         rows[name] = past[name]
-    for name in ("memory", "known", "values", "departures"):
+    for name in ("memory", "known", "values", "moves"):
         columns = drivers if name in ("memory", "known") else responses
         _copy(past[name].swapaxes(0, 1), rows[name].swapaxes(0, 1), columns)
-    new.history.buffer, new.history.length = rows, len(rows)
-    new.rows_seen, new.pooled.highs = old.rows_seen, old.pooled.highs
+    new.buffer, new.length = rows, len(rows)
 
-    for part, names in (
-        ("models", ("state", "views", "linear", "forests", "arima")),
-        ("detectors", ("filters", "scales", "gains")),
-        ("schedule", ("entries",)),
+
+def _carry_structure(old: Structure, new: Structure, drivers: Moves, moves: Moves) -> None:
+    before, after = old.responses, new.responses
+    responses = _within(before.channels, after.channels, moves)
+    _carry_history(before.history, after.history, drivers, responses)
+    _copy(before.state, after.state, responses)
+    _copy(before.schedule.entries, after.schedule.entries, responses)
+    new.overview.rows_seen = old.overview.rows_seen
+    if before.channels.size == after.channels.size == len(responses) and all(
+        a == b for a, b in responses.items()
     ):
-        for name in names:
-            _copy(getattr(getattr(old, part), name), getattr(getattr(new, part), name), responses)
-    for response in responses.values():
-        for view in VIEWS:
-            model = new.models.linear[response, view]
-            for name, places in (("driver", drivers), ("neighbour", responses)):
-                inputs = model[f"{name}s"][: model[f"{name}_count"]]
-                if len(kept := _moved(inputs.tolist(), places)) == len(inputs):
-                    inputs[:] = kept
-                else:
-                    new.models.linear[response, view] = 0
-                    new.schedule.hurry([response])
+        new.shared = old.shared
+    for source, target in responses.items():
+        used, near = before.drivers(source), before.neighbours(source)
+        kept = _moved(used, drivers), _moved(near, responses)
+        if (len(used), len(near)) != tuple(
+            map(len, kept)
+        ) or before.models.dtype != after.models.dtype:
+            after.schedule.regrow(target)
+            continue
+        for name in ("inputs", "models", "forests", "filters"):
+            getattr(after, name)[target] = getattr(before, name)[source]
+        new.evidence.tests[target] = old.evidence.tests[source]
+        after.inputs["drivers"][target, : len(used)] = kept[0]
+        after.inputs["neighbours"][target, : len(near)] = kept[1]
+        new.evidence.tests["neighbours"][target, :, : len(near)] = kept[1]
 
-    new.episodes.open = _carry_episodes(old.episodes.open, responses)
-    new.episodes.closed_by_people = _carry_episodes(old.episodes.closed_by_people, responses)
+    new.incidents.open = _carry_incidents(old.incidents.open, responses)
+    new.incidents.closed_by_people = _carry_incidents(old.incidents.closed_by_people, responses)
 
 
-def _carry_episodes(episodes: list[Episode], responses: Moves) -> list[Episode]:
+def _carry_incidents(incidents: list[Incident], responses: Moves) -> list[Incident]:
     """The others of its channels cannot tell that an alert is over, so one that is lost stays."""
 
     def moved(changes: list[Change]) -> list[Change]:
         return [
-            replace(c, response=responses[c.response]) for c in changes if c.response in responses
+            replace(c, response=responses[c.response], suspect=responses.get(c.suspect))  # type: ignore[arg-type]
+            for c in changes
+            if c.response in responses
         ]
 
     carried = []
-    for episode in episodes:
-        changes, set_aside = moved(episode.changes), moved(episode.set_aside)
-        is_whole = episode.is_whole and len(changes) == len(episode.changes)
-        if changes or set_aside or episode.jolts:
+    for incident in incidents:
+        changes, set_aside = moved(incident.changes), moved(incident.set_aside)
+        is_whole = incident.is_whole and len(changes) == len(incident.changes)
+        if changes or set_aside or incident.jolts:
             carried.append(
-                replace(episode, changes=changes, set_aside=set_aside, is_whole=is_whole)
+                replace(incident, changes=changes, set_aside=set_aside, is_whole=is_whole)
             )
     return carried

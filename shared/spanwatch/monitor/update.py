@@ -8,30 +8,12 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.common.compiled import record
 from spanwatch.common.grid import Grid
 from spanwatch.monitor.align.joiner import READING
 from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.predict.predictor import DETAILS, RESULT
 from spanwatch.monitor.screening.status import STATUSES
 from spanwatch.site.schema import RESPONSES, Site
-
-_DETAILS = (
-    "arima",
-    "movement",
-    "score",
-    "smallest_step",
-    "smallest_drift",
-    "thermal_coefficient",
-    "novelty",
-    "pca_t2",
-    "pca_q",
-    "pca_contribution",
-    "pca_explained",
-)
-RESULT = record(
-    **dict.fromkeys(("expected", "half_width", "thermal", "ensemble"), np.float64),
-    **dict.fromkeys(_DETAILS, np.float32),
-)
 
 
 def modelled(site: Site) -> list[int]:
@@ -114,7 +96,7 @@ class Update:
             "expected": expected,
             "lower": np.maximum(expected - half_width, floors),
             "upper": expected + half_width,
-            **{name: results[name].copy() for name in ("thermal", "ensemble", *_DETAILS)},
+            **{name: results[name].copy() for name in ("thermal", "ensemble", *DETAILS)},
         }
 
     def _rows(self, channels: list[int]) -> dict[str, Any]:

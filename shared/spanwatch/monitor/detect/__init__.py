@@ -1,1 +1,1 @@
-"""From residuals to structural alerts."""
+"""Weighs the evidence for changes in the innovations, and says which channels have changed."""

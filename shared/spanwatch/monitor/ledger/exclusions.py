@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
 from spanwatch.commands import Maintenance, Rebaseline
-from spanwatch.common.grid import NEVER, Grid, to_instant
+from spanwatch.common.grid import FOREVER, NEVER, Grid, to_instant
 from spanwatch.monitor.ledger.decisions import Decision
 
 # excluded: never trained on.  muted: also not watched.  restart: levels before and after its
-# start are not compared.
-Effect = Literal["excluded", "muted", "restart"]
+# start are not compared.  A shape: a change that an alert reports, from its onset until it ends.
+Shape = Literal["step", "drift", "thermal_coefficient"]
+SHAPES: tuple[Shape, ...] = get_args(Shape)
+Effect = Literal["excluded", "muted", "restart", Shape]
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Exclusion:
     channels: tuple[str, ...]  # empty for all
     start: int  # nanoseconds since 1970, UTC
     end: int
-    settled: int = NEVER  # under an alert: when the change had happened
-    new_coefficient: bool = False  # and whether it was in the thermal coefficient
+    found: int = NEVER  # of a change: when it was reported
+    size: float = 0.0  # in the channel's unit; for a drift, a day; for a coefficient, as a share
 
     def __deepcopy__(self, memo: object = None) -> Self:
         return self  # immutable
@@ -59,28 +61,21 @@ def covers(closing: Decision, channel: str) -> bool:
 
 def _after_closing(own: list[Exclusion], closing: Decision) -> Iterator[Exclusion]:
     """Of one alert and channel. Maintenance leaves none, so that what lasts is raised anew."""
-    command, restarts = closing.command, [each for each in own if each.effect == "restart"]
-    if command.action == "dismiss":
-        yield from restarts
-    if not isinstance(command, Rebaseline):
-        return
-    for exclusion in (each for each in own if each.effect == "excluded"):
-        settled = max(to_instant(command.since), exclusion.settled)
-        yield replace(exclusion, end=settled)
-        if exclusion.new_coefficient:  # all that the channel had learnt is now wrong
-            yield Exclusion(closing.id, "muted", exclusion.channels, NEVER, settled)
-            restarts = []  # each swing of the weather passed for a step
-        yield Exclusion(closing.id, "restart", exclusion.channels, settled, settled)
-    yield from restarts
+    if closing.command.action != "maintenance":
+        closed = to_instant(closing.time)
+        yield from (replace(each, end=min(each.end, max(closed, each.start))) for each in own)
 
 
 class Exclusions:
     """Those in force, arranged for looking up."""
 
     def __init__(self, exclusions: Iterable[Exclusion]) -> None:
-        self._latest_first = sorted(exclusions, key=lambda each: -each.end)
+        everything = sorted(exclusions, key=lambda each: -each.end)
+        self._latest_first = [each for each in everything if each.effect in ("excluded", "muted")]
+        changes = (each for each in everything if each.effect in SHAPES)
+        self.under_alert = [each.channels[0] for each in changes if each.end == FOREVER]
         self._by_channel = defaultdict[str | None, list[Exclusion]](list)
-        for exclusion in self._latest_first:
+        for exclusion in everything:
             for channel in exclusion.channels or [None]:
                 self._by_channel[channel].append(exclusion)
 
@@ -95,11 +90,6 @@ class Exclusions:
             inside[slice(*starts.searchsorted([each.start - grid.interval + 1, each.end]))] = True
         return inside
 
-    def segments(self, channel: str, steps: np.ndarray, grid: Grid) -> np.ndarray:
-        """For each step, the number of restarts up to it."""
-        restarts = sorted(each.start for each in self.of(channel, "restart"))
-        return np.searchsorted(restarts, steps * grid.interval + grid.phase, "right")
-
     def at(self, step: int, grid: Grid, index: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
         """Which of a site's channels are muted in a step, and which may not be trained on."""
         (muted, excluded), start = np.zeros((2, len(index)), bool), grid.instant(step)
@@ -109,6 +99,6 @@ class Exclusions:
             if each.start < start + grid.interval:
                 named = [index[name] for name in each.channels if name in index]
                 channels = named if each.channels else slice(None)
-                excluded[channels] |= each.effect != "restart"
+                excluded[channels] = True
                 muted[channels] |= each.effect == "muted"
         return muted, excluded

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from spanwatch.alerts import Alert
 
-_SHAPES = {"step", "drift", "thermal_coefficient"}  # one change may be read as any of them
+_SHAPES = {"step", "drift", "thermal_coefficient", "rezeroed"}  # one change may be read as any
 
 
 def same_event(found: Alert, known: Iterable[Alert]) -> Alert | None:

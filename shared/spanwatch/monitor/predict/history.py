@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from spanwatch.common.compiled import Array, record
+from spanwatch.common.grid import NEVER
 from spanwatch.monitor.predict.drivers import CALENDAR_SIZE, MEMORY_SIZE, NOW, QUICK, Drivers
 
-MAX_ROWS = 16_384
-WHOLE = 4096  # recent rows that are never thinned: the quickest detectors are calibrated on them
-ROWS_A_DOUBLING = 512  # a row stands for at most this fraction of its age
+MAX_BYTES, FEWEST_ROWS, MAX_ROWS = 3_000_000, 1024, 4096
+WHOLE = 1 / 4  # of the rows: the latest, which are never thinned
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fall into step with no cycle
 
 
@@ -43,7 +43,7 @@ class History:
             unsettled=(np.float32, (QUICK,)),
             memory=(np.float32, (drivers, MEMORY_SIZE)),
             values=(np.float32, (responses,)),  # from each channel's origin; NaN if not believed
-            departures=(np.float32, (responses,)),  # unexplained by the drivers, at the time
+            moves=(np.float32, (responses,)),  # each value less its recent average
             known=(np.bool_, (drivers,)),
         )
         return cls(np.zeros(0, row))
@@ -52,41 +52,47 @@ class History:
     def rows(self) -> np.ndarray:
         return self.buffer[: self.length]
 
+    @property
+    def latest(self) -> int:
+        return self.buffer["step"][self.length - 1] if self.length else NEVER
+
+    @property
+    def capacity(self) -> int:
+        """A site of many channels keeps fewer rows."""
+        return min(max(MAX_BYTES // self.buffer.itemsize, FEWEST_ROWS), MAX_ROWS)
+
     def temperatures(self, count: int) -> np.ndarray:
         """Rows × thermometers in °C, NaN where one was not believed."""
         return np.where(self.rows["known"][:, :count], self.rows["memory"][:, :count, NOW], np.nan)
 
-    def disown(self, driver: int, since: int) -> None:
+    def invalidate(self, driver: int, since: int) -> None:
         self.rows["known"][self.rows["step"] >= since, driver] = False
 
     def erase(self, response: int, since: int) -> None:
-        for name in ("values", "departures"):
-            self.rows[name][self.rows["step"] >= since, response] = np.nan
+        self.rows["values"][self.rows["step"] >= since, response] = np.nan
 
-    def append(
-        self, step: int, drivers: Drivers, values: np.ndarray, departures: np.ndarray
-    ) -> None:
-        if self.length == MAX_ROWS:
+    def append(self, step: int, drivers: Drivers, values: np.ndarray, moves: np.ndarray) -> None:
+        if self.length >= self.capacity:
             self.thin()
         elif self.length == len(self.buffer):
-            room = np.zeros(min(self.length + 64, MAX_ROWS - self.length), self.buffer.dtype)
+            room = np.zeros(min(self.length + 64, self.capacity - self.length), self.buffer.dtype)
             self.buffer = np.concatenate([self.buffer, room])
         weather = (drivers.calendar, drivers.unsettled, drivers.memory)
-        self.buffer[self.length] = (step, 1, *weather, values, departures, drivers.known)
+        self.buffer[self.length] = (step, 1, *weather, values, moves, drivers.known)
         self.length += 1
 
     def thin(self) -> None:
         """Keep the most complete row of each bucket. Buckets widen with age, up to what fits."""
         rows = self.rows
         steps, age = rows["step"], np.cumsum(rows["width"][::-1])[::-1]
-        cadence = int(usual_cadence(steps, ROWS_A_DOUBLING))
-        by_age = np.log2(np.maximum(age * cadence / ROWS_A_DOUBLING, 1)).astype(int)
-        by_age[age <= WHOLE] = 0
+        cadence, whole = int(usual_cadence(steps)), WHOLE * self.capacity
+        by_age = np.log2(np.maximum(4 * age * cadence / whole, 1)).astype(int)
+        by_age[age <= whole] = 0
         for widest in range(1, 64):
             doublings = np.minimum(by_age, widest)
             bucket = steps >> doublings << doublings
             starts = np.flatnonzero(np.diff(bucket, prepend=bucket[0] - 1))
-            if len(starts) <= 0.8 * MAX_ROWS:
+            if len(starts) <= 0.85 * self.capacity:
                 break
         group = np.repeat(starts, np.diff(starts, append=len(rows)))
         complete = np.isfinite(rows["values"]).sum(axis=1) + rows["known"].sum(axis=1)
@@ -94,5 +100,5 @@ class History:
         luck = np.random.default_rng(0).random(len(rows))
         kept = rows[np.lexsort((luck, -complete, group))[starts]]
         kept["width"] = np.add.reduceat(rows["width"], starts)
-        self.length = len(kept)
+        self.length, self.buffer = len(kept), np.zeros(self.capacity, rows.dtype)
         self.buffer[: self.length] = kept

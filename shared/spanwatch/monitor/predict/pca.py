@@ -1,20 +1,15 @@
 """Principal components of standardised channels, any of which may be missing."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array
+from spanwatch.common.compiled import Array, kernel
 
 MAX_COMPONENTS = 10
 MIN_ROWS = 24
-
-
-class Scores(NamedTuple):
-    t2: float  # Hotelling's T²: how far along the usual patterns
-    q: float  # squared distance from them
-    contributions: np.ndarray  # each channel's part of Q; NaN where it is missing
+WITHIN_LIMITS = 0.99  # of the training rows
 
 
 @dataclass
@@ -25,7 +20,8 @@ class Pca:
     variances: Array  # along each component
     explained: Array  # each component's share of the total
     noise: float  # the mean variance of the components not kept
-    q_limit: float = np.nan  # passed by 1% of the training rows
+    t2_limit: float = np.nan
+    q_limit: float = np.nan
 
     @classmethod
     def fit(cls, table: np.ndarray, share: float = 0.9) -> Self | None:
@@ -36,7 +32,7 @@ class Pca:
         centred = np.where(known, table - mean, 0.0)
         scale = np.sqrt((centred**2).sum(axis=0) / (counts - 1))
         used = (counts >= MIN_ROWS) & (scale > 0)
-        if used.sum() < 2:
+        if (known[:, used].sum(axis=1) < 2).all():
             return None
         # Each pair's correlation comes from the rows that have both.
         standard, both = centred[:, used] / scale[used], known[:, used].astype(float)
@@ -50,31 +46,85 @@ class Pca:
         components[:, used] = vectors[:, :kept].T
         scale[~used], noise = np.nan, float(variances[kept:].mean())
         pca = cls(mean, scale, components, variances[:kept].copy(), explained[:kept].copy(), noise)
-        sample = [pca.score(row)[1] for row in table[:: len(table) // 200 + 1]]
-        pca.q_limit = float(np.nanquantile(sample, 0.99))
+        limits = np.nanquantile(pca.statistics(table), WITHIN_LIMITS, axis=1) + 1e-12
+        pca.t2_limit, pca.q_limit = limits.tolist()
         return pca
 
-    def project(self, standard: np.ndarray) -> np.ndarray:
-        """One row of standardised channels along each component: the most probable, if any lack."""
-        known = np.isfinite(standard)
-        if known.all():
-            return self.components @ standard
-        present = self.components * known
-        gram = present @ present.T + np.diag(self.noise / self.variances * (1 - known.mean()))
-        return np.linalg.solve(gram, present @ np.where(known, standard, 0.0))
+    def statistics(self, table: np.ndarray) -> np.ndarray:
+        """For each row, Hotelling's T² along the usual patterns; and Q, its distance from them."""
+        return _score_table(table.astype(float), *self._model)
 
-    def score(self, values: np.ndarray) -> Scores:
-        standard = (values - self.mean) / self.scale
-        known = np.isfinite(standard)
-        if known.sum() < 2:
-            return Scores(np.nan, np.nan, np.full(len(values), np.nan))
-        along = self.project(standard)
-        contributions = (standard - along @ self.components) ** 2
-        t2 = along @ (along / self.variances)
-        return Scores(float(t2), float(contributions[known].sum()), contributions)
+    def score(self, values: np.ndarray, results: np.ndarray) -> float:
+        """Write one step's `pca_` columns. Returns Q as a share of its limit."""
+        return _score_step(
+            values, *self._model, self.explained, self.t2_limit, self.q_limit, results
+        )
 
-    def whiten(self, standard: np.ndarray) -> np.ndarray:
-        """Rows of standardised channels with their usual correlation taken out."""
-        along = standard @ self.components.T
-        shrink = self.variances**-0.5 - self.noise**-0.5
-        return standard * self.noise**-0.5 + (along * shrink) @ self.components
+    @property
+    def _model(self) -> tuple[Array, Array, Array, Array, float]:
+        return self.mean, self.scale, self.components, self.variances, self.noise
+
+
+@kernel
+def _score(
+    standard: np.ndarray, components: Array, variances: Array, noise: float
+) -> tuple[float, float]:
+    """T² and Q of a row, which is left holding each channel's part of Q.
+
+    With channels missing, its place along the components is the most probable one.
+    """
+    count, lacking = len(variances), 0
+    gram, along = np.eye(count), np.zeros(count)
+    for channel, value in enumerate(standard):
+        if np.isnan(value):
+            lacking += 1
+            gram -= np.outer(components[:, channel], components[:, channel])
+        else:
+            for component in range(count):
+                along[component] += components[component, channel] * value
+    if len(standard) - lacking < 2:
+        standard[:] = np.nan
+        return np.nan, np.nan
+    if lacking:
+        along = np.linalg.solve(gram + np.diag(noise / variances * lacking / len(standard)), along)
+    t2 = 0.0
+    for component in range(count):
+        t2 += along[component] ** 2 / variances[component]
+        for channel in range(len(standard)):
+            standard[channel] -= along[component] * components[component, channel]
+    standard *= standard
+    return t2, np.nansum(standard)
+
+
+@kernel
+def _score_table(
+    table: np.ndarray, mean: Array, scale: Array, components: Array, variances: Array, noise: float
+) -> np.ndarray:
+    found = np.empty((2, len(table)))
+    for row in range(len(table)):
+        found[0, row], found[1, row] = _score(
+            (table[row] - mean) / scale, components, variances, noise
+        )
+    return found
+
+
+@kernel
+def _score_step(
+    values: np.ndarray,
+    mean: Array,
+    scale: Array,
+    components: Array,
+    variances: Array,
+    noise: float,
+    explained: Array,
+    t2_limit: float,
+    q_limit: float,
+    results: np.ndarray,
+) -> float:
+    parts, share = (values - mean) / scale, explained.sum()
+    t2, q = _score(parts, components, variances, noise)
+    for channel in range(len(results)):
+        result = results[channel]
+        result.pca_t2, result.pca_q, result.pca_contribution = t2, q, parts[channel]
+        result.pca_t2_limit, result.pca_q_limit, result.pca_explained = t2_limit, q_limit, share
+    return q / q_limit

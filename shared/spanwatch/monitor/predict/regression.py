@@ -1,155 +1,79 @@
-"""Robust sparse regression for series whose noise is strongly autocorrelated.
+"""Measure changes in a response by generalised least squares, under its filter's own model."""
 
-It is fitted to changes, not levels: the mean of a window less the mean of the window before, for
-windows of 4, 8, 16... steps. Each length is weighted by its own noise, which approximates
-generalised least squares for any noise spectrum, and keeps creep out of the thermal coefficients.
-Relevance determination (MacKay, "Bayesian interpolation", 1992) then shrinks each coefficient.
-"""
-
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, solve_triangular
 
-from spanwatch.common.compiled import kernel
-from spanwatch.monitor.predict.history import one_in, usual_cadence
-
-FOLDS = 7  # few, so that the last is long enough to hold a change in progress
-WINDOWS_A_LENGTH = 1000
-INDEPENDENCE = 0.1  # what one change is worth as an independent observation
+from spanwatch.monitor.predict import kalman
+from spanwatch.monitor.predict.interventions import Intervention, patterns, sizes
+from spanwatch.monitor.predict.kalman import NOISE_STATES, SLOPE
+from spanwatch.monitor.predict.training import Fit, priors
 
 
-class Fit(NamedTuple):
-    coefficients: np.ndarray
-    held_out: np.ndarray  # the prediction for each row by a model that did not see its fold
+class Estimate(NamedTuple):
+    changes: list[Intervention]
+    covariance: np.ndarray  # of their sizes
 
 
-def fit_changes(
-    table: np.ndarray,
-    columns: np.ndarray,
-    scales: np.ndarray,
-    y: np.ndarray,
-    steps: np.ndarray,
-    segments: np.ndarray,
-) -> Fit | None:
-    """Regress `y` on `columns` of the table, of typical size `scales`. None if it is too short."""
-    windows = _windows(steps, segments)
-    if len(windows[0]) < 8:
-        return None
-    bounds = np.arange(FOLDS + 1) * len(y) // FOLDS
-    # A pair of windows that reaches into the last fold at all belongs to it.
-    place = np.where(windows[2] > bounds[-2], len(y) - 1, windows[1])
-    order = place.argsort(kind="stable")
-    start, middle, stop, length, weight = (part[order] for part in windows)
-    changes = _changes(table, columns, scales, y, np.array([start, middle, stop]))
-    if not (changes[:, -1].any() and changes[:, :-1].any()):
-        return Fit(np.zeros(len(columns)), np.zeros(len(y)))
+class Regression:
+    """One view of one response, with its open changes left in the readings.
 
-    # Favour slow changes, which a long forecast rests on, and recent ones.
-    emphasis = 2.0 ** (length / 4 + 1.5 * (middle / len(y) - 0.5))
-    changes *= np.sqrt(_robust_weights(changes, length, weight, emphasis))[:, None]
-    edges = place[order].searchsorted(bounds[1:-1])
-    parts = np.array([_gram(part) for part in np.split(changes, edges)])
-    whole = parts.sum(axis=0)
-    gram, moment = whole[:-1, :-1], whole[:-1, -1]
-    gram += np.diag(_penalties(gram, moment, 1e-3 * np.trace(gram) / len(gram)))
-    coefficients, others = _solve(gram, moment) / scales, np.zeros((FOLDS, table.shape[1]))
-    for other, part in zip(others, parts, strict=True):
-        other[columns] = _solve(gram - part[:-1, :-1], moment - part[:-1, -1]) / scales
-    # Each fold's model has its own level. Join them end to end, and to the full model at the last.
-    held_out, following = np.empty(len(y)), table[-1, columns] @ coefficients
-    for fold in reversed(range(FOLDS)):
-        rows = slice(max(bounds[fold] - 1, 0), bounds[fold + 1])
-        prediction = table[rows] @ others[fold]
-        prediction += following - prediction[-1]
-        held_out[rows], following = prediction, prediction[0]
-    return Fit(coefficients, held_out)
-
-
-def _robust_weights(
-    changes: np.ndarray, length: np.ndarray, weight: np.ndarray, emphasis: np.ndarray
-) -> np.ndarray:
-    """Each change's weight, by the noise of its length and its own error in two rough fits."""
-    size = abs(changes[:, -1]).mean()
-    rough = changes.astype(np.float32)  # twice as quick
-    rough[:, -1] = errors = changes[:, -1] / size
-    for turn in range(3):
-        noise = np.bincount(length, abs(errors) * weight) / (np.bincount(length, weight) + 1e-300)
-        noise = 1.25 * np.maximum(noise, 1e-6)[length]
-        weights = weight * emphasis / (noise**2 + (errors**2 / 5 if turn else 0))  # Student's t
-        if turn < 2:
-            whole = _gram(rough * np.sqrt(weights, dtype=np.float32)[:, None]).astype(float)
-            gram, moment = whole[:-1, :-1], whole[:-1, -1]
-            slopes = _solve(gram + 1e-4 * np.trace(gram) / len(gram) * np.eye(len(gram)), moment)
-            errors = changes[:, -1] / size - changes[:, :-1] @ slopes
-    return weights / size**2
-
-
-def _gram(rows: np.ndarray) -> np.ndarray:
-    return rows.T @ rows
-
-
-def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
-    return lapack.dposv(gram, moment)[1]
-
-
-def _penalties(gram: np.ndarray, moment: np.ndarray, start: float) -> np.ndarray:
-    """A ridge penalty for each coefficient: large for those that the data do not support."""
-    penalties = np.full(len(gram), start)
-    for _ in range(10):
-        factor = lapack.dtrtri(lapack.dpotrf(gram + np.diag(penalties))[0])[0]
-        coefficients = factor @ (moment @ factor)
-        determined = np.clip(1 - penalties * (factor**2).sum(axis=1), 1e-9, 1)
-        usual = (coefficients @ coefficients + 1e-300) / determined.sum()
-        penalties = (determined + 0.01) / (coefficients**2 + 0.01 * usual) / INDEPENDENCE
-        penalties = penalties.clip(1e-7 * start, 1e12 * start)
-    return penalties
-
-
-def _windows(steps: np.ndarray, segments: np.ndarray) -> list[np.ndarray]:
-    """Pairs of windows, each within one segment: start, middle, stop, length number and weight."""
-    cadence = int(usual_cadence(steps))
-    windows: list[tuple[np.ndarray, ...]] = []
-    length = 4 * cadence
-    while length <= (steps[-1] - steps[0]) / 2:
-        middles = np.arange(steps[-1] + 1 - length, steps[0] + length - 1, -(length // 2))[::-1]
-        rows = steps.searchsorted(middles)
-        middles = middles[np.diff(rows, prepend=0) > 0]
-        middles = middles[one_in(len(middles) // (4 * WINDOWS_A_LENGTH) + 1, len(middles))]
-        start, middle, stop = steps.searchsorted([middles - length, middles, middles + length])
-        usable = (start < middle) & (middle < stop)
-        usable[usable] = segments[start[usable]] == segments[stop[usable] - 1]
-        sparser = usable.sum() // WINDOWS_A_LENGTH + 1
-        kept = np.flatnonzero(usable)[one_in(sparser, usable.sum())]
-        start, middle, stop = start[kept], middle[kept], stop[kept]
-        # Windows overlap by half unless thinned; one with few rows says less than the others.
-        rows = 2 / (1 / (middle - start) + 1 / (stop - middle))
-        weight = rows / max(rows.max(initial=0), 1) * min(1, sparser / 2)
-        windows.append((start, middle, stop, np.full(len(start), len(windows)), weight))
-        length *= 2
-    if not windows:
-        return [steps[:0]] * 5
-    return [np.concatenate(part) for part in zip(*windows, strict=True)]
-
-
-@kernel
-def _changes(
-    table: np.ndarray, columns: np.ndarray, scales: np.ndarray, y: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
-    """For each pair of windows, the change in the mean of each scaled column and, last, of `y`.
-
-    That is a weighted sum of the running totals at its three edges, so one pass finds them all.
+    The errors from `since` on may hold a change, so none of them is taken for an outlier.
     """
-    before, after = 1 / (edges[1] - edges[0]), 1 / (edges[2] - edges[1])
-    shares, rows = np.concatenate((before, -before - after, after)), edges.ravel()
-    changes, totals = np.zeros((len(before), len(columns) + 1)), np.zeros(len(columns) + 1)
-    row, factors = 0, 1 / scales
-    for edge in np.argsort(rows, kind="mergesort"):
-        while row < rows[edge]:
-            for place, column in enumerate(columns):
-                totals[place] += (table[row, column] - table[0, column]) * factors[place]
-            totals[-1], row = totals[-1] + y[row], row + 1
-        change, share = changes[edge % len(before)], shares[edge]
-        for place in range(len(totals)):
-            change[place] += share * totals[place]
-    return changes
+
+    def __init__(self, fit: Fit, view: int, state: np.ndarray, since: int) -> None:
+        data, series, noise = fit.rows_for(view), fit.series(view), fit.noise(view)
+        self.view, self.steps, self.values = view, data.steps, data.values
+        self.scale, self.swing = float(fit.model["scale"]), float(fit.model["swing"])
+        self.thermal = self.scale * series.inputs[:, 0]
+        self.open = [change for change in data.changes if change.is_open]
+        accepted = replace(data, changes=[c for c in data.changes if not c.is_open])
+        residuals = series.values - series.inputs @ state[NOISE_STATES:]
+        felt = np.where(self.steps < since, residuals, np.nan)
+        self._noise = kalman.run(
+            noise.new_filter(), series._replace(values=felt, shocks=fit.shocks(accepted))
+        )
+        added = self.patterns(self.open) @ sizes(self.open)
+        creep = state[SLOPE] * noise.years * (self.steps - self.steps[-1])
+        self.residuals = self.scale * (residuals - creep) + added  # about some level
+
+        spreads = np.sqrt(priors(len(state)))
+        columns = np.column_stack([series.inputs * spreads, series.values + added / self.scale])
+        white = kalman.whiten(self._noise, columns)
+        inputs, self._values = white[:, :-1], white[:, -1]
+        factor = cholesky(inputs.T @ inputs + np.eye(len(spreads)), lower=True, check_finite=False)
+        self._learnable = solve_triangular(factor, inputs.T, lower=True, check_finite=False)
+        self._learnt = self._learnable @ self._values
+
+    def patterns(self, changes: Sequence[Intervention]) -> np.ndarray:
+        return patterns(changes, self.steps, self.thermal)
+
+    def measure(self, changes: Sequence[Intervention]) -> Estimate:
+        """Their sizes, taken together. One that no reading bears on keeps its own."""
+        gram, moments = self._products(changes)
+        covariance = _inverse(gram)
+        found = sizes(changes) + covariance @ (moments - gram @ sizes(changes))
+        pairs = zip(changes, found.tolist(), strict=True)
+        return Estimate([change._replace(size=size) for change, size in pairs], covariance)
+
+    def evidence(self, candidates: Sequence[Intervention]) -> np.ndarray:
+        """For each as one more change beside the open ones, its size in standard errors."""
+        count, (gram, moments) = len(self.open), self._products([*self.open, *candidates])
+        explained = gram[count:, :count] @ _inverse(gram[:count, :count])
+        left = np.diag(gram)[count:] - (explained * gram[count:, :count]).sum(axis=1)
+        is_new = left > 1e-6 * np.diag(gram)[count:]
+        shown = abs(moments[count:] - explained @ moments[:count])
+        return is_new * shown / np.sqrt(np.where(is_new, left, 1))
+
+    def _products(self, changes: Sequence[Intervention]) -> tuple[np.ndarray, np.ndarray]:
+        """Of the whitened patterns with each other and the readings, less what would be learnt."""
+        white = kalman.whiten(self._noise, self.patterns(changes) / self.scale)
+        learnt = self._learnable @ white
+        return white.T @ white - learnt.T @ learnt, white.T @ self._values - learnt.T @ self._learnt
+
+
+def _inverse(gram: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(gram + np.diag(1e-8 * abs(np.diag(gram)) + 1e-30))

@@ -1,227 +1,224 @@
-"""The fitted models of all responses, and one live step of them.
+"""The predictor of all the responses: their history, their models, and when each is refitted."""
 
-Each response has two views. The drivers alone see damage that moves every channel at once;
-adding its neighbours is sharper for a local change, and covers for a lost thermometer.
-"""
-
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
-from spanwatch.monitor.predict import arima, trees
-from spanwatch.monitor.predict.drivers import TREND, Drivers
-from spanwatch.monitor.predict.features import (
-    FEATURE_COUNT,
-    LINEAR,
-    TEMPERATURE,
-    complete,
-    feature_table,
-    fill_features,
-    has_inputs,
+from spanwatch.common.compiled import Array, fitting_alone
+from spanwatch.common.grid import FOREVER
+from spanwatch.monitor.constants import WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS
+from spanwatch.monitor.context import Context
+from spanwatch.monitor.predict import features, forecast, interventions, kalman, selection, trees
+from spanwatch.monitor.predict.drift import DriftWatch
+from spanwatch.monitor.predict.drivers import Drivers
+from spanwatch.monitor.predict.history import History, one_in
+from spanwatch.monitor.predict.predictor import Refit, Step
+from spanwatch.monitor.predict.schedule import Schedule
+from spanwatch.monitor.predict.training import (
+    BY_DRIVERS,
+    MIN_ROWS,
+    VIEWS,
+    Fit,
+    model_type,
+    state_size,
 )
-from spanwatch.monitor.predict.training import Trained
-
-BY_DRIVERS, WITH_NEIGHBOURS = VIEWS = (0, 1)
-
-VIEW = record(
-    linear=float,
-    trees=float,
-    residual=float,  # from the linear model; NaN unless all of its inputs were measured
-    unsettled=float,  # how far off it may be, while the drivers' lags recover from a gap
-    temperature=float,
-    novelty=float,  # degrees beyond the weather that the model was trained on
-    blocked=int,  # readings in a row that the view could not judge
-    healthy_level=float,  # of the residual before an open structural alert; otherwise NaN
-)
-RESPONSE = record(
-    origin=float,  # its first value; the models work from here, to keep their precision
-    commissioned=float,  # its first residuals, from which movement is counted
-    departure=float,
-    error=float,  # as a share of the band
-)
+from spanwatch.monitor.predict.training_data import TrainingData
+from spanwatch.monitor.screening.status import SILENT
+from spanwatch.site.schema import RESPONSES
 
 
 @dataclass
 class Responses:
     channels: Array  # the site's indices
+    history: History
+    schedule: Schedule
+    drift: DriftWatch
+    related: Array  # response × response
     state: Array
-    views: Array  # response × view, as are the three below
-    linear: Array
+    inputs: Array
+    models: Array
     forests: Array
-    arima: Array
+    filters: Array  # response × view, as are the innovations of the latest step
+    innovations: Array
+    values: Array  # of the latest step, as in the history
+    moves: Array
 
     @classmethod
-    def new(cls, channels: list[int]) -> Self:
-        shape = (len(channels), len(VIEWS))
-        state, views = np.zeros(len(channels), RESPONSE), np.zeros(shape, VIEW)
-        state["origin"] = views["healthy_level"] = np.nan
-        forests = np.zeros(shape + trees.FOREST_SHAPE, trees.NODE)
-        linear, forecasters = np.zeros(shape, LINEAR), np.zeros(shape, arima.ARIMA)
-        return cls(np.array(channels, np.int64), state, views, linear, forests, forecasters)
+    def new(cls, context: Context, drivers: int) -> Self:
+        channels = context.site.indices(*RESPONSES)
+        count, size = len(channels), state_size(len(channels))
+        state = np.zeros(count, forecast.STATE)
+        state["origin"], state["width"] = np.nan, forecast.WIDTH
+        state["watched_from"] = state["stale_at"] = FOREVER
+        return cls(
+            channels=np.array(channels, np.int64),
+            history=History.new(drivers, count),
+            schedule=Schedule.new(count, context.grid),
+            drift=DriftWatch.new(count),
+            related=selection.related_responses(context.site),
+            state=state,
+            inputs=np.zeros(count, features.INPUTS),
+            models=np.zeros(count, model_type(size)),
+            forests=np.zeros((count, *trees.FOREST_SHAPE), trees.NODE),
+            filters=np.zeros((count, len(VIEWS)), kalman.filter_type(size)),
+            innovations=np.zeros((count, len(VIEWS)), kalman.innovation_type(size)),
+            values=np.zeros(count, np.float32),
+            moves=np.zeros(count, np.float32),
+        )
 
-    @property
-    def alerted(self) -> np.ndarray:
-        return np.isfinite(self.views["healthy_level"][:, BY_DRIVERS])
+    def predict(self, step: Step, results: np.ndarray) -> None:
+        drivers, now = step.drivers, (self.values, self.moves)
+        is_read = forecast.follow(self.state, step.number, step.values[self.channels], *now)
+        weather = (
+            drivers.state,
+            drivers.calendar,
+            drivers.memory,
+            drivers.unsettled,
+            drivers.known,
+        )
+        own = (self.state, self.inputs, self.models, self.forests, self.filters, self.innovations)
+        forecast.advance(*own, step.number, *weather, *now, results)
+        if is_read:
+            self.history.append(step.number, drivers, *now)
+            self.drift.add(self.state["error"])
+
+    def learn(self, step: Step, scores: np.ndarray) -> Iterator[Refit]:
+        if step.number % step.context.grid.steps(24, at_least=8) == 0:
+            for response in self.drift.close_block():
+                self.schedule.drifted(response)
+        learnt = np.isfinite(self.values) & step.teaches[self.channels]
+        for response in self.schedule.due(step.number, learnt, self.state, scores):
+            yield self.refit(step, response)
+
+    def refit(self, step: Step, response: int) -> Refit:
+        context, grow = step.context, self.schedule.forest_is_due(response)
+        name, state = self.names(context)[response], self.state[response]
+        before = self._unexplained(response) - state["commissioned"] + state["revision"]
+        with fitting_alone():
+            grow |= self._choose_inputs(step, response, keep=not grow)
+            fit = self.fit(context, response)
+            resolution = step.statistics["resolution"][self.channels[response]]
+            fit.train(
+                resolution if resolution < np.inf else 0.0, context.site.trees.get(name), grow
+            )
+            innovations = self.install(fit, response)
+        revision = before - self._unexplained(response) + state["commissioned"]
+        state["revision"] = np.nan_to_num(revision)
+        self.schedule.done(response)
+        self.drift.reset(response)
+        watched_from = max([state["watched_from"], *(each.found + 1 for each in fit.data.changes)])
+        return Refit(response, innovations, self.neighbours(response), int(watched_from))
+
+    def fit(self, context: Context, response: int) -> Fit:
+        """The response's model as it stands, with the data that it may now learn from."""
+        rows, state, inputs = self.history.rows, self.state[response], self.inputs[response]
+        if state["watched_from"] == FOREVER:
+            steps = rows["step"][np.isfinite(rows["values"][:, response])]
+            if len(steps) >= WATCHED_AFTER_READINGS:
+                first_days = steps[0] + context.grid.steps(WATCHED_AFTER_HOURS)
+                state["watched_from"] = max(first_days, steps[WATCHED_AFTER_READINGS - 1])
+        names, watched_from = self.names(context), state["watched_from"]
+        data = TrainingData.gather(context, rows, names, response, inputs, watched_from)
+        return Fit(inputs, self.models[response], self.forests[response], data)
+
+    def install(self, fit: Fit, response: int) -> list[np.ndarray | None]:
+        """Put a trained model to work. Returns each view's innovations over the history."""
+        state, model, data = self.state[response], fit.model, fit.data
+        state["blocked"], state["stale_at"] = 0, data.stale_at
+        innovations: list[np.ndarray | None] = [None] * len(VIEWS)
+        if not model["views"]["fitted"][BY_DRIVERS]:
+            return innovations
+        rows, thermal = self.history.rows, model["scale"] * fit.thermal(data)
+        typical = data.steps[one_in(len(data.steps) // 64 + 1, len(data.steps))]
+        coefficients = model["scale"] * model["coefficients"].astype(float)
+        features.describe(fit.inputs, coefficients, rows[rows["step"].searchsorted(typical)])
+        temperatures = data.table[data.learnt, features.TEMPERATURE]
+        fit.inputs["coldest"], fit.inputs["warmest"] = temperatures.min(), temperatures.max()
+        added = interventions.formulas(data.changes, data.steps, thermal)
+        added *= interventions.sizes(data.changes)[:, None]
+        state["known"] = added.sum(axis=0)
+        state["alerted"] = added[[change.is_open for change in data.changes]].sum(axis=0)
+        state["commissioned"] = np.median((data.values - model["mean"] - thermal)[:48])
+        for view in np.flatnonzero(model["views"]["fitted"]).tolist():
+            started = fit.new_filter(view)
+            innovations[view] = kalman.run(started, fit.series(view))
+            self.filters[response, view] = started[0]
+        return innovations
+
+    def trusted(self, step: int) -> np.ndarray:
+        """The responses whose models are not waiting for a refit."""
+        return ~self.schedule.entries["urgent"] & (step < self.state["stale_at"])
+
+    def names(self, context: Context) -> list[str]:
+        return [context.site.names[channel] for channel in self.channels.tolist()]
 
     def drivers(self, response: int) -> list[int]:
-        model = self.linear[response, BY_DRIVERS]
-        return model["drivers"][: model["driver_count"]].tolist()
+        inputs = self.inputs[response]
+        return inputs["drivers"][: inputs["driver_count"]].tolist()
 
     def neighbours(self, response: int) -> list[int]:
-        model = self.linear[response, WITH_NEIGHBOURS]
-        return model["neighbours"][: model["neighbour_count"]].tolist()
+        inputs = self.inputs[response]
+        return inputs["neighbours"][: inputs["neighbour_count"]].tolist()
 
-    def users_of_neighbour(self, response: int) -> list[int]:
-        models = self.linear[:, WITH_NEIGHBOURS]
-        in_use = np.arange(models["neighbours"].shape[1]) < models["neighbour_count"][:, None]
-        return np.flatnonzero((in_use & (models["neighbours"] == response)).any(axis=1)).tolist()
+    def users_of(self, response: int) -> list[int]:
+        neighbours = self.inputs["neighbours"]
+        in_use = np.arange(neighbours.shape[1]) < self.inputs["neighbour_count"][:, None]
+        return np.flatnonzero((in_use & (neighbours == response)).any(axis=1)).tolist()
 
-    def users_of_driver(self, driver: int) -> list[int]:
-        return [user for user in range(len(self.channels)) if driver in self.drivers(user)]
+    def relearn(self, response: int) -> None:
+        """What is known of its past has changed. Refit it, and all that lean on it."""
+        self.schedule.hurry([response, *self.users_of(response)])
 
-    def from_origin(self, values: np.ndarray) -> np.ndarray:
-        self.state["origin"] = np.where(
-            np.isnan(self.state["origin"]), values, self.state["origin"]
-        )
-        return (values - self.state["origin"]).astype(np.float32)
+    def invalidate(self, drivers: Drivers, channel: int, since: int) -> None:
+        """Take back what a channel reported between the start of its fault and its discovery."""
+        for response in np.flatnonzero(self.channels == channel).tolist():
+            self.history.erase(response, since)
+            self.relearn(response)
+        for driver in np.flatnonzero(drivers.channels == channel).tolist():
+            self.history.invalidate(driver, since)
+            self.schedule.hurry([r for r in range(len(self.state)) if driver in self.drivers(r)])
 
-    def advance(self, drivers: Drivers, values: np.ndarray, results: np.ndarray) -> None:
-        """Predict one step into `results`, then take in its values (NaN where not believed)."""
-        inputs = (drivers.calendar, drivers.memory, drivers.unsettled, drivers.known, values)
-        _evaluate(self.views, self.linear, self.forests, *inputs)
-        models = (self.state, self.views, self.linear, self.arima)
-        _combine(*models, drivers.state, drivers.calendar, values, results)
+    def readmit(self, drivers: Drivers, channels: np.ndarray) -> None:
+        """Refit soon the models that have done without these drivers."""
+        back = set(np.flatnonzero(np.isin(drivers.channels, channels)).tolist())
+        for response in range(len(self.channels) if back else 0):
+            if not back.issubset(self.drivers(response)):
+                self.schedule.drifted(response)
+                if not self.inputs[response]["thermometer_count"]:
+                    self.schedule.hurry([response])
 
-    def install(self, response: int, view: int, trained: Trained | None, step: int) -> None:
-        """Put a new fit to work, or with None take the view out of use."""
-        self.views["blocked"][response, view] = 0
-        if trained is None:
-            self.linear[response, view] = 0
-            return
-        stretch = self.arima["stretch"][response, view] or 1.0
-        self.linear[response, view], self.forests[response, view] = trained.linear, trained.forest
-        self.arima[response, view] = trained.arima
-        self.arima["stretch"][response, view] = stretch
-        self.arima["age"][response, view] += step - trained.past.steps[-1]
+    def _choose_inputs(self, step: Step, response: int, keep: bool) -> bool:
+        """Sound drivers, and neighbours under no alert. True if the drivers are not the same."""
+        rows, statistics, drivers = self.history.rows, step.statistics, step.drivers
+        own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
+        if len(own) < MIN_ROWS:
+            return False
+        # A silent channel's alert lasts some readings longer, but it is of use from its first.
+        faults, count = statistics["fault"], drivers.thermometer_count
+        sound = (faults == 0) | ((faults == SILENT) & (statistics["good_run"] > 0))
+        healthy = sound[drivers.channels]
+        healthy[:count] &= ~drivers.thermometers.state["faulty"]
+        alerted = np.isin(self.names(step.context), step.context.exclusions.under_alert)
+        allowed = ~self.related[response] & sound[self.channels] & ~alerted
+        before, near = self.drivers(response), self.neighbours(response)
+        used = selection.choose_drivers(rows, own, response, count, healthy, before * keep)
+        chosen = selection.choose_neighbours(rows, own, response, allowed, near * keep)
+        self.inputs[response] = features.new_inputs(used, count, chosen)
+        priors = self.models["views"]["priors"][response]
+        if used != before:
+            priors[:, features.EACH :] = self.models["coefficients"][response] = 0
+        if chosen != near:
+            priors[:, features.NEIGHBOURS] = 0
+        return used != before
 
-    def forest_for(self, response: int, view: int, model: Record) -> np.ndarray | None:
-        """The present trees, if they were grown on the same inputs as `model` has."""
-        old = self.linear[response, view]
-        same = all(np.array_equal(old[name], model[name]) for name in ("drivers", "neighbours"))
-        return self.forests[response, view] if old["fitted"] and same else None
-
-    def residuals(
-        self, rows: np.ndarray, response: int, view: int, most: int = 256
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The steps and residuals of at most `most` of the rows, under the present model."""
-        model = self.linear[response, view]
-        chosen = np.flatnonzero(complete(model, rows, response) & model["fitted"])
-        chosen = chosen[:: -(len(chosen) // most + 1)][::-1].copy()
-        table = feature_table(model, rows, chosen)
-        predicted = table @ model["coefficients"][: table.shape[1]]
-        return rows["step"][chosen], rows["values"][chosen, response] - predicted
-
-    def find_commissioned_level(self, rows: np.ndarray, response: int) -> None:
-        model = self.linear[response, BY_DRIVERS]
-        first = rows[np.flatnonzero(complete(model, rows, response))[:48]]
-        creep = model["coefficients"][TREND] * first["calendar"][:, TREND].astype(float)
-        level = np.median(self.residuals(first, response, BY_DRIVERS)[1] + creep)
-        self.state["commissioned"][response] = level
-
-
-@kernel
-def _evaluate(
-    views: Array,
-    linear: Array,
-    forests: Array,
-    calendar: Array,
-    memory: Array,
-    unsettled: Array,
-    known: Array,
-    values: np.ndarray,
-) -> None:
-    features, trusted = np.zeros(FEATURE_COUNT), values.copy()
-    for response in range(len(views)):  # a neighbour under alert would drag a healthy one along
-        if not np.isnan(views[response, BY_DRIVERS].healthy_level):
-            trusted[response] = np.nan
-    for response in range(len(views)):
-        alerted = not np.isnan(views[response, BY_DRIVERS].healthy_level)
-        for number in range(len(VIEWS)):
-            view, model = views[response, number], linear[response, number]
-            view.linear = view.residual = np.nan
-            if not model.fitted:
-                continue
-            count = fill_features(features, model, calendar, memory, values if alerted else trusted)
-            total = 0.0
-            for feature in range(count):
-                total += model.coefficients[feature] * features[feature]
-            view.linear, view.temperature = total, features[TEMPERATURE]
-            view.unsettled = 0.0
-            for slot in range(len(unsettled)):
-                view.unsettled += model.per_lag[slot] * unsettled[slot]
-            view.novelty = max(
-                model.coldest - view.temperature, view.temperature - model.warmest, 0
-            )
-            view.trees = trees.predict_row(forests[response, number], features)
-            if has_inputs(model, known):
-                view.residual = values[response] - total
-            if not np.isnan(values[response]):
-                view.blocked = view.blocked + 1 if np.isnan(view.residual) else 0
-
-
-@kernel
-def _combine(
-    states: Array,
-    views: Array,
-    linear: Array,
-    forecasters: Array,
-    drivers: Array,
-    calendar: Array,
-    values: np.ndarray,
-    results: np.ndarray,
-) -> None:
-    """Blend the views, favouring the narrower band, and move their ARIMA models on."""
-    for response in range(len(views)):
-        state, result, value = states[response], results[response], values[response]
-        weights = ensemble = ahead = width = 0.0
-        for number in range(len(VIEWS)):
-            view, model = views[response, number], linear[response, number]
-            forecaster = forecasters[response, number]
-            level, forecast = forecaster.level, forecaster.forecast
-            own_width = _half_width(view, model, forecaster, drivers)
-            left = value - view.linear - view.trees
-            # Under an alert, expect the healthy bridge; but fill an outage with the one there is.
-            if not np.isnan(view.healthy_level) and (forecaster.age < 6 or not np.isnan(value)):
-                level, forecast = view.healthy_level, 0.0
-                own_width = max(own_width, forecaster.half_widths[7])
-            elif not np.isnan(view.residual):
-                arima.keep_band_honest(forecaster, abs(left - level - forecast) <= own_width)
-            arima.observe(forecaster, left)
-            if number == BY_DRIVERS:
-                result.thermal = state.origin + view.linear + level
-                result.novelty = view.novelty if model.fitted else np.nan
-                creep = model.coefficients[TREND] * calendar[TREND]
-                result.movement = view.residual + creep - state.commissioned
-                state.departure = view.residual - level
-            if not np.isnan(view.linear):
-                weight = (own_width + 1e-30) ** -4
-                weights += weight
-                ensemble += weight * (view.linear + view.trees + level)
-                ahead += weight * forecast
-                width += weight * own_width
-        result.ensemble, result.arima = state.origin + ensemble / weights, ahead / weights
-        result.expected, result.half_width = result.ensemble + ahead / weights, width / weights
-        state.error = abs(state.origin + value - result.expected) / result.half_width
-
-
-@kernel
-def _half_width(view: Record, model: Record, forecaster: Record, drivers: Array) -> float:
-    """Of the 95% band: wider after a gap, in new weather, and while a guessed driver counts."""
-    unseen = view.novelty / model.temperature_spread
-    guessed = 0.0
-    for place in range(model.driver_count):
-        guessed += model.gains[place] * drivers[model.drivers[place]].doubt
-    guessed = max(guessed, view.unsettled)
-    return np.sqrt(arima.half_width(forecaster) ** 2 * (1 + 4 * unseen**2) + (2 * guessed) ** 2)
+    def _unexplained(self, response: int) -> float:
+        """The latest reading less the thermal movement that the present model gives it."""
+        rows, inputs, model = self.history.rows, self.inputs[response], self.models[response]
+        last = np.flatnonzero(np.isfinite(rows["values"][:, response]))[-1:]
+        if not (len(last) and model["views"]["fitted"][BY_DRIVERS]):
+            return np.nan
+        [table] = np.nan_to_num(features.feature_table(inputs, rows, last))
+        thermal = (table - model["centre"][: len(table)]) @ model["coefficients"][: len(table)]
+        return rows["values"][last[0], response] - model["mean"] - model["scale"] * thermal

@@ -7,11 +7,13 @@ import numpy as np
 
 from spanwatch.common.compiled import Array, Record, kernel, record
 from spanwatch.common.grid import FOREVER, Grid
+from spanwatch.monitor.constants import WATCHED_AFTER_READINGS
 from spanwatch.monitor.predict.selection import RECENT
 from spanwatch.monitor.predict.training import MIN_ROWS
 
-FOREST_GROWTH = 0.4  # trees cost more than the rest, so they are regrown less often
-UNEASY = 0.5  # of the way to an alarm
+GROWTH = 0.5  # of the history, between refits; the filters go on learning meanwhile
+FOREST_GROWTH = 1.0  # trees cost more than the rest, so they are regrown less often
+UNEASY = 0.7  # of the way to an alarm
 
 _ENTRY = record(
     seen=int,  # readings that could be learnt from
@@ -26,29 +28,21 @@ _ENTRY = record(
 @dataclass
 class Schedule:
     entries: Array
-    growth: float  # of the history, between refits
     first_wait: int  # steps
-    shortest: int  # readings between refits
-    longest: int
+    longest: int  # readings between refits
     a_step: int  # refits
 
     @classmethod
     def new(cls, count: int, grid: Grid) -> Self:
         entries = np.zeros(count, _ENTRY)
         entries["first_step"], entries["due_at"] = FOREVER, MIN_ROWS
-        # A large site trades freshness for time.
-        growth = min(max(0.02 + 0.0022 * count, count / 300), 0.5)
-        waits = grid.steps(48), grid.steps(8, at_least=4), grid.steps(120 * 24, at_least=8)
-        return cls(entries, growth, *waits, a_step=-(-count // grid.steps(6)))
+        waits = grid.steps(48), grid.steps(120 * 24, at_least=8)
+        return cls(entries, *waits, a_step=max(-(-count // grid.steps(6)), 8))
 
-    def due(
-        self, step: int, learnt: np.ndarray, views: np.ndarray, scores: np.ndarray
-    ) -> list[int]:
+    def due(self, step: int, learnt: np.ndarray, states: Array, scores: np.ndarray) -> list[int]:
         """Count the readings just `learnt` from, and return the responses to refit now."""
-        priorities = np.zeros(len(learnt))
-        if not _prioritise(
-            self.entries, learnt, views, scores, step - self.first_wait, step, priorities
-        ):
+        priorities, begun_by = np.zeros(len(learnt)), step - self.first_wait
+        if not _prioritise(self.entries, learnt, states, scores, begun_by, step, priorities):
             return []
         order = np.argsort(-priorities, kind="stable")[: self.a_step]
         return order[priorities[order] > 0].tolist()
@@ -68,8 +62,8 @@ class Schedule:
 
     def forest_is_due(self, response: int) -> bool:
         entry = self.entries[response]
-        grown, growth = entry["seen"] - entry["forest_at"], max(FOREST_GROWTH, 2 * self.growth)
-        return grown >= min(growth * entry["forest_at"], 2 * self.longest)
+        grown = entry["seen"] - entry["forest_at"]
+        return bool(grown >= min(FOREST_GROWTH * entry["forest_at"], 2 * self.longest))
 
     def done(self, response: int) -> None:
         entry = self.entries[response]
@@ -78,17 +72,18 @@ class Schedule:
         entry["fitted_at"], entry["urgent"] = entry["seen"], False
         stagger = 0.85 + 0.3 * response / len(self.entries)
         entry["due_at"] = entry["seen"] + round(stagger * self._interval(entry))
+        if entry["seen"] < WATCHED_AFTER_READINGS:
+            entry["due_at"] = WATCHED_AFTER_READINGS
 
     def _interval(self, entry: Record) -> int:
-        shortest = min(self.shortest, entry["fitted_at"] // 2)
-        return int(np.clip(self.growth * entry["fitted_at"], shortest, self.longest))
+        return int(min(GROWTH * entry["fitted_at"], self.longest))
 
 
 @kernel
 def _prioritise(
     entries: Array,
     learnt: np.ndarray,
-    views: Array,
+    states: Array,
     scores: np.ndarray,
     begun_by: int,
     step: int,
@@ -96,13 +91,14 @@ def _prioritise(
 ) -> bool:
     any_due = False
     for response in range(len(entries)):
-        entry = entries[response]
+        entry, state = entries[response], states[response]
         if learnt[response]:
             entry.seen, entry.first_step = entry.seen + 1, min(entry.first_step, step)
+            entry.urgent |= step >= state.stale_at
         if entry.first_step <= begun_by and entry.seen >= MIN_ROWS:
-            blocked = max(views[response, 0].blocked, views[response, 1].blocked) >= RECENT
+            blocked = max(state.blocked[0], state.blocked[1]) >= RECENT
             # A refit could explain away a change that is on its way to an alarm.
-            wait = 3 * (entry.due_at - entry.fitted_at) if scores[response] > UNEASY else 0
+            wait = entry.due_at - entry.fitted_at if scores[response] > UNEASY else 0
             if entry.urgent or blocked or (learnt[response] and entry.seen >= entry.due_at + wait):
                 out[response] = entry.seen / entry.due_at + 100 * (entry.urgent or blocked)
                 any_due = True

@@ -5,11 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from spanwatch.monitor.predict.drivers import NOW
-from spanwatch.monitor.predict.features import MAX_DRIVERS, MAX_NEIGHBOURS
+from spanwatch.monitor.predict.features import MAX_DRIVERS, MAX_NEIGHBOURS, MAX_THERMOMETERS
+from spanwatch.site.schema import RESPONSES, Site
 
 RECENT = 6  # an input that has missed this many of the channel's readings is dropped
 KEPT_SHARE = 0.7  # of the rows, after asking that every input be there
 SAMPLE = 2000
+TWINS = 0.99999  # the correlation of two channels' changes, if they are one gauge twice
+
+
+def related_responses(site: Site) -> np.ndarray:
+    """Response × response: joined by a formula, so no evidence for each other."""
+    inputs = np.zeros((len(site.channels),) * 2, bool)
+    for name, used in site.rests_on.items():
+        inputs[site.index[name], [site.index[each] for each in used]] = True
+    shared = inputs[site.indices(*RESPONSES)].astype(np.float32)
+    return shared @ shared.T > 0
 
 
 def choose_drivers(
@@ -34,10 +45,12 @@ def choose_drivers(
     ranked = np.argsort(-likeness, kind="stable")
     order = [int(driver) for driver in dict.fromkeys([*present, *ranked]) if working[driver]]
     heat = [driver for driver in order if driver < thermometers]
-    others = [driver for driver in order if driver >= thermometers][: MAX_DRIVERS // 4]
+    others = [driver for driver in order if driver >= thermometers][
+        : MAX_DRIVERS - MAX_THERMOMETERS
+    ]
     # Temperature is worth losing rows for, so the bar is set by the best thermometer's record.
     enough = KEPT_SHARE * (known[:, heat].sum(axis=0).max() if heat else len(own))
-    return _keep(known, heat[: MAX_DRIVERS - len(others)] + others, enough, MAX_DRIVERS)
+    return _keep(known, heat[:MAX_THERMOMETERS] + others, enough, MAX_DRIVERS)
 
 
 def choose_neighbours(
@@ -48,16 +61,16 @@ def choose_neighbours(
     present: list[int],
     recent: int = RECENT,
 ) -> list[int]:
-    """The responses that share most of what the drivers leave unexplained in this one.
+    """The responses that move most like this one, without being the same gauge.
 
     The `present` ones are kept for as long as they qualify.
     """
     sample = own[:: len(own) // SAMPLE + 1]
-    unexplained = rows["departures"][sample]
-    if np.isfinite(unexplained[:, channel]).mean() < 0.25:
-        unexplained = np.diff(rows["values"][sample], axis=0)
+    moves = np.diff(rows["values"][sample], axis=0)
+    likeness = _likeness(moves, moves[:, channel])
     working = allowed & np.isfinite(rows["values"][own[-recent:]]).any(axis=0)
-    ranked = np.argsort(-_likeness(unexplained, unexplained[:, channel]), kind="stable")
+    working &= likeness < TWINS * likeness[channel]
+    ranked = np.argsort(-likeness, kind="stable")
     order = [int(other) for other in dict.fromkeys([*present, *ranked]) if working[other]]
     known = np.isfinite(rows["values"][sample])
     return _keep(known, order, KEPT_SHARE * len(sample), MAX_NEIGHBOURS)

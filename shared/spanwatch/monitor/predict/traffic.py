@@ -9,11 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.common.compiled import Array, kernel, record
 from spanwatch.common.grid import DAY, Grid, nanoseconds
-from spanwatch.monitor.context import Context
-from spanwatch.monitor.predict import arima
-from spanwatch.monitor.predict.drift import DriftWatch
+from spanwatch.monitor.predict import forecast, kalman
+from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
+from spanwatch.monitor.predict.history import usual_cadence
+from spanwatch.monitor.predict.noise import Noise
+from spanwatch.monitor.predict.predictor import Refit, Step
 
 PROFILE_RATE = 0.15
 SHARED_BY_DAYS = 0.3  # of a change at one hour, what the same hour of other days takes on
@@ -21,61 +23,87 @@ KEPT = 4000  # differences kept for refitting
 UNUSUAL = 0.3  # a departure must be this share of the usual traffic, and three spreads
 
 _SLOT = record(usual=float, spread=float, count=int)
+_BAND = record(width=float, variance=float)
 
 
 @dataclass
 class Traffic:
     channel: int
     week: Array
-    model: Array  # one ARIMA record, for the difference in spreads
+    filter: Array  # one, of the difference in spreads; or none before the first fit
+    band: Array
     differences: Array
     steps: Array
-    drift: DriftWatch
     count: int = 0
     refit_at: int = 24
-    fitted: bool = False
 
     @classmethod
     def new(cls, channel: int, grid: Grid) -> Self:
-        week, model = np.zeros(grid.steps(7 * 24), _SLOT), np.zeros(1, arima.ARIMA)
-        kept = np.zeros(KEPT), np.zeros(KEPT, np.int64)
-        return cls(channel, week, model, *kept, DriftWatch.new(1))
+        week, band = np.zeros(grid.steps(7 * 24), _SLOT), np.array([(forecast.WIDTH, 0)], _BAND)
+        unfitted = np.zeros(0, kalman.filter_type(kalman.NOISE_STATES))
+        return cls(channel, week, unfitted, band, np.zeros(KEPT), np.zeros(KEPT, np.int64))
 
-    def advance(
-        self, context: Context, step: int, value: float, learn: bool, result: Record
-    ) -> None:
-        """Forecast the step into `result`, then take in its value (NaN if not believed)."""
-        grid, start = context.grid, context.grid.start(step)
-        offset = start.astimezone(context.site.bridge.zone).utcoffset()
-        local = grid.instant(step) + (nanoseconds(offset) if offset else 0)
+    def predict(self, step: Step, results: np.ndarray) -> None:
+        grid, value = step.context.grid, step.values[self.channel]
+        offset = grid.start(step.number).astimezone(step.context.site.bridge.zone).utcoffset()
+        local = grid.instant(step.number) + (nanoseconds(offset) if offset else 0)
         slot = local % (7 * DAY) * len(self.week) // (7 * DAY)
-        usual, spread = _profile(self.week, slot)
-        difference = (value - usual) / spread
-        ahead, width = _forecast(self.model, difference)
-        if self.fitted:
-            result["ensemble"], result["arima"] = usual, ahead * spread
-            result["expected"], result["half_width"] = (
-                max(usual + ahead * spread, 0),
-                width * spread,
-            )
-        if not np.isnan(value):
-            if self.fitted and self.week[slot]["count"] >= 3:
-                result["score"] = abs(value - usual) / max(3 * spread, UNUSUAL * usual)
-            if learn:
-                _learn(self.week, slot, value)
-                self._remember(step, difference, abs(difference - ahead) / (width or np.nan))
+        difference = _forecast(self.week, slot, self.filter, self.band, step.number, value, results)
+        if not np.isnan(value) and step.teaches[self.channel]:
+            _learn(self.week, slot, value)
+            if not np.isnan(difference):
+                place, self.count = self.count % KEPT, self.count + 1
+                self.differences[place], self.steps[place] = difference, step.number
 
-    def _remember(self, step: int, difference: float, error: float) -> None:
-        if np.isnan(difference):
-            return
-        self.differences[self.count % KEPT], self.steps[self.count % KEPT] = difference, step
-        self.count += 1
-        self.drift.add(np.array([error]))
-        if self.count >= self.refit_at or (self.count % 24 == 0 and self.drift.close_block()):
+    def learn(self, step: Step, scores: np.ndarray) -> tuple[Refit, ...]:
+        if self.count >= self.refit_at:
             order = np.arange(max(0, self.count - KEPT), self.count) % KEPT
-            self.model[0] = arima.fit_arima(self.differences[order], self.steps[order], 0.0)
-            self.refit_at, self.fitted = self.count + min(self.count // 4, KEPT // 4), True
-            self.drift.reset(0)
+            steps, differences, nothing = (
+                self.steps[order],
+                self.differences[order],
+                np.zeros(len(order)),
+            )
+            series = kalman.Series(
+                steps, differences, nothing[:, None], nothing, np.zeros((len(order), 3))
+            )
+            noise = Noise.guess(
+                differences, usual_cadence(steps), step.context.grid.hours / HOURS_A_YEAR
+            )
+            noise.improve(series, rounds=8)
+            noise.log_variances[-3:] = noise.log_variances.min()  # the profile follows the level
+            self.filter = noise.new_filter()
+            kalman.run(self.filter, series)
+            self.refit_at = self.count + min(self.count // 2, KEPT)
+        return ()
+
+
+_INNOVATION = kalman.innovation_type(kalman.NOISE_STATES)
+
+
+@kernel
+def _forecast(
+    week: Array,
+    slot: int,
+    filters: Array,
+    bands: Array,
+    step: int,
+    value: float,
+    results: np.ndarray,
+) -> float:
+    """Returns the difference from the profile, in spreads."""
+    usual, spread = _profile(week, slot)
+    difference, result, seen = (value - usual) / spread, results[0], np.zeros(1, _INNOVATION)[0]
+    if len(filters):
+        kalman.predict(filters[0], seen, step, 0.0, 0.0)
+        result.ensemble, result.arima = usual, seen.predicted * spread
+        result.expected = max(usual + seen.predicted * spread, 0.0)
+        result.half_width = forecast.half_width(bands[0], seen.variance) * spread
+        if not np.isnan(value):
+            kalman.update(filters[0], seen, difference)
+            forecast.keep_band_honest(bands[0], seen.error, seen.variance)
+            if week[slot].count >= 3:
+                result.score = abs(value - usual) / max(3 * spread, UNUSUAL * usual)
+    return difference
 
 
 @kernel
@@ -89,16 +117,6 @@ def _profile(week: Array, slot: int) -> tuple[float, float]:
         if week[slot - back].count:
             return week[slot - back].usual, week[slot - back].spread
     return np.nan, np.nan
-
-
-@kernel
-def _forecast(models: Array, difference: float) -> tuple[float, float]:
-    model = models[0]
-    ahead, width = model.forecast, arima.half_width(model)
-    if width and not np.isnan(difference):
-        arima.keep_band_honest(model, abs(difference - ahead) <= width)
-    arima.observe(model, difference)
-    return ahead, width
 
 
 @kernel

@@ -1,151 +1,245 @@
-"""Fit one view of one channel from the history: linear model, then trees, then ARIMA."""
+"""Fit one response's model to its training data, and run its filters up to the present.
 
-from typing import NamedTuple
+Each response has two views. The drivers alone see damage that moves every channel at once.
+Adding its neighbours is sharper for a local change, and covers for a lost thermometer.
+"""
+
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.ndimage import uniform_filter1d
 
-from spanwatch.common.compiled import Record
-from spanwatch.common.grid import Grid
-from spanwatch.monitor.predict import arima, trees
-from spanwatch.monitor.predict.drivers import FROST, NOW, QUICK
+from spanwatch.common.compiled import Array, Record, record
+from spanwatch.monitor.constants import COEFFICIENT_DRIFT, FLOOR, OWN_PRIOR
+from spanwatch.monitor.predict import interventions, kalman, trees
+from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
 from spanwatch.monitor.predict.features import (
-    EACH,
-    LEVEL,
-    LINEAR,
-    PER_DRIVER,
+    FEATURE_COUNT,
+    NEIGHBOURS,
     TEMPERATURE,
-    feature_table,
     prior_scales,
     tree_columns,
 )
-from spanwatch.monitor.predict.history import one_in, usual_cadence
-from spanwatch.monitor.predict.regression import fit_changes
+from spanwatch.monitor.predict.history import usual_cadence
+from spanwatch.monitor.predict.kalman import COEFFICIENTS, GAIN, NOISE_STATES, TREES, Series
+from spanwatch.monitor.predict.noise import VARIANCES, Noise
+from spanwatch.monitor.predict.training_data import TrainingData
 from spanwatch.site.schema import Trees
 
 MIN_ROWS = 24
+BY_DRIVERS, WITH_NEIGHBOURS = VIEWS = (0, 1)
+FOLDS_A_RECORD = 12  # stretches of time, which fall to the two halves of the trees by turns
 
 
-class Past(NamedTuple):
-    """A channel's history as a newly fitted model sees it. Detectors are calibrated on this."""
-
-    steps: np.ndarray
-    widths: np.ndarray
-    segments: np.ndarray
-    learnt: np.ndarray  # False under an alert or a logged event
-    held_out: np.ndarray  # residuals, each from a model that was not fitted to it
-    predicted: np.ndarray
-    temperatures: np.ndarray
-    unsettled: np.ndarray  # how far off a prediction may be, while the lags recover from a gap
-    cadence: float  # usual steps between readings
+def state_size(responses: int) -> int:
+    """A large site keeps only its least certain coefficients in the filter, to save time."""
+    return 64 if responses <= 24 else 32 if responses <= 64 else 20
 
 
-class Trained(NamedTuple):
-    linear: Record
+@cache
+def model_type(size: int) -> np.dtype:
+    """One response. Its filters count in units of `scale` from `mean`, as do all marked *."""
+    view = record(
+        fitted=bool,
+        # The first row is the part that stays as fitted*; each other feeds one of the states.
+        loadings=(np.float32, (size - COEFFICIENTS + 1, FEATURE_COUNT)),
+        priors=(np.float32, FEATURE_COUNT),
+        log_variances=(float, VARIANCES),
+        cadence=float,
+        usual_motion=float,
+    )
+    return record(
+        views=(view, len(VIEWS)),
+        mean=float,
+        scale=float,  # the standard deviation of the healthy channel
+        centre=(np.float32, FEATURE_COUNT),
+        coefficients=(np.float32, FEATURE_COUNT),  # of the drivers alone*
+        fold=int,  # steps
+        swing=float,  # the standard deviation of the thermal movement
+    )
+
+
+@dataclass
+class Fit:
+    """A response's model with the data that it rests on."""
+
+    inputs: Record
+    model: Record
     forest: np.ndarray
-    arima: Record
-    past: Past
+    data: TrainingData
+
+    def rows_for(self, view: int) -> TrainingData:
+        return self.data.with_neighbours() if view == WITH_NEIGHBOURS else self.data
+
+    def noise(self, view: int) -> Noise:
+        own, years = self.model["views"][view], self.data.grid.hours / HOURS_A_YEAR
+        fitted = own["log_variances"].copy(), own["cadence"], years, own["usual_motion"]
+        return Noise(*fitted, floor=FLOOR**2)
+
+    def centred(self, data: TrainingData) -> np.ndarray:
+        """The features, with 0 for a neighbour that is missing."""
+        table = data.table - self.model["centre"][: data.table.shape[1]]
+        table[:, NEIGHBOURS] = np.nan_to_num(table[:, NEIGHBOURS])
+        return table
+
+    def thermal(self, data: TrainingData) -> np.ndarray:
+        return self.centred(data) @ self.model["coefficients"][: data.table.shape[1]]
+
+    def healthy(self, data: TrainingData, thermal: np.ndarray) -> np.ndarray:
+        """The readings*, less the known changes."""
+        scale = self.model["scale"]
+        added = interventions.patterns(data.changes, data.steps, scale * thermal)
+        return (
+            data.values - self.model["mean"] - added @ interventions.sizes(data.changes)
+        ) / scale
+
+    def shocks(self, data: TrainingData) -> np.ndarray:
+        unit_rate = self.model["scale"] * data.grid.hours / HOURS_A_YEAR
+        return interventions.shocks(data.changes, data.steps, unit_rate)
+
+    def series(self, view: int) -> Series:
+        """What the view's filter is given, with the trees' out-of-fold predictions."""
+        data, model = self.rows_for(view), self.model
+        loadings = np.vstack([model["coefficients"], model["views"][view]["loadings"]])
+        inputs = (self.centred(data) @ loadings[:, : data.table.shape[1]].T).astype(float)
+        values = self.healthy(data, inputs[:, 0]) - inputs[:, 1]
+        inputs[:, 1] = trees.predict_unseen(
+            self.forest, data.table, data.steps // model["fold"] % 2
+        )
+        inputs[:, 1] /= model["scale"]
+        doubts = (data.unsettled @ self.inputs["per_lag"] / model["scale"]) ** 2
+        return Series(data.steps, values, inputs, doubts, self.shocks(data))
+
+    def new_filter(self, view: int) -> Array:
+        noise, size = (
+            self.noise(view),
+            COEFFICIENTS - 1 + len(self.model["views"][view]["loadings"]),
+        )
+        models, states = noise.new_filter(size), np.arange(NOISE_STATES, size)
+        models["covariance"][0, states, states] = priors(size)
+        models["wander"][0, NOISE_STATES:] = COEFFICIENT_DRIFT * noise.years
+        return models
+
+    def train(self, resolution: float, settings: Trees | None, grow: bool) -> None:
+        """Fit both views. What `model` holds from an earlier fit is where the search starts."""
+        model, data = self.model, self.data[self.data.learnt]
+        was_fitted, old_scale = model["views"]["fitted"].copy(), model["scale"]
+        model["views"]["fitted"] = False
+        if len(data.steps) < MIN_ROWS:
+            return
+        model["mean"], model["scale"] = data.values[0], _usual_movement(data, resolution)
+        model["views"]["log_variances"] += 2 * np.log((old_scale or 1) / model["scale"])
+        model["coefficients"] *= old_scale / model["scale"]
+        shared = data.with_neighbours()
+        model["centre"][: data.table.shape[1]] = data.table.mean(axis=0)
+        model["centre"][NEIGHBOURS] = shared.table[:, NEIGHBOURS].sum(axis=0) / max(
+            len(shared.steps), 1
+        )
+        scales = self._train_view(BY_DRIVERS, data, resolution, was_fitted[BY_DRIVERS])
+        thermal = self.thermal(data)
+        model["swing"] = model["scale"] * thermal.std()
+        if self.inputs["neighbour_count"] and len(shared.steps) >= MIN_ROWS:
+            self._train_view(WITH_NEIGHBOURS, shared, resolution, was_fitted[WITH_NEIGHBOURS])
+        if grow:
+            residuals = model["scale"] * (self.healthy(data, thermal) - thermal)
+            residuals -= uniform_filter1d(residuals, len(residuals) // 8 + 1, mode="nearest")
+            model["fold"] = max(np.ptp(data.steps) // FOLDS_A_RECORD, 1)
+            halves, columns = data.steps // model["fold"] % 2, tree_columns(scales)
+            self.forest[:] = trees.fit_forest(data.table, columns, residuals, halves, settings)
+
+    def _train_view(
+        self, view: int, data: TrainingData, resolution: float, is_warm: bool
+    ) -> np.ndarray:
+        """Fit the noise and the coefficients by turns. Returns the features' typical sizes."""
+        model, own, table = self.model, self.model["views"][view], self.centred(data)
+        hours, warmest = np.ptp(data.steps) * data.grid.hours, data.table[:, TEMPERATURE].max()
+        scales = prior_scales(self.inputs, table, warmest, hours, data.grid)
+        if view == BY_DRIVERS:
+            scales[NEIGHBOURS] = np.inf
+        used, thermal = np.flatnonzero(scales < np.inf), self.thermal(data)
+        rows = np.empty((len(table), len(used) + 1))
+        x, rows[:, -1] = rows[:, :-1], self.healthy(data, thermal)
+        x[:] = table[:, used] / scales[used]
+        moments, shocks, calm = x.T @ x / len(x), self.shocks(data), np.zeros(len(x))
+        slopes = _solve(moments + 1e-3 * np.eye(len(used)), x.T @ rows[:, -1] / len(x))
+        noise = Noise.guess(
+            rows[:, -1] - x @ slopes, usual_cadence(data.steps), self.noise(view).years
+        )
+        noise.floor, variances = FLOOR**2, np.full(len(used), 0.25)
+        if is_warm:
+            noise.log_variances = own["log_variances"].copy()
+            if own["priors"][used].any():
+                known = own["priors"][used] > 0
+                variances = np.where(known, own["priors"][used], own["priors"][used][known].mean())
+
+        for _ in range(2 if is_warm else 3):
+            fitted = x @ slopes
+            if view == BY_DRIVERS and data.changes:
+                rows[:, -1] = self.healthy(data, fitted)
+            series = Series(data.steps, rows[:, -1] - fitted, fitted[:, None], calm, shocks)
+            noise.improve(series, 2, resolution / model["scale"])
+            white = kalman.whiten(kalman.run(noise.new_filter(), series), rows)
+            gram = white.T @ white
+            slopes, variances = _relevance(gram, variances)
+
+        own["fitted"], own["priors"], own["loadings"] = True, 0, 0
+        own["priors"][used], own["log_variances"] = variances, noise.log_variances
+        own["cadence"], own["usual_motion"] = noise.cadence, noise.usual_motion
+        loadings = _split(gram[:-1, :-1], moments, slopes, variances, len(own["loadings"]) - 1)
+        own["loadings"][: len(loadings), used] = loadings / scales[used]
+        if view == BY_DRIVERS:
+            model["coefficients"] = 0
+            model["coefficients"][used] = slopes / scales[used]
+        return scales
 
 
-def linear_model(drivers: list[int], thermometers: int, neighbours: list[int]) -> Record:
-    """An unfitted model with these inputs. Drivers below `thermometers` are thermometers."""
-    model = np.zeros(1, LINEAR)[0]
-    model["drivers"][: len(drivers)], model["neighbours"][: len(neighbours)] = drivers, neighbours
-    model["driver_count"], model["neighbour_count"] = len(drivers), len(neighbours)
-    model["thermometer_count"] = sum(driver < thermometers for driver in drivers)
-    return model
+def priors(size: int) -> np.ndarray:
+    """The prior variance of each state after the noise."""
+    variances = np.ones(size)
+    variances[GAIN], variances[TREES] = 1e-4, 0.25
+    return variances[NOISE_STATES:]
 
 
-def train(
-    model: Record,
-    rows: np.ndarray,
-    channel: int,
-    chosen: np.ndarray,
-    learnt: np.ndarray,
-    segments: np.ndarray,
-    forest: np.ndarray | None,
-    grid: Grid,
-    settings: Trees | None = None,
-) -> Trained | None:
-    """Fit `model` to the `chosen` rows that may be `learnt`; grow a forest unless given one."""
-    if learnt.sum() < MIN_ROWS:
-        return None
-    table, steps = feature_table(model, rows, chosen), rows["step"][chosen]
-    values = rows["values"][chosen, channel].astype(float)
-    lesson = table if learnt.all() else table[learnt]
-    scales = prior_scales(model, lesson, np.ptp(steps[learnt]) * grid.hours, grid)
-    used = np.flatnonzero(scales < np.inf)
-    fit = fit_changes(lesson, used, scales[used], values[learnt], steps[learnt], segments[learnt])
-    if fit is None:
-        return None
-    model["coefficients"][used] = fit.coefficients
-    predicted = table @ model["coefficients"][: table.shape[1]]
-    residuals = values - predicted
-    held_out = residuals + np.interp(steps, steps[learnt], predicted[learnt] - fit.held_out)
-    _describe(model, rows, chosen[learnt], lesson[:, TEMPERATURE])
-
-    if forest is None:
-        forest = grow_forest(lesson, scales, residuals[learnt], settings)
-    cadence = usual_cadence(steps)
-    rate = level_rate(grid, cadence)
-    recent = np.flatnonzero(learnt)[-2 * arima.FIT_ROWS :]
-    left = held_out[recent] - trees.predict_table(forest, table[recent[0] :])[recent - recent[0]]
-    forecaster = np.array([arima.fit_arima(left, steps[recent], rate)])
-    tail = slice(-int(10 / rate), None)
-    arima.replay(
-        forecaster, residuals[tail] - trees.predict_table(forest, table[tail]), steps[tail]
-    )
-
-    past = Past(
-        steps=steps,
-        widths=rows["width"][chosen],
-        segments=segments,
-        learnt=learnt,
-        held_out=held_out,
-        predicted=predicted,
-        temperatures=table[:, TEMPERATURE].copy(),
-        unsettled=rows["unsettled"][chosen] @ model["per_lag"],
-        cadence=cadence,
-    )
-    return Trained(model, forest, forecaster[0], past)
+def _usual_movement(data: TrainingData, resolution: float) -> float:
+    """The standard deviation of the readings, leaving out what known changes have added."""
+    calm = np.ones(len(data.steps), bool)
+    for change in data.changes:
+        calm[slice(*data.steps.searchsorted([change.onset, change.end]))] = False
+    calm |= calm.sum() < MIN_ROWS
+    breaks = sorted(change.onset for change in data.changes)
+    spell, values = np.searchsorted(breaks, data.steps[calm], "right"), data.values[calm]
+    means = np.bincount(spell, values) / np.maximum(np.bincount(spell), 1)
+    return max(float((values - means[spell]).std()), resolution, 1e-12)
 
 
-def level_rate(grid: Grid, cadence: float) -> float:
-    """Of the slow level, whose half-life is six hours, or twelve readings if that is longer."""
-    return 1 - 0.5 ** (1 / max(12, grid.steps(6) / cadence))
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return lapack.dposv(matrix, vector)[1] if len(vector) else vector
 
 
-def grow_forest(
-    table: np.ndarray, scales: np.ndarray, residuals: np.ndarray, settings: Trees | None
+def _relevance(gram: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients, and a prior variance for each that the data bear out (MacKay, 1992)."""
+    slopes = variances
+    for _ in range(4 if len(variances) else 0):
+        factor = lapack.dtrtri(lapack.dpotrf(gram[:-1, :-1] + np.diag(1 / variances))[0])[0]
+        slopes = factor @ (gram[:-1, -1] @ factor)
+        squares = slopes**2 + (factor**2).sum(axis=1)
+        variances = OWN_PRIOR * squares + (1 - OWN_PRIOR) * squares.mean()
+    return slopes, variances
+
+
+def _split(
+    gram: np.ndarray, moments: np.ndarray, slopes: np.ndarray, variances: np.ndarray, most: int
 ) -> np.ndarray:
-    """Trees on the linear model's residuals, less the slow wander that the level follows."""
-    slow = uniform_filter1d(residuals, len(table) // 8 + 1, mode="nearest")
-    return trees.fit_forest(table, tree_columns(scales), residuals - slow, settings)
+    """The coefficients to hold fixed, and the `most` mixtures of them whose doubt matters most.
 
-
-def _describe(
-    model: Record, rows: np.ndarray, chosen: np.ndarray, temperatures: np.ndarray
-) -> None:
-    """Note the model's sensitivities and the weather that it knows."""
-    coefficients = model["coefficients"]
-    each = coefficients[EACH:].reshape(-1, PER_DRIVER)
-    model["fitted"], model["gains"] = True, abs(each[:, [0, LEVEL, LEVEL + 1]]).max(axis=1)
-    model["coldest"], model["warmest"] = temperatures.min(), temperatures.max()
-    model["temperature_spread"] = max(temperatures.std(), 1.0)
-
-    sample = rows[chosen[one_in(len(chosen) // 64 + 1, len(chosen))]]
-    thermometers, everything = (
-        model["drivers"][: model["thermometer_count"]],
-        np.arange(len(sample)),
-    )
-
-    def mean_prediction() -> float:
-        table = feature_table(model, sample, everything)
-        return table.mean(axis=0) @ coefficients[: table.shape[1]]
-
-    # Warm the thermometers by a degree: their quick averages one by one, and then all the rest.
-    warmed = [mean_prediction()]
-    for slots in (*range(1, QUICK + 1), [NOW, *range(QUICK + 1, FROST)]):
-        sample["memory"][:, thermometers[:, None], slots] += 1
-        warmed.append(mean_prediction())
-    model["per_lag"], model["per_degree"] = abs(np.diff(warmed))[:QUICK], warmed[-1] - warmed[0]
+    The mixtures are independent both before and after the data, and each has a prior variance of 1.
+    """
+    spreads = np.sqrt(variances)
+    certainty, axes = np.linalg.eigh(gram * spreads * spreads[:, None])
+    mixtures = spreads[:, None] * axes
+    reach = (moments @ mixtures * mixtures).sum(axis=0) + 0.1 * (mixtures**2).sum(axis=0)
+    kept = np.argsort(-reach / (1 + abs(certainty)), kind="stable")[:most]
+    fixed = slopes - mixtures[:, kept] @ (axes[:, kept].T @ (slopes / spreads))
+    return np.vstack([fixed, mixtures[:, kept].T])

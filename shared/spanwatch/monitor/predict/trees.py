@@ -1,50 +1,48 @@
-"""Bagged and boosted trees on what the linear model leaves, flattened into arrays."""
+"""Bagged or boosted trees on what the linear model leaves, flattened into arrays.
 
-from itertools import compress
+They are grown twice, on alternate stretches of time. Each past row is predicted by the half that
+has not seen it, so the filter gives the trees only the weight that they earn on new days.
+"""
+
 from typing import Any
 
 import numpy as np
 
 from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.monitor.predict.history import one_in
 from spanwatch.site.schema import MAX_SPLITS, Trees
 
-TREES = 24
-DEFAULTS = [Trees(method="boosting"), Trees(method="bagging", splits=MAX_SPLITS)]
-MAX_LEAVES, MAX_ROWS = MAX_SPLITS + 1, 1500
+TREES = 8  # in each half
+DEFAULT = Trees(method="boosting")
+MAX_LEAVES, MAX_ROWS = MAX_SPLITS + 1, 750
 MIN_ROWS = 200  # for trees that have not been tuned to the channel
 MOST_TRIED = 12  # features at a split; a site's many thermometers say much the same
-TRUST = 0.6  # unseen days lie between seen ones, so they flatter the trees
 
 # A leaf has left = 0 and keeps its share of the prediction in `value`; a branch, its threshold.
-NODE = record(value=np.float64, feature=np.int16, left=np.int8, right=np.int8)
-FOREST_SHAPE = (TREES, 2 * MAX_LEAVES - 1)
+NODE = record(value=np.float32, feature=np.int16, left=np.int8, right=np.int8)
+FOREST_SHAPE = (2, TREES, 2 * MAX_LEAVES - 1)
 
 
 def fit_forest(
-    table: np.ndarray, columns: np.ndarray, target: np.ndarray, settings: Trees | None = None
+    table: np.ndarray,
+    columns: np.ndarray,
+    target: np.ndarray,
+    halves: np.ndarray,
+    settings: Trees | None = None,
 ) -> np.ndarray:
-    """Trees on some `columns` of the table, each ensemble weighted by its skill on unseen days."""
-    from scipy.optimize import nnls
-
+    """Trees on some `columns` of the table. `halves` gives each row's half, 0 or 1."""
     forest, scale = np.zeros(FOREST_SHAPE, NODE), float(target.std())
-    if (len(target) < MIN_ROWS and not settings) or not len(columns) or not scale:
+    if (len(target) < MIN_ROWS and not settings) or not scale or not np.ptp(halves):
         return forest
-    rows = np.linspace(0, len(target) - 1, min(len(target), MAX_ROWS)).astype(int)
-    y, unseen = (target[rows] / scale).clip(-4, 4), np.arange(len(rows)) * 24 // len(rows) % 4 == 2
-    x = np.asfortranarray(table[np.ix_(rows[~unseen], columns)], np.float32)
-    kinds, ensembles, trials = [settings] if settings else DEFAULTS, [], []
-    truth, later = y[unseen] - y[unseen].mean(), table[rows[unseen]]
-    for kind in kinds:
-        ensembles.append(_grow(x, y[~unseen], columns, kind, TREES // len(kinds)))
-        trials.append(predict_table(ensembles[-1], later))
-        if trials[0] @ truth <= 0:  # as for most gauges: the linear model has left only noise
-            return forest
-    trial = np.column_stack(trials)
-    weights = nnls(trial - trial.mean(axis=0), truth)[0]
-    for trees, weight in zip(ensembles, TRUST * weights / max(1, weights.sum()), strict=True):
-        trees["value"][trees["left"] == 0] *= weight * scale
-    kept = np.concatenate([forest[:0], *compress(ensembles, weights)])
-    forest[: len(kept)] = kept
+    y, own = (target / scale).clip(-4, 4), [np.flatnonzero(halves == half) for half in (0, 1)]
+    own = [rows[one_in(len(rows) // MAX_ROWS + 1, len(rows))] for rows in own]
+    for half, (unseen, rows) in enumerate((own, own[::-1])):
+        x = np.asfortranarray(table[np.ix_(rows, columns)], np.float32)
+        grown = _grow(x, y[rows], columns, settings or DEFAULT, TREES)
+        if predict_table(grown, table[unseen]) @ (y[unseen] - y[unseen].mean()) <= 0:
+            return np.zeros_like(forest)  # as for most gauges: only noise was left
+        grown["value"][grown["left"] == 0] *= scale
+        forest[half, : len(grown)] = grown
     return forest
 
 
@@ -79,7 +77,7 @@ def _grow(
 
 def flatten(estimators: Any, columns: np.ndarray, share: float) -> np.ndarray:
     """scikit-learn's trees as tree × node records, with each leaf's value times `share`."""
-    forest = np.zeros((len(estimators), FOREST_SHAPE[1]), NODE)
+    forest = np.zeros((len(estimators), FOREST_SHAPE[-1]), NODE)
     for nodes, estimator in zip(forest, estimators, strict=True):
         tree = estimator.tree_
         leaf, used = tree.children_left < 0, nodes[: tree.node_count]
@@ -97,7 +95,7 @@ def predict_row(forest: Array, features: np.ndarray) -> float:
         if not node.left:  # the trees in use come first
             break
         while node.left:
-            lower = np.float32(features[node.feature]) <= node.value  # as scikit-learn compares
+            lower = features[node.feature] <= node.value
             node = forest[tree, node.left if lower else node.right]
         total += node.value
     return total
@@ -108,4 +106,13 @@ def predict_table(forest: Array, table: np.ndarray) -> np.ndarray:
     predictions = np.empty(len(table))
     for row in range(len(table)):
         predictions[row] = predict_row(forest, table[row])
+    return predictions
+
+
+@kernel
+def predict_unseen(forest: Array, table: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """Each row by the half of the trees that was not grown on it."""
+    predictions = np.empty(len(table))
+    for row in range(len(table)):
+        predictions[row] = predict_row(forest[halves[row]], table[row])
     return predictions

@@ -72,7 +72,7 @@ class Thermometers:
         model = (self.mean, self.precision, self.limit, self.patience)
         _compare(self.state, *model, temperatures, step)
 
-    def convict(self, temperatures: np.ndarray, steps: np.ndarray, onset: int) -> bool:
+    def flag_shifted(self, temperatures: np.ndarray, steps: np.ndarray, onset: int) -> bool:
         """Mark a thermometer as faulty if about `onset` it left the others as never before."""
         used = np.flatnonzero((np.diag(self.precision) > 0) & ~self.state["faulty"])
         rows = np.isfinite(temperatures[:, used]).all(axis=1)

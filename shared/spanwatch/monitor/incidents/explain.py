@@ -1,0 +1,144 @@
+"""Put a structural change into words that an engineer can act on."""
+
+from typing import Any
+
+from spanwatch.monitor.incidents.change import Change
+from spanwatch.monitor.incidents.incident import Incident, Scene
+from spanwatch.monitor.predict.training import BY_DRIVERS
+from spanwatch.site.wording import amount, listed, located, when
+
+_FIRST_CHECK = {
+    "displacement": "the bearings and joint for debris, damage or lost travel",
+    "strain": "the member for cracking, loose connections and new load",
+    "tilt": "the pier and its foundation for scour or settlement",
+    "crack": "the crack itself, against its last measured width",
+    "frequency": "the supports, cables and main members for lost stiffness or added mass",
+    "force": "the cable or tendon and its anchorages",
+    "acceleration": "the surfacing, joints and dampers",
+    "other": "the structure",
+}
+
+
+def describe(incident: Incident, scene: Scene) -> dict[str, Any]:
+    """An alert's fields. An impact stays one, whatever offsets it turns out to have left."""
+    fields = _describe(incident.changes, scene) if incident.changes else {}
+    if not (incident.is_whole or incident.jolts):  # it goes on naming the channel that was lost
+        return {"evidence": fields["evidence"]}
+    if not incident.jolts:
+        return fields
+    ledger = scene.context.ledger
+    jolted = [name for name in incident.jolted if not ledger.is_set_aside(incident.alert, name)]
+    return {
+        "channels": tuple(dict.fromkeys([*jolted, *fields.get("channels", ())])),
+        "evidence": incident.jolts + fields.get("evidence", ()),
+    }
+
+
+def describe_impact(swings: dict[int, float], scene: Scene) -> dict[str, Any]:
+    site, onset = scene.context.site, scene.context.grid.start(scene.step)
+    names = [site.names[index] for index in swings]
+    units = [site.channels[name].unit for name in names]
+    places, sizes = [located(site, name) for name in names], list(swings.values())
+    return {
+        "type": "impact",
+        "severity": "critical",
+        "channels": tuple(names),
+        "onset": onset,
+        "raised": scene.context.grid.end(scene.step),
+        "size": sizes[0],
+        "unit": units[0],
+        "summary": (
+            f"{listed(places)} jumped together on {when(onset)}, "
+            "each by more than twice anything seen before."
+        ),
+        "evidence": tuple(
+            f"{place}: a swing of {amount(size, unit)} within one step."
+            for place, size, unit in zip(places, sizes, units, strict=True)
+        ),
+        "advice": "Look for a strike, fracture or abnormal load; then for a surge at the logger.",
+    }
+
+
+def _describe(changes: list[Change], scene: Scene) -> dict[str, Any]:
+    site, first, names = scene.context.site, changes[0], [scene.name(each) for each in changes]
+    channel, onset = site.channels[names[0]], scene.context.grid.start(first.onset)
+    place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
+    (size, unit), is_rezeroed = _size(first, scene), all(each.is_rezeroed for each in changes)
+    direction = "up" if size > 0 else "down"
+    advice = f"Inspect {_FIRST_CHECK[channel.kind]} at {channel.location or names[0]}."
+    if first.shape == "thermal_coefficient":
+        before = scene.responses.inputs["per_degree"][first.response]
+        summary = (
+            f"{place} has made {max(1 + first.told, 0):.0%} of its usual thermal movement since "
+            f"{when(onset)}: {amount(before + size, unit)}, against {amount(before, unit)} before."
+        )
+    elif is_rezeroed:
+        summary = (
+            f"{place} went {direction} by {amount(abs(size), unit)} to about 0 on {when(onset)}, "
+            "as when a gauge is re-zeroed."
+        )
+        advice = f"Ask whether it was re-zeroed, and if so re-baseline it. If not: {advice}"
+    else:
+        verb, joint = ("stepped", "on") if first.shape == "step" else ("has drifted", "since")
+        summary = (
+            f"{place} {verb} {direction} by {amount(abs(size), unit)} {joint} {when(onset)}, "
+            "which the weather and the loads measured do not explain."
+        )
+
+    if others:
+        summary += f" Also affected: {listed(others)}."
+    elif first.suspect is not None:
+        names.append(site.names[scene.responses.channels[first.suspect]])
+        summary += (
+            f" It has parted from {located(site, names[1])}, which may be the one that moved."
+        )
+    elif first.shape == "step" and not is_rezeroed:
+        summary += " No neighbour confirms it, so it may be a knocked gauge."
+        advice = f"Check the gauge's fixing and any recent work near it. {advice}"
+    return {
+        "type": "rezeroed" if is_rezeroed else first.shape,
+        "channels": tuple(names),
+        "onset": onset,
+        "size": size,
+        "offset": None if first.shape == "thermal_coefficient" else first.offset,
+        "unit": unit,
+        "summary": summary,
+        "evidence": _evidence(changes, scene),
+        "advice": advice,
+    }
+
+
+def _size(change: Change, scene: Scene) -> tuple[float, str]:
+    unit = scene.context.site.channels[scene.name(change)].unit
+    if change.shape != "thermal_coefficient":
+        return change.told, unit
+    return float(change.told * scene.responses.inputs["per_degree"][change.response]), f"{unit}/°C"
+
+
+def _evidence(changes: list[Change], scene: Scene) -> tuple[str, ...]:
+    site, responses, lines = scene.context.site, scene.responses, []
+    for change in changes[:20]:
+        (size, unit), against = _size(change, scene), "the weather and the loads"
+        if change.view != BY_DRIVERS and (neighbours := responses.neighbours(change.response)):
+            against = listed([site.names[responses.channels[other]] for other in neighbours], 4)
+        weight = f"{abs(change.peak) / change.error:.0f} standard errors" if change.error else ""
+        signed = "+" * (size > 0) + amount(size, unit)
+        said = "; ".join(filter(None, [f"{signed} against {against}", weight]))
+        lines.append(f"{located(site, scene.name(change))}: {said}.")
+    if all(change.is_shared for change in changes):
+        lines.append("Too small in any one channel, but together far beyond their usual pattern.")
+    if all(scene.severity(change) == "notice" for change in changes):
+        lines.append("It is not yet surely large enough to matter.")
+    inputs = responses.inputs[changes[0].response]
+    if not inputs["thermometer_count"]:
+        lines.append("No thermometer was available, so the weather could not be allowed for.")
+    elif responses.state["novelty"][changes[0].response] > 0:
+        lines.append(
+            f"The model had seen only {inputs['coldest']:.1f} to {inputs['warmest']:.1f} °C, "
+            "and the weather is now beyond that. It has allowed for this."
+        )
+    onset, name = scene.context.grid.end(changes[0].onset), scene.name(changes[0])
+    for event in site.events:
+        if event.start <= onset <= event.end and name in (event.channels or [name]):
+            lines.append(f"It began during a logged event: {event.what or when(event.start)}.")
+    return tuple(lines)

@@ -1,0 +1,80 @@
+"""One event on the structure, and how grave it is."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spanwatch.alerts import SEVERITIES, Severity
+from spanwatch.monitor.context import Context
+from spanwatch.monitor.incidents.change import Change
+from spanwatch.monitor.predict.responses import Responses
+
+OUTDATED = 0.1  # of its size: an alert is rewritten when a figure in it is this far out
+
+
+class Scene(NamedTuple):
+    """What incidents may look at in one step."""
+
+    context: Context
+    step: int
+    responses: Responses
+    resolutions: np.ndarray  # of each of the site's channels
+
+    def name(self, change: Change) -> str:
+        return self.context.site.names[self.responses.channels[change.response]]
+
+    def origin(self, change: Change) -> float:
+        return float(self.responses.state["origin"][change.response])
+
+    def severity(self, change: Change) -> Severity:
+        resolution = self.resolutions[self.responses.channels[change.response]]
+        matters = self.context.site.channels[self.name(change)].matters
+        return change.severity(matters, resolution if resolution < np.inf else 0.0)
+
+
+@dataclass(eq=False)
+class Incident:
+    alert: str
+    changes: list[Change]  # most affected first; none for an impact that has left no offset yet
+    onset: int
+    raised: int
+    jolts: tuple[str, ...] = ()  # the evidence of an impact
+    jolted: tuple[str, ...] = ()  # and its channels
+    set_aside: list[Change] = field(default_factory=list)  # by a command, which may be undone
+    is_whole: bool = True  # else a site edit took one of its changes away, and the alert must stay
+
+    def severity(self, scene: Scene) -> Severity:
+        """That of its worst channel, or critical if three of them matter. It never falls."""
+        each = [scene.severity(change) for change in self.changes]
+        pairs = zip(self.changes, each, strict=True)
+        if sum(own != "notice" and not change.is_rezeroed for change, own in pairs) >= 3:
+            return "critical"
+        told = scene.context.ledger.alerts.get(self.alert)
+        return max([*each, told.severity if told else "notice"], key=SEVERITIES.index)
+
+    def has_doubled(self, scene: Scene) -> bool:
+        """Whether a channel that matters is twice as far out as people were last told."""
+        grown = (change for change in self.changes if abs(change.peak) >= 2 * change.paged > 0)
+        return any(scene.severity(change) != "notice" for change in grown)
+
+    def tell(self, scene: Scene) -> dict[str, Any]:
+        """Note the sizes that people are about to be told of. Returns the alert's severity."""
+        told, severity = scene.context.ledger.alerts.get(self.alert), self.severity(scene)
+        is_news = not told or told.severity != severity or self.has_doubled(scene)
+        for change in self.changes:
+            change.told = change.size
+            if is_news or not change.paged:
+                change.paged = max(change.paged, abs(change.peak))
+        return {"severity": severity}
+
+    def is_outdated(self, change: Change, scene: Scene) -> bool:
+        told = scene.context.ledger.alerts[self.alert]
+        if self.has_doubled(scene) or self.severity(scene) != told.severity:
+            return True
+        if change is not self.changes[0] or self.jolts:
+            return False
+        if change.shape == "thermal_coefficient":  # its offset turns with the weather
+            return abs(change.size - change.told) > OUTDATED * abs(change.size)
+        errors = change.size - change.told, change.offset - (told.offset or 0.0)
+        return max(map(abs, errors)) > OUTDATED * abs(change.size)

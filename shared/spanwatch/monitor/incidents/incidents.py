@@ -1,0 +1,182 @@
+"""Structural alerts: one for each event, open until its channels return or an operator says so."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwatch.common.grid import FOREVER
+from spanwatch.monitor.detect.detector import Alarm
+from spanwatch.monitor.incidents import explain
+from spanwatch.monitor.incidents.change import FADED, Change
+from spanwatch.monitor.incidents.incident import Incident, Scene
+from spanwatch.monitor.ledger.exclusions import Exclusion
+from spanwatch.monitor.predict.interventions import Intervention, sizes
+from spanwatch.monitor.predict.regression import Estimate, Regression
+
+REZEROED = 0.1  # of the reading before, at most, is left after a re-zeroing
+
+
+class Finding(NamedTuple):
+    alarm: Alarm
+    regression: Regression
+    intervention: Intervention
+
+
+@dataclass
+class Incidents:
+    open: list[Incident] = field(default_factory=list)
+    closed_by_people: list[Incident] = field(default_factory=list)  # while that can be undone
+
+    def report(self, findings: list[Finding], scene: Scene) -> None:
+        """Add each to the change or the event that it belongs to, or else raise an alert."""
+        ledger, grid, touched, estimates = scene.context.ledger, scene.context.grid, [], []
+        for alarm, regression, new in findings:
+            estimate = regression.measure([*regression.open, new])
+            new = estimate.changes[-1]
+            incident, change = self._home(alarm, new, regression, scene)
+            estimate.changes[-1] = new._replace(owner=incident.alert)
+            estimate = _pruned(estimate, regression)
+            change.measure(regression, estimate, incident.alert, grid)
+            change.is_rezeroed = change.shape == "step" and _is_rezeroed(change, regression, scene)
+            touched += [] if incident in touched else [incident]
+            estimates.append((incident, change, estimate))
+        for incident in touched:
+            if not incident.alert:
+                fields = incident.tell(scene) | explain.describe(incident, scene)
+                incident.alert = ledger.open(
+                    category="structural", raised=grid.end(scene.step), **fields
+                )
+            else:
+                self.revise(incident, scene)
+        for incident, change, estimate in estimates:
+            owned = [each._replace(owner=each.owner or incident.alert) for each in estimate.changes]
+            _keep(owned, change, scene)
+
+    def report_impact(self, swings: dict[int, float], scene: Scene) -> None:
+        """Several channels jumped at once; `swings` has the most unusual first."""
+        if all(scene.step - incident.onset > 3 for incident in self.open):
+            fields = explain.describe_impact(swings, scene)
+            alert = scene.context.ledger.open(category="structural", **fields)
+            jolts, jolted = fields["evidence"], fields["channels"]
+            self.open.append(Incident(alert, [], scene.step, scene.step, jolts, jolted))
+
+    def due(self, step: int) -> list[tuple[Incident, Change]]:
+        return [(i, c) for i in self.open for c in i.changes if c.review_at <= step]
+
+    def review(
+        self, incident: Incident, change: Change, regression: Regression | None, scene: Scene
+    ) -> list[int]:
+        """Measure an open change again. Returns the responses whose alert has ended."""
+        grid = scene.context.grid
+        if not regression or all(each.owner != incident.alert for each in regression.open):
+            change.review_at = scene.step + grid.steps(24, at_least=4)
+            return []
+        estimate = regression.measure(regression.open)
+        change.measure(regression, estimate, incident.alert, grid)
+        _keep(estimate.changes, change, scene)
+        if all(each.is_back for each in incident.changes) and not incident.jolts:
+            return self.end(incident, scene)  # only a person can clear an impact
+        if incident.is_outdated(change, scene):
+            self.revise(incident, scene)
+        return []
+
+    def revise(self, incident: Incident, scene: Scene) -> None:
+        """Give the alert its changes' present sizes. One that has doubled pages again."""
+        context, is_worse = scene.context, incident.has_doubled(scene)
+        fields = incident.tell(scene) | explain.describe(incident, scene)
+        context.ledger.revise(incident.alert, context.grid.end(scene.step), is_worse, **fields)
+
+    def obey(self, scene: Scene) -> list[int]:
+        """Follow just what the commands that stand leave open. Returns the responses affected."""
+        ledger, affected = scene.context.ledger, []
+        everything = sorted([*self.open, *self.closed_by_people], key=lambda each: each.raised)
+        undoable = {alert for decision in ledger.undoable.values() for alert in decision.alerts}
+        self.open, self.closed_by_people = [], []
+        for incident in everything:
+            before, is_aside = incident.changes, partial(ledger.is_set_aside, incident.alert)
+            changes = sorted([*before, *incident.set_aside], key=lambda change: change.rank)
+            incident.changes = [change for change in changes if not is_aside(scene.name(change))]
+            incident.set_aside = [change for change in changes if change not in incident.changes]
+            affected += [c.response for c in changes if (c in before) != (c in incident.changes)]
+            if incident.changes or not all(map(is_aside, incident.jolted)):
+                self.open.append(incident)
+                fields, named = (
+                    explain.describe(incident, scene),
+                    ledger.alerts[incident.alert].channels,
+                )
+                if fields.get("channels", named) != named:
+                    ledger.revise(incident.alert, scene.context.grid.end(scene.step), **fields)
+            elif incident.alert in undoable:
+                self.closed_by_people.append(incident)
+        return affected
+
+    def end(self, incident: Incident, scene: Scene) -> list[int]:
+        """Its channels have returned. Gives their responses."""
+        ledger, grid = scene.context.ledger, scene.context.grid
+        now = grid.instant(scene.step + 1)
+        self.open.remove(incident)
+        if incident.is_whole:
+            ledger.end(incident.alert, grid.end(scene.step), "the channels have returned")
+        ledger.alter_exclusions(incident.alert, lambda each: replace(each, end=min(each.end, now)))
+        return [change.response for change in incident.changes]
+
+    def _home(
+        self, alarm: Alarm, new: Intervention, regression: Regression, scene: Scene
+    ) -> tuple[Incident, Change]:
+        for incident in reversed(self.open):
+            own = [each for each in regression.open if each.owner == incident.alert]
+            for change in incident.changes if own else ():
+                if change.response == alarm.response and change.takes_in(
+                    new, own, scene.context.grid
+                ):
+                    return incident, change
+        for incident in self.open:
+            doubt = max(3, (scene.step - new.onset) // 2, (incident.raised - incident.onset) // 2)
+            named = [change.response for change in (*incident.changes, *incident.set_aside)]
+            if alarm.response not in named and abs(new.onset - incident.onset) <= doubt:
+                break
+        else:
+            self.open.append(incident := Incident("", [], new.onset, scene.step))
+        rank = len(incident.changes) + len(incident.set_aside)
+        incident.changes.append(
+            Change(alarm.response, alarm.view, alarm.score < 1, alarm.suspect, rank)
+        )
+        return incident, incident.changes[-1]
+
+
+def _pruned(estimate: Estimate, regression: Regression) -> Estimate:
+    """Without the earlier guesses at the same change that the last has explained away."""
+    while True:
+        changes, owner = estimate.changes, estimate.changes[-1].owner
+        evidence = abs(sizes(changes)) / np.sqrt(abs(np.diag(estimate.covariance)))
+        earlier = [place for place, each in enumerate(changes[:-1]) if each.owner == owner]
+        weakest = min(earlier, key=evidence.__getitem__, default=None)
+        if weakest is None or evidence[weakest] >= FADED:
+            return estimate
+        estimate = regression.measure(changes[:weakest] + changes[weakest + 1 :])
+
+
+def _keep(open_now: list[Intervention], change: Change, scene: Scene) -> None:
+    """Write a channel's open interventions to the ledger, in place of those that were there."""
+    ledger, grid, channels = scene.context.ledger, scene.context.grid, (scene.name(change),)
+    for owner in dict.fromkeys(each.owner for each in open_now):
+        ledger.alter_exclusions(
+            owner, lambda each: None if (each.channels, each.end) == (channels, FOREVER) else each
+        )
+    for each in open_now:
+        onset, found = grid.instant(each.onset), grid.instant(each.found)
+        size = each.size * (24 / grid.hours if each.shape == "drift" else 1)
+        ledger.exclude(Exclusion(each.owner, each.shape, channels, onset, FOREVER, found, size))
+
+
+def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:
+    row = int(regression.steps.searchsorted(change.onset))
+    readings = regression.values[max(row - 1, 0) : row + 1] + scene.origin(change)
+    is_far = abs(change.size) > 4 * change.usual_movement  # or it may just be passing through 0
+    return bool(is_far and is_near_zero(readings[-1], readings[0]))
+
+
+def is_near_zero(reading: np.ndarray, before: np.ndarray) -> np.ndarray:
+    return abs(reading) < REZEROED * abs(before)

@@ -1,0 +1,200 @@
+"""One live step of every response's model."""
+
+import numpy as np
+
+from spanwatch.common.compiled import Array, Record, record, vector_kernel
+from spanwatch.monitor.constants import NEW_WEATHER
+from spanwatch.monitor.predict import kalman, trees
+from spanwatch.monitor.predict.features import (
+    EACH,
+    FEATURE_COUNT,
+    NEAR,
+    TEMPERATURE,
+    fill_features,
+    has_inputs,
+)
+from spanwatch.monitor.predict.kalman import COEFFICIENTS, GAIN, QUICK_TERMS, TREES
+from spanwatch.monitor.predict.training import BY_DRIVERS, VIEWS
+
+COVERAGE = 0.95
+WIDTH = 2.3  # of the band far ahead, in standard deviations: Student's t with 8 degrees of freedom
+MOVE_HALF_LIFE = 8  # steps, of the average that a neighbour's recent change is measured from
+OUTAGE = 6  # steps
+REVISION_YEARS = 0.1  # over which `movement` takes on what a refit has changed
+
+STATE = record(
+    origin=float,  # its first value; the models work from here, to keep their precision
+    average=float,
+    read_at=int,
+    watched_from=int,
+    stale_at=int,
+    blocked=(np.int64, len(VIEWS)),  # readings in a row that a view could not judge
+    # What known changes add: a constant, and multiples of the step and the thermal movement.
+    known=(float, 3),
+    alerted=(float, 3),  # the part that is under an open alert
+    novelty=float,  # degrees beyond the weather that the model was trained on
+    commissioned=float,  # its first residuals, from which movement is counted
+    revision=float,
+    width=float,  # of the band one step ahead, in standard deviations
+    variance=float,  # at the last reading
+    error=float,  # as a share of the band that the model was fitted with
+)
+
+
+@vector_kernel
+def follow(states: Array, step: int, readings: np.ndarray, values: Array, moves: Array) -> bool:
+    """Give each reading from its origin, and from its recent average. True if there is any."""
+    is_read = False
+    for response in range(len(states)):
+        state, reading = states[response], readings[response]
+        if np.isnan(state.origin):
+            state.origin, state.read_at = reading, step
+        values[response] = moves[response] = reading - state.origin
+        if not np.isnan(reading):
+            kept = 0.5 ** ((step - state.read_at) / MOVE_HALF_LIFE)
+            moves[response] = kept * (values[response] - state.average)
+            state.average, state.read_at = values[response] - moves[response], step
+            is_read = True
+    return is_read
+
+
+@vector_kernel
+def advance(
+    states: Array,
+    all_inputs: Array,
+    models: Array,
+    forests: Array,
+    filters: Array,
+    innovations: Array,
+    step: int,
+    drivers: Array,
+    calendar: Array,
+    memory: Array,
+    unsettled: Array,
+    known: Array,
+    values: Array,
+    moves: Array,
+    results: np.ndarray,
+) -> None:
+    features = np.zeros(FEATURE_COUNT, np.float32)
+    for response in range(len(states)):
+        state, inputs, model = states[response], all_inputs[response], models[response]
+        result, value = results[response], values[response]
+        innovations[response, 0].weight = innovations[response, 1].weight = 0.0
+        state.error = np.nan
+        if not model.views[BY_DRIVERS].fitted:
+            continue
+        features[fill_features(features, inputs, calendar, memory, values, moves) :] = 0
+        forest, temperature = forests[response], features[TEMPERATURE]
+        by_trees = trees.predict_row(forest[0], features) + trees.predict_row(forest[1], features)
+        has_neighbours, is_measured = _centre(features, model), has_inputs(inputs, known)
+        thermal = _dot(features, model.coefficients)
+        result.novelty = max(inputs.coldest - temperature, temperature - inputs.warmest, 0)
+        state.novelty = result.novelty
+        lagging, guessed = _doubts(inputs, drivers, unsettled)
+        doubt = (lagging**2 + (NEW_WEATHER * inputs.per_degree * result.novelty) ** 2) / (
+            model.scale**2
+        )
+        added = _added(state.known, step, model.scale * thermal)
+        healthy = (value - model.mean - added) / model.scale
+        # Under an alert, expect the healthy bridge; but fill an outage with the one there is.
+        if step - state.read_at < OUTAGE:
+            added -= _added(state.alerted, step, model.scale * thermal)
+        base = state.origin + model.mean + added
+
+        weights = expected = quick = variance = 0.0
+        for number in range(len(VIEWS)):
+            view, own, seen = (
+                model.views[number],
+                filters[response, number],
+                innovations[response, number],
+            )
+            if not view.fitted:
+                continue
+            is_complete = number == BY_DRIVERS or has_neighbours
+            if is_complete:
+                fixed = _dot(features, view.loadings[0])
+                own.inputs[GAIN], own.inputs[TREES] = thermal, by_trees / 2 / model.scale
+                for place in range(COEFFICIENTS, len(own.mean)):
+                    own.inputs[place] = _dot(features, view.loadings[place - COEFFICIENTS + 1])
+                kalman.predict(own, seen, step, thermal, doubt)
+                weight, lately = (seen.variance + own.floor) ** -2, 0.0
+                for term in range(QUICK_TERMS):
+                    lately += own.mean[term]
+                weights += weight
+                expected += weight * (fixed + seen.predicted)
+                quick += weight * lately
+                variance += weight * (seen.variance + own.floor)
+                if number == BY_DRIVERS:
+                    linear = fixed + seen.predicted - lately - own.inputs[TREES] * own.mean[TREES]
+                    result.thermal = base + model.scale * linear
+                if is_measured and not np.isnan(value):
+                    kalman.update(own, seen, healthy - fixed)
+            if not np.isnan(value):
+                state.blocked[number] = 0 if seen.weight else state.blocked[number] + 1
+
+        alone, seen = filters[response, BY_DRIVERS], innovations[response, BY_DRIVERS]
+        result.expected = base + model.scale * expected / weights
+        result.arima = model.scale * quick / weights
+        result.ensemble = result.expected - model.scale * quick / weights
+        variance = model.scale**2 * variance / weights + guessed**2
+        result.half_width = half_width(state, variance)
+        if inputs.thermometer_count:
+            result.thermal_coefficient = inputs.per_degree * (1 + state.known[2] + alone.mean[GAIN])
+        if seen.weight:
+            keep_band_honest(state, model.scale * (healthy - expected / weights), variance)
+            state.error = abs(seen.error) * np.sqrt(alone.volatility / seen.variance) / 1.96
+            state.revision *= 1 - min(seen.gap * alone.years / REVISION_YEARS, 1.0)
+            unexplained = value - model.mean - model.scale * thermal
+            result.movement = unexplained - state.commissioned + state.revision
+
+
+@vector_kernel
+def half_width(band: Record, variance: float) -> float:
+    """Of the 95% band. The further ahead, the less the recent misses say."""
+    recent = min(band.variance / variance, 1.0)
+    return (WIDTH + (band.width - WIDTH) * recent) * np.sqrt(variance)
+
+
+@vector_kernel
+def keep_band_honest(band: Record, error: float, variance: float) -> None:
+    """Adaptive conformal inference (Gibbs and Candès, 2021): a miss widens, a hit narrows."""
+    inside = abs(error) <= half_width(band, variance)
+    band.width = min(max(band.width * np.exp(0.05 * (COVERAGE - inside)), 0.5), 10.0)
+    band.variance = variance
+
+
+@vector_kernel
+def _centre(features: np.ndarray, model: Record) -> bool:
+    """Also says whether all the neighbours are there. A missing one becomes 0."""
+    is_whole = True
+    for feature in range(FEATURE_COUNT):
+        features[feature] -= model.centre[feature]
+    for feature in range(NEAR, EACH):
+        if np.isnan(features[feature]):
+            features[feature], is_whole = 0, False
+    return is_whole
+
+
+@vector_kernel
+def _dot(features: np.ndarray, weights: np.ndarray) -> float:
+    total = np.float32(0)
+    for feature in range(FEATURE_COUNT):
+        total += features[feature] * weights[feature]
+    return float(total)
+
+
+@vector_kernel
+def _added(formula: np.ndarray, step: int, thermal: float) -> float:
+    return formula[0] + formula[1] * step + formula[2] * thermal
+
+
+@vector_kernel
+def _doubts(inputs: Record, drivers: Array, unsettled: Array) -> tuple[float, float]:
+    """The likely errors from lags that a gap has left wrong, and from drivers that are guesses."""
+    lagging = guessed = 0.0
+    for slot in range(len(unsettled)):
+        lagging += inputs.per_lag[slot] * unsettled[slot]
+    for place in range(inputs.driver_count):
+        guessed += inputs.gains[place] * drivers[inputs.drivers[place]].doubt
+    return lagging, guessed
