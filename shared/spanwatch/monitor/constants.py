@@ -34,6 +34,8 @@ WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS = 72, 48
 # Alerts.
 MATTERS = 0.3  # by default, a change pages once it is surely this large
 SURELY = 4.5  # standard errors
+SEASONS = 1.5  # times as large for a drift after a year; it goes as 1 / √years, down to 1
+FADED = 2.5  # standard errors: a change that has sunk below this is no longer borne out
 CRITICAL = 3.0  # times what matters
 RETURNED = 0.4  # of the largest size reached
 SHORTEST_HOLD_HOURS, LONGEST_HOLD_HOURS = 72, 14 * 24  # that a channel must stay back

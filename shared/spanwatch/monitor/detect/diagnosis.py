@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.common.grid import FOREVER
-from spanwatch.monitor.constants import BY_SHAPE
+from spanwatch.monitor.constants import BY_SHAPE, FADED
 from spanwatch.monitor.ledger.exclusions import SHAPES, Shape
 from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.regression import Regression
@@ -27,6 +27,20 @@ def diagnose(regression: Regression, shape: Shape, earliest: int) -> Interventio
         )
     handicaps = dict(zip(SHAPES, np.maximum(BY_SHAPE, 1) ** 0.25, strict=True))
     return max(found, key=lambda pair: pair[0] / handicaps[pair[1].shape])[1]
+
+
+def slowing(regression: Regression, owner: str) -> list[Intervention]:
+    """A turn against the alert's drift, if there is one. It needs little evidence: drifts end."""
+    drifts = [each for each in regression.open if (each.owner, each.shape) == (owner, "drift")]
+    if not drifts:
+        return []
+    first = int(regression.steps.searchsorted(max(each.onset for each in drifts))) + FEWEST_ROWS
+    evidence, turn = _best_onset(regression, "drift", first, len(regression.steps) - FEWEST_ROWS)
+    if evidence < FADED:
+        return []
+    *known, turn = regression.measure([*drifts, turn]).changes
+    is_against = turn.size * sum(each.size for each in known) < 0
+    return [turn._replace(owner=owner)] if is_against else []
 
 
 def as_found(regression: Regression, shape: Shape, onset: int) -> Intervention:

@@ -7,12 +7,11 @@ import numpy as np
 from spanwatch.alerts import Severity
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor import constants
-from spanwatch.monitor.constants import RETURNED, SURELY
+from spanwatch.monitor.constants import FADED, RETURNED, SURELY
 from spanwatch.monitor.ledger.exclusions import Shape
+from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
 from spanwatch.monitor.predict.interventions import Intervention, sizes
 from spanwatch.monitor.predict.regression import Estimate, Regression
-
-FADED = 2.5  # standard errors
 
 
 @dataclass
@@ -25,12 +24,12 @@ class Change:
     suspect: int | None = None  # a neighbour that may be the one that moved
     rank: int = 0  # its place in its alert
     shape: Shape = "step"
-    onset: int = 0  # step
+    onset: int = FOREVER  # step
     size: float = 0.0  # in the channel's unit; for a thermal coefficient, as a share of it
     offset: float = 0.0  # now
     peak: float = 0.0  # the largest offset, or the usual thermal swing that is lost or gained
     error: float = 0.0  # the peak's standard error
-    usual_movement: float = 0.0
+    slight: float = 0.0  # by default, a change that is surely larger than this matters
     is_rezeroed: bool = False
     paged: float = 0.0  # the peak when people were last told
     told: float = 0.0  # the size that its alert gives
@@ -42,82 +41,90 @@ class Change:
         if matters:
             times = abs(self.peak) / matters
         else:
-            least = max(constants.MATTERS * self.usual_movement, 2 * resolution)
-            times = (abs(self.peak) - SURELY * self.error) / least
+            times = (abs(self.peak) - SURELY * self.error) / max(self.slight, 2 * resolution, 1e-30)
+        if times < 1:
+            return "notice"
         is_grave = times >= constants.CRITICAL or self.shape == "thermal_coefficient"
-        return (
-            "notice"
-            if times < 1
-            else "critical"
-            if is_grave and not self.is_rezeroed
-            else "warning"
-        )
+        return "critical" if is_grave and not self.is_rezeroed else "warning"
 
     def takes_in(self, new: Intervention, own: list[Intervention], grid: Grid) -> bool:
         """Whether `new` is this change seen better, going on, going back, or coming again."""
-        last = max(own, key=lambda each: each.found)
-        is_young = new.onset <= own[0].found + max(own[0].found - own[0].onset, grid.steps(24, 3))
-        if is_young or (new.shape != "step" and new.shape in (self.shape, last.shape)):
+        first = min(own, key=lambda each: each.found)
+        if new.onset <= first.found + max(first.found - first.onset, grid.steps(24, at_least=3)):
+            return True
+        if new.shape == self.shape == "thermal_coefficient":
             return True
         if self.shape == "thermal_coefficient":  # a bearing that sticks and slips moves in jumps
             return new.shape == "drift" or abs(new.size) < abs(self.peak)
         moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
-        share = (self.offset + moved) / self.peak if self.peak else np.inf
-        return -0.5 < share < (1.5 if self.back_since < FOREVER else self.offset / self.peak)
+        if new.shape == "thermal_coefficient":
+            return False
+        if new.shape == self.shape == "drift" and self.back_since == FOREVER:
+            return True
+        now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)
+        return bool(-0.5 < then < now or (now < RETURNED and 0.5 < then < 1.5))
 
     def measure(self, regression: Regression, estimate: Estimate, owner: str, grid: Grid) -> None:
         """Take up a new estimate, and see whether the channel has stayed back for long enough."""
         is_own = np.array([each.owner == owner for each in estimate.changes])
         own = [each for each in estimate.changes if each.owner == owner]
-        covariance, step = estimate.covariance[np.ix_(is_own, is_own)], int(regression.steps[-1])
         course = regression.patterns(own)
-        self.offset, self.usual_movement = float(course[-1] @ sizes(own)), regression.scale
+        self.offset = float(course[-1] @ sizes(own))
         begun = regression.steps[:, None] >= [each.onset for each in own]
         gains = begun * [each.shape == "thermal_coefficient" for each in own]
         has_seized = abs(gains @ sizes(own)).max() >= constants.LEAST_COEFFICIENT_CHANGE / 2
-        course = regression.swing * gains if has_seized else course
+        if has_seized:
+            course = regression.swing * gains
         weights = course[abs(course @ sizes(own)).argmax()]
-        self.peak, self.error = (
-            float(weights @ sizes(own)),
-            float(abs(weights @ covariance @ weights) ** 0.5),
-        )
-        parts = weights * sizes(own) * np.sign(self.peak)
-        large = (each for each, part in zip(own, parts, strict=True) if part >= parts.max() / 2)
-        lead = min(large, key=lambda each: each.onset)
-        if lead.shape != self.shape and "thermal_coefficient" in (lead.shape, self.shape):
-            self.paged = abs(self.peak) if self.paged else 0.0  # the two cannot be compared
-        self.shape, self.onset = lead.shape, lead.onset
-        self.size = lead.size if lead.shape == "step" else self.peak
-        if lead.shape == "thermal_coefficient":
-            self.size = self.peak / regression.swing if has_seized else lead.size
+        variance = abs(weights @ estimate.covariance[np.ix_(is_own, is_own)] @ weights)
+        peak, error = float(weights @ sizes(own)), float(np.sqrt(variance))
+        is_borne_out = abs(peak) >= FADED * error
+        if is_borne_out or not self.peak:
+            self._describe(own, weights * sizes(own) * np.sign(peak), regression, peak, grid)
+            self.peak, self.error = peak, error
 
-        latest, peak = max(each.onset for each in own), self.peak or np.nan
-        has_reversed = course[-1] @ sizes(own) / peak < RETURNED and abs(self.offset / peak) < 1
-        seems_back = not has_seized and self._moved(regression, own[0], grid) / peak < RETURNED
+        step, latest = int(regression.steps[-1]), max(each.onset for each in own)
         shortest = grid.steps(constants.SHORTEST_HOLD_HOURS, at_least=12)
         hold = grid.steps(constants.LONGEST_HOLD_HOURS, at_least=120)
-        if has_reversed:  # for about as long as it was away
-            hold = min(max(latest - self.onset, shortest), hold)
-        elif abs(self.peak) < FADED * self.error:  # later readings have not borne it out
-            hold, seems_back = (
-                shortest,
-                seems_back or abs(self.peak) < constants.MATTERS * self.usual_movement,
-            )
-        self.back_since = min(self.back_since, step) if has_reversed or seems_back else FOREVER
-        wait = min(max(step - latest, 4), grid.steps(7 * 24, at_least=8))
-        self.review_at = step + wait
-        if self.back_since + hold > step:
-            self.review_at = min(self.review_at, self.back_since + hold)
+        left, moved = np.divide([course[-1] @ sizes(own), self._moved(regression, grid)], self.peak)
+        seems_back = moved < RETURNED and not has_seized
+        if is_borne_out and left < RETURNED and abs(self.offset) < abs(self.peak):
+            seems_back, hold = True, min(max(latest - self.onset, shortest), hold)
+        elif not is_borne_out:
+            seems_back, hold = seems_back or abs(self.peak) < self.slight, shortest
+        self.back_since = min(self.back_since, step) if seems_back else FOREVER
         self.is_back = step >= self.back_since + hold
+        age = step - latest
+        self.review_at = step + max(4, min(age, grid.steps(4 * 24, at_least=8)), age // 8)
+        if not self.is_back:
+            self.review_at = min(self.review_at, self.back_since + hold)
 
-    @staticmethod
-    def _moved(regression: Regression, first: Intervention, grid: Grid) -> float:
+    def _describe(
+        self,
+        own: list[Intervention],
+        parts: np.ndarray,
+        regression: Regression,
+        peak: float,
+        grid: Grid,
+    ) -> None:
+        """By the first intervention that makes up much of the peak."""
+        large = (each for each, part in zip(own, parts, strict=True) if part >= parts.max() / 2)
+        lead = min(large, key=lambda each: each.onset, default=own[0])
+        if lead.shape != self.shape and "thermal_coefficient" in (lead.shape, self.shape):
+            self.paged = self.paged and abs(peak)  # the two cannot be compared
+        first_found = min(each.found for each in own)
+        self.shape, self.onset = lead.shape, min(lead.onset, first_found)
+        self.size = peak if lead.shape == "drift" else lead.size
+        self.slight = constants.MATTERS * regression.scale
+        if lead.shape != "step":  # until a year has been seen, the seasons can pass for these
+            years = (self.onset - regression.steps[0] + 1) * grid.hours / HOURS_A_YEAR
+            self.slight *= max(1, constants.SEASONS / np.sqrt(years))
+
+    def _moved(self, regression: Regression, grid: Grid) -> float:
         """From just before the onset to now, whether or not the test could tell it from wander."""
         steps, length = regression.steps, grid.steps(24, at_least=6)
-        onset = max(int(steps.searchsorted(first.onset)), 1)
-        start = min(
-            steps.searchsorted(first.onset - max(length, first.found - first.onset)), onset - 12
-        )
-        recent = max(min(steps.searchsorted(steps[-1] - length), len(steps) - 3), onset - 1)
-        before, now = regression.residuals[max(start, 0) : onset], regression.residuals[recent:]
+        onset = max(int(steps.searchsorted(self.onset)), 1)
+        start = max(min(int(steps.searchsorted(self.onset - length)), onset - 12), 0)
+        recent = min(int(steps.searchsorted(steps[-1] - length)), len(steps) - 3)
+        before, now = regression.residuals[start:onset], regression.residuals[recent:]
         return float(np.median(now) - np.median(before))

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.grid import FOREVER
+from spanwatch.monitor.constants import FADED
 from spanwatch.monitor.detect.detector import Alarm
+from spanwatch.monitor.detect.diagnosis import slowing
 from spanwatch.monitor.incidents import explain
-from spanwatch.monitor.incidents.change import FADED, Change
+from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
 from spanwatch.monitor.ledger.exclusions import Exclusion
 from spanwatch.monitor.predict.interventions import Intervention, sizes
@@ -73,7 +75,7 @@ class Incidents:
         if not regression or all(each.owner != incident.alert for each in regression.open):
             change.review_at = scene.step + grid.steps(24, at_least=4)
             return []
-        estimate = regression.measure(regression.open)
+        estimate = regression.measure(regression.open + slowing(regression, incident.alert))
         change.measure(regression, estimate, incident.alert, grid)
         _keep(estimate.changes, change, scene)
         if all(each.is_back for each in incident.changes) and not incident.jolts:
@@ -174,7 +176,7 @@ def _keep(open_now: list[Intervention], change: Change, scene: Scene) -> None:
 def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:
     row = int(regression.steps.searchsorted(change.onset))
     readings = regression.values[max(row - 1, 0) : row + 1] + scene.origin(change)
-    is_far = abs(change.size) > 4 * change.usual_movement  # or it may just be passing through 0
+    is_far = abs(change.size) > 4 * regression.scale  # or it may just be passing through 0
     return bool(is_far and is_near_zero(readings[-1], readings[0]))
 
 
