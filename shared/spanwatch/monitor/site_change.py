@@ -133,8 +133,8 @@ def _carry_history(old: History, new: History, drivers: Moves, responses: Moves)
     rows["values"] = np.nan
     for name in ("step", "width", "calendar", "unsettled"):
         rows[name] = past[name]
-    for name in ("memory", "known", "values", "moves"):
-        columns = drivers if name in ("memory", "known") else responses
+    for name in ("memory", "known", "doubts", "values", "moves"):
+        columns = drivers if name not in ("values", "moves") else responses
         _copy(past[name].swapaxes(0, 1), rows[name].swapaxes(0, 1), columns)
     new.buffer, new.length = rows, len(rows)
 

@@ -91,20 +91,24 @@ class Structure:
             return Finding(alarm, regression, diagnosis.diagnose(regression, shape, since))
 
     def _review(self, step: Step) -> None:
-        responses = self.responses
-        for incident, change in self.incidents.due(step.number):
-            response = change.response
+        responses, incidents = self.responses, self.incidents
+        for incident, change in incidents.due(step.number):
+            response, scene = (
+                change.response,
+                self.scene(step.context, step.number, step.statistics),
+            )
             is_read = responses.innovations["weight"][response, BY_DRIVERS] > 0
-            if (
-                is_read
-                and incident in self.incidents.open
-                and responses.trusted(step.number)[response]
+            if not (
+                is_read and responses.trusted(step.number)[response] and incident in incidents.open
             ):
-                scene = self.scene(step.context, step.number, step.statistics)
-                with fitting_alone():
-                    regression = self._regression(step, response, change.view, FOREVER)
-                    ended = self.incidents.review(incident, change, regression, scene)
-                responses.schedule.hurry([response, *ended])
+                continue
+            with fitting_alone():
+                regression = self._regression(step, response, change.view, FOREVER)
+                measured = incidents.review(incident, change, regression, scene)
+            if regression and measured:
+                responses.restate(response, regression, measured)
+            if incident.is_over:
+                responses.schedule.hurry(incidents.end(incident, scene))
 
     def _regression(self, step: Step, response: int, view: int, since: int) -> Regression | None:
         """In that view, or by the drivers alone if it is out of use."""

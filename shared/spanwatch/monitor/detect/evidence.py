@@ -193,6 +193,8 @@ def _begin_candidates(test: Record, seen: Record, powers: Array) -> None:
         latest, before = seen.step >> powers[pair], (seen.step - seen.gap) >> powers[pair]
         for multiple in range(max(before + 1, latest - 3) | 1, latest + 1, 2):
             candidate, onset = 2 * pair + (multiple >> 1) % 2, multiple << powers[pair]
+            if pair < _POWERS[STEP] - 1:
+                _hand_on(test, candidate, pair, multiple - 3)
             for state in range(len(seen.gain)):
                 test.unabsorbed[state, candidate] = 0
             test.shown[candidate] = test.information[candidate] = test.peak[candidate] = 0
@@ -206,6 +208,27 @@ def _begin_candidates(test: Record, seen: Record, powers: Array) -> None:
             else:
                 test.unabsorbed[GAIN, candidate] = 1
                 test.unabsorbed[LEVEL, candidate] = -test.thermal
+
+
+@vector_kernel
+def _hand_on(test: Record, candidate: int, power: int, multiple: int) -> None:
+    """A step shows only from its very onset, so it replaces the next candidate if it is stronger."""
+    while multiple % 2 == 0 and power < _POWERS[STEP]:
+        multiple, power = multiple >> 1, power + 1
+    heir = 2 * power + (multiple >> 1) % 2
+    if power < _POWERS[STEP] and (
+        test.shown[candidate] ** 2 * test.information[heir]
+        > test.shown[heir] ** 2 * test.information[candidate]
+    ):
+        for state in range(len(test.unabsorbed)):
+            test.unabsorbed[state, heir] = test.unabsorbed[state, candidate]
+        test.shown[heir], test.information[heir] = (
+            test.shown[candidate],
+            test.information[candidate],
+        )
+        test.onset[heir], test.readings[heir] = test.onset[candidate], test.readings[candidate]
+        test.peak[heir], test.age[heir] = test.peak[candidate], test.age[candidate]
+        test.strictness[heir] = test.strictness[candidate]
 
 
 @vector_kernel

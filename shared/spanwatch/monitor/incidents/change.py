@@ -117,7 +117,7 @@ class Change:
         self.size = peak if lead.shape == "drift" else lead.size
         self.slight = constants.MATTERS * regression.scale
         if lead.shape != "step":  # until a year has been seen, the seasons can pass for these
-            years = (self.onset - regression.steps[0] + 1) * grid.hours / HOURS_A_YEAR
+            years = max(self.onset - regression.steps[0], 1) * grid.hours / HOURS_A_YEAR
             self.slight *= max(1, constants.SEASONS / np.sqrt(years))
 
     def _moved(self, regression: Regression, grid: Grid) -> float:

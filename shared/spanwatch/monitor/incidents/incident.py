@@ -44,6 +44,11 @@ class Incident:
     set_aside: list[Change] = field(default_factory=list)  # by a command, which may be undone
     is_whole: bool = True  # else a site edit took one of its changes away, and the alert must stay
 
+    @property
+    def is_over(self) -> bool:
+        """Only a person can clear an impact."""
+        return all(change.is_back for change in self.changes) and not self.jolts
+
     def severity(self, scene: Scene) -> Severity:
         """That of its worst channel, or critical if three of them matter. It never falls."""
         each = [scene.severity(change) for change in self.changes]

@@ -69,8 +69,8 @@ class Incidents:
 
     def review(
         self, incident: Incident, change: Change, regression: Regression | None, scene: Scene
-    ) -> list[int]:
-        """Measure an open change again. Returns the responses whose alert has ended."""
+    ) -> list[Intervention]:
+        """Measure an open change again. Returns its channel's open interventions, if it could."""
         grid = scene.context.grid
         if not regression or all(each.owner != incident.alert for each in regression.open):
             change.review_at = scene.step + grid.steps(24, at_least=4)
@@ -78,11 +78,9 @@ class Incidents:
         estimate = regression.measure(regression.open + slowing(regression, incident.alert))
         change.measure(regression, estimate, incident.alert, grid)
         _keep(estimate.changes, change, scene)
-        if all(each.is_back for each in incident.changes) and not incident.jolts:
-            return self.end(incident, scene)  # only a person can clear an impact
         if incident.is_outdated(change, scene):
             self.revise(incident, scene)
-        return []
+        return estimate.changes
 
     def revise(self, incident: Incident, scene: Scene) -> None:
         """Give the alert its changes' present sizes. One that has doubled pages again."""

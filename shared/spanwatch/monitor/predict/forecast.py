@@ -28,7 +28,7 @@ STATE = record(
     read_at=int,
     watched_from=int,
     stale_at=int,
-    blocked=(np.int64, len(VIEWS)),  # readings in a row that a view could not judge
+    blocked=(np.int64, len(VIEWS)),  # readings in a row for which a view lacked an input
     # What known changes add: a constant, and multiples of the step and the thermal movement.
     known=(float, 3),
     alerted=(float, 3),  # the part that is under an open alert
@@ -91,10 +91,8 @@ def advance(
         thermal = _dot(features, model.coefficients)
         result.novelty = max(inputs.coldest - temperature, temperature - inputs.warmest, 0)
         state.novelty = result.novelty
-        lagging, guessed = _doubts(inputs, drivers, unsettled)
-        doubt = (lagging**2 + (NEW_WEATHER * inputs.per_degree * result.novelty) ** 2) / (
-            model.scale**2
-        )
+        untried = NEW_WEATHER * inputs.per_degree * result.novelty
+        doubt = (_doubt(inputs, drivers, unsettled) ** 2 + untried**2) / model.scale**2
         added = _added(state.known, step, model.scale * thermal)
         healthy = (value - model.mean - added) / model.scale
         # Under an alert, expect the healthy bridge; but fill an outage with the one there is.
@@ -128,16 +126,17 @@ def advance(
                 if number == BY_DRIVERS:
                     linear = fixed + seen.predicted - lately - own.inputs[TREES] * own.mean[TREES]
                     result.thermal = base + model.scale * linear
-                if is_measured and not np.isnan(value):
+                if not np.isnan(value):
                     kalman.update(own, seen, healthy - fixed)
             if not np.isnan(value):
-                state.blocked[number] = 0 if seen.weight else state.blocked[number] + 1
+                is_whole = is_measured and is_complete
+                state.blocked[number] = 0 if is_whole else state.blocked[number] + 1
 
         alone, seen = filters[response, BY_DRIVERS], innovations[response, BY_DRIVERS]
         result.expected = base + model.scale * expected / weights
         result.arima = model.scale * quick / weights
         result.ensemble = result.expected - model.scale * quick / weights
-        variance = model.scale**2 * variance / weights + guessed**2
+        variance = model.scale**2 * variance / weights
         result.half_width = half_width(state, variance)
         if inputs.thermometer_count:
             result.thermal_coefficient = inputs.per_degree * (1 + state.known[2] + alone.mean[GAIN])
@@ -190,11 +189,11 @@ def _added(formula: np.ndarray, step: int, thermal: float) -> float:
 
 
 @vector_kernel
-def _doubts(inputs: Record, drivers: Array, unsettled: Array) -> tuple[float, float]:
-    """The likely errors from lags that a gap has left wrong, and from drivers that are guesses."""
+def _doubt(inputs: Record, drivers: Array, unsettled: Array) -> float:
+    """The likely error from lags that a gap has left wrong, or from drivers that are guesses."""
     lagging = guessed = 0.0
     for slot in range(len(unsettled)):
         lagging += inputs.per_lag[slot] * unsettled[slot]
     for place in range(inputs.driver_count):
         guessed += inputs.gains[place] * drivers[inputs.drivers[place]].doubt
-    return lagging, guessed
+    return max(lagging, guessed)

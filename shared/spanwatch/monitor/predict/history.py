@@ -44,6 +44,7 @@ class History:
             memory=(np.float32, (drivers, MEMORY_SIZE)),
             values=(np.float32, (responses,)),  # from each channel's origin; NaN if not believed
             moves=(np.float32, (responses,)),  # each value less its recent average
+            doubts=(np.float32, (drivers,)),  # the error of a guess; 0 if there is none
             known=(np.bool_, (drivers,)),
         )
         return cls(np.zeros(0, row))
@@ -66,7 +67,8 @@ class History:
         return np.where(self.rows["known"][:, :count], self.rows["memory"][:, :count, NOW], np.nan)
 
     def invalidate(self, driver: int, since: int) -> None:
-        self.rows["known"][self.rows["step"] >= since, driver] = False
+        for name in ("known", "doubts"):
+            self.rows[name][self.rows["step"] >= since, driver] = 0
 
     def erase(self, response: int, since: int) -> None:
         self.rows["values"][self.rows["step"] >= since, response] = np.nan
@@ -78,7 +80,8 @@ class History:
             room = np.zeros(min(self.length + 64, self.capacity - self.length), self.buffer.dtype)
             self.buffer = np.concatenate([self.buffer, room])
         weather = (drivers.calendar, drivers.unsettled, drivers.memory)
-        self.buffer[self.length] = (step, 1, *weather, values, moves, drivers.known)
+        doubts = drivers.state["doubt"]
+        self.buffer[self.length] = (step, 1, *weather, values, moves, doubts, drivers.known)
         self.length += 1
 
     def thin(self) -> None:

@@ -37,6 +37,7 @@ def filter_type(size: int) -> np.dtype:
         years=float,  # in a step
         cadence=float,  # usual steps between readings
         daily_term=int,  # the one that takes any doubt about the drivers
+        doubt=float,
         volatility=float,
         motion=float,
         usual_motion=float,
@@ -127,6 +128,9 @@ def _move(model: Record, stride: int, activity: float, unrest: float, doubt: flo
         variance = model.variances[term] * (unrest if term < QUICK_TERMS else activity)
         variance += doubt if term == model.daily_term else 0.0
         covariance[term, term] += variance * (1 - model.decay[term] ** 2)
+    # The error of a guess comes and goes with the guess itself.
+    covariance[model.daily_term, model.daily_term] += (np.sqrt(doubt) - np.sqrt(model.doubt)) ** 2
+    model.doubt = doubt
     covariance[LEVEL, LEVEL] += model.wander[LEVEL] * stride * activity
     for state in range(NOISE_STATES, size):
         covariance[state, state] += model.wander[state] * stride

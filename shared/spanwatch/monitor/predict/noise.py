@@ -63,9 +63,12 @@ class Noise:
         model["covariance"][states, states] = (*variances[1:-1], 100, self.creep**2)
         return models
 
+    def measure_motion(self, series: Series) -> None:
+        self.usual_motion = _usual_motion(series.steps, series.inputs[:, 0], self.cadence)
+
     def improve(self, series: Series, rounds: int, resolution: float = 0.0) -> None:
         """Move towards the most likely variances for a series of residuals."""
-        self.usual_motion = _usual_motion(series.steps, series.inputs[:, 0], self.cadence)
+        self.measure_motion(series)
         span = series.steps[-1] - series.steps[0] + 1
         firmness = np.minimum(0.5, (60 * self.time_constants[1:] / span) ** 2 + 0.01)
         leaning = 2 * _BETWEEN_TERMS.T * firmness
@@ -126,7 +129,7 @@ def _shock_sizes(models: Array, innovations: Array) -> np.ndarray:
         for state in range(SLOPE):
             variance = model.wander[LEVEL] * seen.gap
             if state < TERMS:
-                variance = model.variances[state] * -np.expm1(-2 * seen.gap * model.rates[state])
+                variance = model.variances[state] * (1 - float(seen.decay[state]) ** 2)
             variance *= seen.unrest if state < QUICK_TERMS else seen.activity
             sums[0, state + 1] += variance * pull[state] ** 2
             sums[1, state + 1] += variance * max(information[state, state], 0.0)

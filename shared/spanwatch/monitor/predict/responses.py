@@ -14,7 +14,9 @@ from spanwatch.monitor.predict import features, forecast, interventions, kalman,
 from spanwatch.monitor.predict.drift import DriftWatch
 from spanwatch.monitor.predict.drivers import Drivers
 from spanwatch.monitor.predict.history import History, one_in
+from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.predictor import Refit, Step
+from spanwatch.monitor.predict.regression import Regression
 from spanwatch.monitor.predict.schedule import Schedule
 from spanwatch.monitor.predict.training import (
     BY_DRIVERS,
@@ -146,6 +148,13 @@ class Responses:
             innovations[view] = kalman.run(started, fit.series(view))
             self.filters[response, view] = started[0]
         return innovations
+
+    def restate(self, response: int, regression: Regression, changes: list[Intervention]) -> None:
+        """Take up new sizes of its open changes. The filters have found the difference already."""
+        terms = interventions.formulas(changes, regression.steps, regression.thermal)
+        self.state["alerted"][response] = interventions.sizes(changes) @ terms
+        if len(changes) != len(regression.open):
+            self.schedule.hurry([response])
 
     def trusted(self, step: int) -> np.ndarray:
         """The responses whose models are not waiting for a refit."""

@@ -29,6 +29,7 @@ _ENTRY = record(
 class Schedule:
     entries: Array
     first_wait: int  # steps
+    patience: int  # readings without an input, before the model is fitted without it
     longest: int  # readings between refits
     a_step: int  # refits
 
@@ -36,13 +37,15 @@ class Schedule:
     def new(cls, count: int, grid: Grid) -> Self:
         entries = np.zeros(count, _ENTRY)
         entries["first_step"], entries["due_at"] = FOREVER, MIN_ROWS
-        waits = grid.steps(48), grid.steps(120 * 24, at_least=8)
+        waits = grid.steps(48), grid.steps(24, at_least=RECENT), grid.steps(120 * 24, at_least=8)
         return cls(entries, *waits, a_step=max(-(-count // grid.steps(6)), 8))
 
     def due(self, step: int, learnt: np.ndarray, states: Array, scores: np.ndarray) -> list[int]:
         """Count the readings just `learnt` from, and return the responses to refit now."""
         priorities, begun_by = np.zeros(len(learnt)), step - self.first_wait
-        if not _prioritise(self.entries, learnt, states, scores, begun_by, step, priorities):
+        if not _prioritise(
+            self.entries, learnt, states, scores, self.patience, begun_by, step, priorities
+        ):
             return []
         order = np.argsort(-priorities, kind="stable")[: self.a_step]
         return order[priorities[order] > 0].tolist()
@@ -85,6 +88,7 @@ def _prioritise(
     learnt: np.ndarray,
     states: Array,
     scores: np.ndarray,
+    patience: int,
     begun_by: int,
     step: int,
     out: np.ndarray,
@@ -96,7 +100,7 @@ def _prioritise(
             entry.seen, entry.first_step = entry.seen + 1, min(entry.first_step, step)
             entry.urgent |= step >= state.stale_at
         if entry.first_step <= begun_by and entry.seen >= MIN_ROWS:
-            blocked = max(state.blocked[0], state.blocked[1]) >= RECENT
+            blocked = max(state.blocked[0], state.blocked[1]) >= patience
             # A refit could explain away a change that is on its way to an alarm.
             wait = entry.due_at - entry.fitted_at if scores[response] > UNEASY else 0
             if entry.urgent or blocked or (learnt[response] and entry.seen >= entry.due_at + wait):

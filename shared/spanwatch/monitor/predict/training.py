@@ -79,9 +79,9 @@ class Fit:
         return Noise(*fitted, floor=FLOOR**2)
 
     def centred(self, data: TrainingData) -> np.ndarray:
-        """The features, with 0 for a neighbour that is missing."""
+        """The features, with 0 for the neighbours where they cannot be used."""
         table = data.table - self.model["centre"][: data.table.shape[1]]
-        table[:, NEIGHBOURS] = np.nan_to_num(table[:, NEIGHBOURS])
+        table[~data.shared, NEIGHBOURS] = 0
         return table
 
     def thermal(self, data: TrainingData) -> np.ndarray:
@@ -109,7 +109,10 @@ class Fit:
             self.forest, data.table, data.steps // model["fold"] % 2
         )
         inputs[:, 1] /= model["scale"]
-        doubts = (data.unsettled @ self.inputs["per_lag"] / model["scale"]) ** 2
+        guessed = data.doubts @ self.inputs["gains"][: data.doubts.shape[1]]
+        doubts = (
+            np.maximum(guessed, data.unsettled @ self.inputs["per_lag"]) / model["scale"]
+        ) ** 2
         return Series(data.steps, values, inputs, doubts, self.shocks(data))
 
     def new_filter(self, view: int) -> Array:
@@ -174,15 +177,20 @@ class Fit:
                 known = own["priors"][used] > 0
                 variances = np.where(known, own["priors"][used], own["priors"][used][known].mean())
 
-        for _ in range(2 if is_warm else 3):
+        for turn in range(1 if is_warm else 3):
             fitted = x @ slopes
             if view == BY_DRIVERS and data.changes:
                 rows[:, -1] = self.healthy(data, fitted)
             series = Series(data.steps, rows[:, -1] - fitted, fitted[:, None], calm, shocks)
-            noise.improve(series, 2, resolution / model["scale"])
+            if not (turn or is_warm):
+                noise.improve(series, 2, resolution / model["scale"])
+            noise.measure_motion(series)
             white = kalman.whiten(kalman.run(noise.new_filter(), series), rows)
             gram = white.T @ white
             slopes, variances = _relevance(gram, variances)
+            fitted = x @ slopes
+            series = Series(data.steps, rows[:, -1] - fitted, fitted[:, None], calm, shocks)
+            noise.improve(series, 2, resolution / model["scale"])
 
         own["fitted"], own["priors"], own["loadings"] = True, 0, 0
         own["priors"][used], own["log_variances"] = variances, noise.log_variances

@@ -8,7 +8,7 @@ import numpy as np
 from spanwatch.common.compiled import Record
 from spanwatch.common.grid import FOREVER, NEVER, Grid
 from spanwatch.monitor.context import Context
-from spanwatch.monitor.predict.features import NEIGHBOURS, complete, feature_table
+from spanwatch.monitor.predict.features import NEIGHBOURS, feature_table
 from spanwatch.monitor.predict.interventions import Intervention, interventions_of
 
 LEAP = 30  # usual changes between readings
@@ -23,7 +23,8 @@ class TrainingData:
     values: np.ndarray
     table: np.ndarray  # row × feature
     unsettled: np.ndarray  # row × lag, as in the history
-    learnt: np.ndarray  # False in a logged event that is not over
+    doubts: np.ndarray  # row × the model's drivers, likewise
+    learnt: np.ndarray  # False where a driver is a guess, and in a logged event that is not over
     shared: np.ndarray  # where its neighbours can be used
     changes: list[Intervention]
     neighbours_changes: list[Intervention]
@@ -44,7 +45,10 @@ class TrainingData:
         everyone = [names[other] for other in inputs["neighbours"][: inputs["neighbour_count"]]]
         steps = np.ascontiguousarray(rows["step"])
         last = int(steps[-1]) if len(steps) else NEVER
-        usable = complete(inputs, rows, response) & ~exclusions.during(name, steps, grid, "muted")
+        used = inputs["drivers"][: inputs["driver_count"]]
+        known, doubts = rows["known"][:, used], rows["doubts"][:, used]
+        usable = (known | (doubts > 0)).all(axis=1) & np.isfinite(rows["values"][:, response])
+        usable &= ~exclusions.during(name, steps, grid, "muted")
         excluded = exclusions.during(name, steps, grid, "excluded")
         # An event is watched while it lasts, so the filter must follow it until it is over.
         lasting = np.logical_and.accumulate(excluded[::-1])[::-1]
@@ -69,7 +73,8 @@ class TrainingData:
             values=values,
             table=table,
             unsettled=rows["unsettled"][chosen],
-            learnt=~excluded[chosen],
+            doubts=doubts[chosen],
+            learnt=(known.all(axis=1) & ~excluded)[chosen],
             shared=shared,
             changes=changes,
             neighbours_changes=theirs,
@@ -79,7 +84,7 @@ class TrainingData:
     def __getitem__(self, kept: np.ndarray) -> Self:
         if kept.all():
             return self
-        by_row = ("steps", "values", "table", "unsettled", "learnt", "shared")
+        by_row = ("steps", "values", "table", "unsettled", "doubts", "learnt", "shared")
         return replace(self, **{name: getattr(self, name)[kept] for name in by_row})
 
     def with_neighbours(self) -> Self:

@@ -145,7 +145,8 @@ class Faults:
         gauges = tuple(name for name in names if site.channels[name].is_response)
         alive = [name for name in logger if reporting[site.index[name]] and name not in names]
         if fault.source is None:  # the logger is a guess, so ask for more
-            torn = len(gauges) >= 3 and any(site.channels[name].is_response for name in alive)
+            torn = len(names) == len(gauges) >= 3  # with drivers among them, it is a link
+            torn &= any(site.channels[name].is_response for name in alive)
         else:
             torn = len(gauges) >= 2 and bool(alive)
         if fault.status in _LOST and torn and not fault.structural_alert:
