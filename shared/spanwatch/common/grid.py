@@ -37,7 +37,7 @@ class Grid:
 
     def first_step_from(self, instant: int) -> int:
         """The first that starts at or after `instant`."""
-        return -((self.phase - instant) // self.interval)
+        return FOREVER if instant == FOREVER else -((self.phase - instant) // self.interval)
 
     def instant(self, step: int) -> int:
         return step * self.interval + self.phase

@@ -21,7 +21,7 @@ COEFFICIENT_DRIFT = 1e-3  # of the prior variance, a year. Faster, and drifts ar
 
 # The test. A change's threshold is the product of all that apply.
 THRESHOLD = 4.1  # standard errors
-BY_SHAPE = (1.0, 0.9, 1.3)  # step, drift, thermal coefficient
+BY_SHAPE = (1.0, 0.9, 1.6)  # step, drift, thermal coefficient
 SUDDEN = (0.15, 0.05, 0.05)  # the power of SETTLED_HOURS / age: quick errors have heavy tails
 SETTLED_HOURS = 14 * 24
 CHANCES, CHANCES_POWER = 16, 0.2  # an age that fits the record more often than this has more tries

@@ -3,12 +3,13 @@
 import numpy as np
 
 from spanwatch.common.grid import FOREVER
-from spanwatch.monitor.constants import BY_SHAPE, FADED
-from spanwatch.monitor.ledger.exclusions import SHAPES, Shape
+from spanwatch.monitor.constants import FADED, LEAST_COEFFICIENT_CHANGE
+from spanwatch.monitor.ledger.exclusions import Shape
 from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.regression import Regression
 
 TRIED = 12  # onsets at a time
+CLEARER = 1.2  # times the evidence for a step or a drift, to call it a changed coefficient
 FEWEST_ROWS = 8  # a drift of fewer readings is a step
 
 
@@ -18,33 +19,46 @@ def diagnose(regression: Regression, shape: Shape, earliest: int) -> Interventio
     start = int(steps.searchsorted(earliest))
     found = [_best_onset(regression, "step", start, len(steps) - 2)]
     found.append(_best_onset(regression, "drift", start, len(steps) - FEWEST_ROWS))
+    evidence, best = max(found, key=lambda pair: pair[0])
     # A seizure is often taken for a step until the weather has turned.
     if shape == "thermal_coefficient" or regression.open:
         since = steps.searchsorted(max((each.onset for each in regression.open), default=FOREVER))
-        first = min(start, int(since) - FEWEST_ROWS)
-        found.append(
-            _best_onset(regression, "thermal_coefficient", first, len(steps) - FEWEST_ROWS)
-        )
-    handicaps = dict(zip(SHAPES, np.maximum(BY_SHAPE, 1) ** 0.25, strict=True))
-    return max(found, key=lambda pair: pair[0] / handicaps[pair[1].shape])[1]
+        first, last = min(start, int(since) - FEWEST_ROWS), len(steps) - FEWEST_ROWS
+        clearness, seizure = _best_onset(regression, "thermal_coefficient", first, last)
+        if clearness > CLEARER * evidence:
+            size = regression.measure([*regression.open, seizure]).changes[-1].size
+            best = seizure if LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else best
+    return best
 
 
-def slowing(regression: Regression, owner: str) -> list[Intervention]:
-    """A turn against the alert's drift, if there is one. It needs little evidence: drifts end."""
+def followed(regression: Regression, owner: str) -> list[Intervention]:
+    """The open changes, with this alert's latest drift taken as far as it has gone on."""
     drifts = [each for each in regression.open if (each.owner, each.shape) == (owner, "drift")]
     if not drifts:
-        return []
-    first = int(regression.steps.searchsorted(max(each.onset for each in drifts))) + FEWEST_ROWS
-    evidence, turn = _best_onset(regression, "drift", first, len(regression.steps) - FEWEST_ROWS)
-    if evidence < FADED:
-        return []
-    *known, turn = regression.measure([*drifts, turn]).changes
-    is_against = turn.size * sum(each.size for each in known) < 0
-    return [turn._replace(owner=owner)] if is_against else []
+        return regression.open
+    last = max(drifts, key=lambda each: each.until)
+    others = [each for each in regression.open if each is not last]
+    ends = np.unique(np.linspace(last.until, regression.steps[-1], 4).astype(int)).tolist()
+    tried = [last._replace(until=end) for end in ends]
+    squares = regression.evidence(tried, others) ** 2
+    return [*others, tried[squares.argmax()] if squares.max() > squares[0] + FADED**2 else last]
+
+
+def joined(changes: list[Intervention]) -> list[Intervention]:
+    """If the last is a drift that only goes on from another at much the same rate, make one."""
+    *others, last = changes
+    for each in others:
+        is_alike = each.shape == last.shape == "drift" and each.owner == last.owner
+        is_next = 4 * (last.onset - each.until) <= each.until - each.onset
+        if is_alike and is_next and 0.5 * each.size**2 < each.size * last.size < 2 * each.size**2:
+            others.remove(each)
+            return [*others, each._replace(until=last.until, found=max(each.found, last.found))]
+    return changes
 
 
 def as_found(regression: Regression, shape: Shape, onset: int) -> Intervention:
-    return Intervention(shape, onset, found=int(regression.steps[-1]), end=FOREVER)
+    now = int(regression.steps[-1])
+    return Intervention(shape, onset, found=now, end=FOREVER, until=now)
 
 
 def _best_onset(
@@ -55,7 +69,7 @@ def _best_onset(
     while True:
         rows = np.unique(np.linspace(first, max(last, first), TRIED).round().astype(int))
         tried = [as_found(regression, shape, int(step) + 1) for step in regression.steps[rows - 1]]
-        evidence = regression.evidence(tried)
+        evidence = regression.evidence(tried, regression.open)
         best = int(evidence.argmax())
         if last - first < TRIED:
             return is_possible * float(evidence[best]), tried[best]

@@ -49,7 +49,7 @@ class Change:
 
     def takes_in(self, new: Intervention, own: list[Intervention], grid: Grid) -> bool:
         """Whether `new` is this change seen better, going on, going back, or coming again."""
-        first = min(own, key=lambda each: each.found)
+        first = min(own, key=lambda each: (each.found, each.onset))
         if new.onset <= first.found + max(first.found - first.onset, grid.steps(24, at_least=3)):
             return True
         if new.shape == self.shape == "thermal_coefficient":
@@ -59,7 +59,7 @@ class Change:
         moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
         if new.shape == "thermal_coefficient":
             return False
-        if new.shape == self.shape == "drift" and self.back_since == FOREVER:
+        if new.shape == self.shape == "drift" and new.size * self.peak > 0:
             return True
         now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)
         return bool(-0.5 < then < now or (now < RETURNED and 0.5 < then < 1.5))

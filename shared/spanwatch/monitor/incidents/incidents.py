@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.common.grid import FOREVER
 from spanwatch.monitor.constants import FADED
 from spanwatch.monitor.detect.detector import Alarm
-from spanwatch.monitor.detect.diagnosis import slowing
+from spanwatch.monitor.detect.diagnosis import followed, joined
 from spanwatch.monitor.incidents import explain
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
@@ -38,8 +38,8 @@ class Incidents:
             estimate = regression.measure([*regression.open, new])
             new = estimate.changes[-1]
             incident, change = self._home(alarm, new, regression, scene)
-            estimate.changes[-1] = new._replace(owner=incident.alert)
-            estimate = _pruned(estimate, regression)
+            changes = joined([*estimate.changes[:-1], new._replace(owner=incident.alert)])
+            estimate = _pruned(regression.measure(changes), regression)
             change.measure(regression, estimate, incident.alert, grid)
             change.is_rezeroed = change.shape == "step" and _is_rezeroed(change, regression, scene)
             touched += [] if incident in touched else [incident]
@@ -75,7 +75,7 @@ class Incidents:
         if not regression or all(each.owner != incident.alert for each in regression.open):
             change.review_at = scene.step + grid.steps(24, at_least=4)
             return []
-        estimate = regression.measure(regression.open + slowing(regression, incident.alert))
+        estimate = regression.measure(followed(regression, incident.alert))
         change.measure(regression, estimate, incident.alert, grid)
         _keep(estimate.changes, change, scene)
         if incident.is_outdated(change, scene):
@@ -166,9 +166,12 @@ def _keep(open_now: list[Intervention], change: Change, scene: Scene) -> None:
             owner, lambda each: None if (each.channels, each.end) == (channels, FOREVER) else each
         )
     for each in open_now:
-        onset, found = grid.instant(each.onset), grid.instant(each.found)
+        onset, until = grid.instant(each.onset), grid.instant(each.until)
+        found = grid.instant(each.found)
         size = each.size * (24 / grid.hours if each.shape == "drift" else 1)
-        ledger.exclude(Exclusion(each.owner, each.shape, channels, onset, FOREVER, found, size))
+        ledger.exclude(
+            Exclusion(each.owner, each.shape, channels, onset, FOREVER, found, size, until)
+        )
 
 
 def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:

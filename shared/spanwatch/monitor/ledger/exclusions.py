@@ -27,6 +27,8 @@ class Exclusion:
     end: int
     found: int = NEVER  # of a change: when it was reported
     size: float = 0.0  # in the channel's unit; for a drift, a day; for a coefficient, as a share
+    until: int = FOREVER  # of a drift: how far it has been seen to go on
+    is_sure: bool = True  # else it may be the channel's own wander, and the model learns it as such
 
     def __deepcopy__(self, memo: object = None) -> Self:
         return self  # immutable
@@ -61,9 +63,13 @@ def covers(closing: Decision, channel: str) -> bool:
 
 def _after_closing(own: list[Exclusion], closing: Decision) -> Iterator[Exclusion]:
     """Of one alert and channel. Maintenance leaves none, so that what lasts is raised anew."""
-    if closing.command.action != "maintenance":
-        closed = to_instant(closing.time)
-        yield from (replace(each, end=min(each.end, max(closed, each.start))) for each in own)
+    action, closed = closing.command.action, to_instant(closing.time)
+    latest = max(own, key=lambda each: each.start)
+    for each in own if action != "maintenance" else ():
+        goes_on = action == "rebaseline" and each is latest  # a drift becomes the bridge's creep
+        end = min(each.end, max(closed, each.start))
+        until, is_sure = FOREVER if goes_on else each.until, each.is_sure or action == "rebaseline"
+        yield replace(each, end=end, until=until, is_sure=is_sure)
 
 
 class Exclusions:

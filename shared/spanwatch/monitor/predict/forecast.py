@@ -19,7 +19,7 @@ from spanwatch.monitor.predict.training import BY_DRIVERS, VIEWS
 COVERAGE = 0.95
 WIDTH = 2.3  # of the band far ahead, in standard deviations: Student's t with 8 degrees of freedom
 MOVE_HALF_LIFE = 8  # steps, of the average that a neighbour's recent change is measured from
-OUTAGE = 6  # steps
+LEARNING_YEARS = 1 / 365  # in new weather, until it is no longer new
 REVISION_YEARS = 0.1  # over which `movement` takes on what a refit has changed
 
 STATE = record(
@@ -95,8 +95,8 @@ def advance(
         doubt = (_doubt(inputs, drivers, unsettled) ** 2 + untried**2) / model.scale**2
         added = _added(state.known, step, model.scale * thermal)
         healthy = (value - model.mean - added) / model.scale
-        # Under an alert, expect the healthy bridge; but fill an outage with the one there is.
-        if step - state.read_at < OUTAGE:
+        # Under an alert, expect the healthy bridge; but fill a gap with the one there is.
+        if step - state.read_at < model.views[BY_DRIVERS].cadence:
             added -= _added(state.alerted, step, model.scale * thermal)
         base = state.origin + model.mean + added
 
@@ -144,6 +144,11 @@ def advance(
             keep_band_honest(state, model.scale * (healthy - expected / weights), variance)
             state.error = abs(seen.error) * np.sqrt(alone.volatility / seen.variance) / 1.96
             state.revision *= 1 - min(seen.gap * alone.years / REVISION_YEARS, 1.0)
+            # The filter learns new weather by degrees.
+            if result.novelty > 0:
+                learnt = result.novelty * min(seen.gap * alone.years / LEARNING_YEARS, 1.0)
+                inputs.coldest -= learnt * (temperature < inputs.coldest)
+                inputs.warmest += learnt * (temperature > inputs.warmest)
             unexplained = value - model.mean - model.scale * thermal
             result.movement = unexplained - state.commissioned + state.revision
 

@@ -16,6 +16,8 @@ class Intervention(NamedTuple):
     found: int = NEVER
     end: int = NEVER  # of its alert. From then on it is part of the healthy bridge
     owner: str = ""
+    until: int = FOREVER  # the last step of a drift
+    is_sure: bool = True
 
     @property
     def is_open(self) -> bool:
@@ -30,8 +32,10 @@ def interventions_of(channel: str, exclusions: Exclusions, grid: Grid) -> list[I
             grid.first_step_from(each.start),
             each.size * (grid.hours / 24 if each.effect == "drift" else 1),
             grid.first_step_from(each.found),
-            FOREVER if each.end == FOREVER else grid.first_step_from(each.end),
+            grid.first_step_from(each.end),
             each.owner,
+            grid.first_step_from(each.until),
+            each.is_sure,
         )
         for each in exclusions.of(channel, *SHAPES, "restart")
     ]
@@ -40,26 +44,33 @@ def interventions_of(channel: str, exclusions: Exclusions, grid: Grid) -> list[I
 
 def patterns(changes: Sequence[Intervention], steps: np.ndarray, thermal: np.ndarray) -> np.ndarray:
     """Row × change: what each would add to the readings if its size were 1."""
-    terms = formulas(changes, steps, thermal)
-    begun = steps[:, None] >= np.array([each.onset for each in changes], np.int64)
-    return begun * (terms[:, 0] + steps[:, None] * terms[:, 1] + thermal[:, None] * terms[:, 2])
-
-
-def formulas(changes: Sequence[Intervention], steps: np.ndarray, thermal: np.ndarray) -> np.ndarray:
-    """For each change of size 1, a constant and multiples of the step and the thermal movement."""
-    terms = np.zeros((len(changes), 3))
-    for term, change in zip(terms, changes, strict=True):
+    columns = np.zeros((len(steps), len(changes)))
+    for column, change in zip(columns.T, changes, strict=True):
+        row = int(steps.searchsorted(change.onset))
         if change.shape == "step":
-            term[0] = 1
+            column[row:] = 1
         elif change.shape == "drift":
-            term[:2] = 1 - change.onset, 1
+            column[row:] = np.minimum(steps[row:], change.until) + 1 - change.onset
         else:  # a bearing seizes where it stands
-            term[::2] = -thermal[max(int(steps.searchsorted(change.onset)) - 1, 0)], 1
-    return terms
+            column[row:] = thermal[row:] - thermal[max(row - 1, 0)]
+    return columns
+
+
+def formula(changes: Sequence[Intervention], steps: np.ndarray, thermal: np.ndarray) -> np.ndarray:
+    """What they add from now on: a constant, and multiples of the step and the thermal movement."""
+    rate = sum(each.size for each in changes if (each.shape, each.until) == ("drift", FOREVER))
+    gain = sum(each.size for each in changes if each.shape == "thermal_coefficient")
+    now = patterns(changes, steps, thermal)[-1] @ sizes(changes)
+    return np.array([now - rate * steps[-1] - gain * thermal[-1], rate, gain])
 
 
 def sizes(changes: Sequence[Intervention]) -> np.ndarray:
     return np.array([each.size for each in changes], float)
+
+
+def modelled(changes: Sequence[Intervention]) -> list[Intervention]:
+    """Those that the model allows for. It takes the others for noise."""
+    return [each for each in changes if each.is_sure]
 
 
 def shocks(changes: Sequence[Intervention], steps: np.ndarray, unit_rate: float) -> np.ndarray:
@@ -68,11 +79,12 @@ def shocks(changes: Sequence[Intervention], steps: np.ndarray, unit_rate: float)
     `unit_rate` is the drift, in the channel's unit a step, that makes a slope of 1.
     """
     variances = np.zeros((len(steps) + 1, 3))
-    for change in changes:
-        rows = steps.searchsorted([change.onset, change.end])
-        variances[rows[0], 0] = 1
-        if change.shape == "drift":  # by the end of its alert it may have stopped, or not
-            variances[rows, 1] += (change.size / unit_rate) ** 2
+    for change in modelled(changes):
+        row = steps.searchsorted(change.onset)
+        if change.shape == "step":
+            variances[row, 0] = 1
         elif change.shape == "thermal_coefficient":
-            variances[rows[0], 2] += change.size**2 / 4
+            variances[row, 2] += change.size**2 / 4
+        elif change.until == FOREVER:
+            variances[steps.searchsorted(change.end), 1] += (change.size / unit_rate) ** 2
     return variances[:-1]

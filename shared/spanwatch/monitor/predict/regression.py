@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from spanwatch.monitor.predict import kalman
-from spanwatch.monitor.predict.interventions import Intervention, patterns, sizes
+from spanwatch.monitor.predict.interventions import Intervention, modelled, patterns, sizes
 from spanwatch.monitor.predict.kalman import NOISE_STATES, SLOPE
 from spanwatch.monitor.predict.training import Fit, priors
 
@@ -36,7 +36,7 @@ class Regression:
         self._noise = kalman.run(
             noise.new_filter(), series._replace(values=felt, shocks=fit.shocks(accepted))
         )
-        added = self.patterns(self.open) @ sizes(self.open)
+        added = self.patterns(modelled(self.open)) @ sizes(modelled(self.open))
         creep = state[SLOPE] * noise.years * (self.steps - self.steps[-1])
         self.residuals = self.scale * (residuals - creep) + added  # about some level
 
@@ -59,9 +59,11 @@ class Regression:
         pairs = zip(changes, found.tolist(), strict=True)
         return Estimate([change._replace(size=size) for change, size in pairs], covariance)
 
-    def evidence(self, candidates: Sequence[Intervention]) -> np.ndarray:
-        """For each as one more change beside the open ones, its size in standard errors."""
-        count, (gram, moments) = len(self.open), self._products([*self.open, *candidates])
+    def evidence(
+        self, candidates: Sequence[Intervention], given: Sequence[Intervention]
+    ) -> np.ndarray:
+        """For each as one more change beside those `given`, its size in standard errors."""
+        count, (gram, moments) = len(given), self._products([*given, *candidates])
         explained = gram[count:, :count] @ _inverse(gram[:count, :count])
         left = np.diag(gram)[count:] - (explained * gram[count:, :count]).sum(axis=1)
         is_new = left > 1e-6 * np.diag(gram)[count:]

@@ -138,10 +138,11 @@ class Responses:
         features.describe(fit.inputs, coefficients, rows[rows["step"].searchsorted(typical)])
         temperatures = data.table[data.learnt, features.TEMPERATURE]
         fit.inputs["coldest"], fit.inputs["warmest"] = temperatures.min(), temperatures.max()
-        added = interventions.formulas(data.changes, data.steps, thermal)
-        added *= interventions.sizes(data.changes)[:, None]
-        state["known"] = added.sum(axis=0)
-        state["alerted"] = added[[change.is_open for change in data.changes]].sum(axis=0)
+        alerted = [change for change in data.changes if change.is_open]
+        state["known"] = interventions.formula(
+            interventions.modelled(data.changes), data.steps, thermal
+        )
+        state["alerted"] = interventions.formula(alerted, data.steps, thermal)
         state["commissioned"] = np.median((data.values - model["mean"] - thermal)[:48])
         for view in np.flatnonzero(model["views"]["fitted"]).tolist():
             started = fit.new_filter(view)
@@ -151,9 +152,9 @@ class Responses:
 
     def restate(self, response: int, regression: Regression, changes: list[Intervention]) -> None:
         """Take up new sizes of its open changes. The filters have found the difference already."""
-        terms = interventions.formulas(changes, regression.steps, regression.thermal)
-        self.state["alerted"][response] = interventions.sizes(changes) @ terms
-        if len(changes) != len(regression.open):
+        now = interventions.formula(changes, regression.steps, regression.thermal)
+        self.state["alerted"][response] = now
+        if _outline(changes) != _outline(regression.open):
             self.schedule.hurry([response])
 
     def trusted(self, step: int) -> np.ndarray:
@@ -231,3 +232,7 @@ class Responses:
         [table] = np.nan_to_num(features.feature_table(inputs, rows, last))
         thermal = (table - model["centre"][: len(table)]) @ model["coefficients"][: len(table)]
         return rows["values"][last[0], response] - model["mean"] - model["scale"] * thermal
+
+
+def _outline(changes: list[Intervention]) -> set[tuple[int, int]]:
+    return {(each.onset, each.until) for each in interventions.modelled(changes)}

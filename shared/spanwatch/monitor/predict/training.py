@@ -89,11 +89,9 @@ class Fit:
 
     def healthy(self, data: TrainingData, thermal: np.ndarray) -> np.ndarray:
         """The readings*, less the known changes."""
-        scale = self.model["scale"]
-        added = interventions.patterns(data.changes, data.steps, scale * thermal)
-        return (
-            data.values - self.model["mean"] - added @ interventions.sizes(data.changes)
-        ) / scale
+        scale, changes = self.model["scale"], interventions.modelled(data.changes)
+        added = interventions.patterns(changes, data.steps, scale * thermal)
+        return (data.values - self.model["mean"] - added @ interventions.sizes(changes)) / scale
 
     def shocks(self, data: TrainingData) -> np.ndarray:
         unit_rate = self.model["scale"] * data.grid.hours / HOURS_A_YEAR
@@ -212,11 +210,11 @@ def priors(size: int) -> np.ndarray:
 
 def _usual_movement(data: TrainingData, resolution: float) -> float:
     """The standard deviation of the readings, leaving out what known changes have added."""
-    calm = np.ones(len(data.steps), bool)
-    for change in data.changes:
+    calm, changes = np.ones(len(data.steps), bool), interventions.modelled(data.changes)
+    for change in changes:
         calm[slice(*data.steps.searchsorted([change.onset, change.end]))] = False
     calm |= calm.sum() < MIN_ROWS
-    breaks = sorted(change.onset for change in data.changes)
+    breaks = sorted(change.onset for change in changes)
     spell, values = np.searchsorted(breaks, data.steps[calm], "right"), data.values[calm]
     means = np.bincount(spell, values) / np.maximum(np.bincount(spell), 1)
     return max(float((values - means[spell]).std()), resolution, 1e-12)
