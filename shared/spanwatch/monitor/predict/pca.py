@@ -54,6 +54,11 @@ class Pca:
         """For each row, Hotelling's T² along the usual patterns; and Q, its distance from them."""
         return _score_table(table.astype(float), *self._model)
 
+    def project(self, values: np.ndarray) -> np.ndarray:
+        """One row's place along each component."""
+        standard = (values - self.mean) / self.scale
+        return _project(standard, self.components, self.variances, self.noise)
+
     def score(self, values: np.ndarray, results: np.ndarray) -> float:
         """Write one step's `pca_` columns. Returns Q as a share of its limit."""
         return _score_step(
@@ -66,13 +71,8 @@ class Pca:
 
 
 @kernel
-def _score(
-    standard: np.ndarray, components: Array, variances: Array, noise: float
-) -> tuple[float, float]:
-    """T² and Q of a row, which is left holding each channel's part of Q.
-
-    With channels missing, its place along the components is the most probable one.
-    """
+def _project(standard: np.ndarray, components: Array, variances: Array, noise: float) -> np.ndarray:
+    """With channels missing, a row's place along the components is the most probable one."""
     count, lacking = len(variances), 0
     gram, along = np.eye(count), np.zeros(count)
     for channel, value in enumerate(standard):
@@ -83,17 +83,24 @@ def _score(
             for component in range(count):
                 along[component] += components[component, channel] * value
     if len(standard) - lacking < 2:
-        standard[:] = np.nan
-        return np.nan, np.nan
+        return along * np.nan
     if lacking:
         along = np.linalg.solve(gram + np.diag(noise / variances * lacking / len(standard)), along)
-    t2 = 0.0
-    for component in range(count):
+    return along
+
+
+@kernel
+def _score(
+    standard: np.ndarray, components: Array, variances: Array, noise: float
+) -> tuple[float, float]:
+    """T² and Q of a row, which is left holding each channel's part of Q."""
+    along, t2 = _project(standard, components, variances, noise), 0.0
+    for component in range(len(along)):
         t2 += along[component] ** 2 / variances[component]
         for channel in range(len(standard)):
             standard[channel] -= along[component] * components[component, channel]
     standard *= standard
-    return t2, np.nansum(standard)
+    return t2, np.nan if np.isnan(t2) else np.nansum(standard)
 
 
 @kernel
