@@ -84,7 +84,7 @@ class Structure:
         shape, onset = SHAPES[SHAPE_OF[alarm.candidate]], int(test["onset"][alarm.candidate])
         since = max(2 * onset - step.number - 2, int(test["watched_from"]))
         with fitting_alone():
-            if not (regression := self._regression(step, alarm.response, alarm.view, since)):
+            if not (regression := self.regression(step, alarm.response, alarm.view, since)):
                 return None
             if alarm.score < 1:
                 return Finding(alarm, regression, diagnosis.as_found(regression, shape, onset))
@@ -103,14 +103,14 @@ class Structure:
             ):
                 continue
             with fitting_alone():
-                regression = self._regression(step, response, change.view, FOREVER)
+                regression = self.regression(step, response, change.view, FOREVER)
                 measured = incidents.review(incident, change, regression, scene)
             if regression and measured:
                 responses.restate(response, regression, measured)
             if incident.is_over:
                 responses.schedule.hurry(incidents.end(incident, scene))
 
-    def _regression(self, step: Step, response: int, view: int, since: int) -> Regression | None:
+    def regression(self, step: Step, response: int, view: int, since: int) -> Regression | None:
         """In that view, or by the drivers alone if it is out of use."""
         fit = self.responses.fit(step.context, response)
         for each in (view, BY_DRIVERS):

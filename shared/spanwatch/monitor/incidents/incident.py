@@ -43,6 +43,7 @@ class Incident:
     jolted: tuple[str, ...] = ()  # and its channels
     set_aside: list[Change] = field(default_factory=list)  # by a command, which may be undone
     is_whole: bool = True  # else a site edit took one of its changes away, and the alert must stay
+    is_regraded: bool = False  # graver by these rules than by those of the release that raised it
 
     @property
     def is_over(self) -> bool:
@@ -51,6 +52,8 @@ class Incident:
 
     def severity(self, scene: Scene) -> Severity:
         """That of its worst channel, or critical if three of them matter. It never falls."""
+        if self.is_regraded and not self.has_doubled(scene):
+            return scene.context.ledger.alerts[self.alert].severity
         each = [scene.severity(change) for change in self.changes]
         pairs = zip(self.changes, each, strict=True)
         if sum(own != "notice" and not change.is_rezeroed for change, own in pairs) >= 3:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spanwatch.common.compiled import Array, Record, record, vector_kernel
+from spanwatch.common.grid import NEVER
 from spanwatch.monitor.constants import NEW_WEATHER
 from spanwatch.monitor.predict import kalman, trees
 from spanwatch.monitor.predict.features import (
@@ -27,6 +28,7 @@ STATE = record(
     average=float,
     read_at=int,
     watched_from=int,
+    judged_until=int,  # by an earlier release; what began before is not raised again
     stale_at=int,
     blocked=(np.int64, len(VIEWS)),  # readings in a row for which a view lacked an input
     # What known changes add: a constant, and multiples of the step and the thermal movement.
@@ -56,6 +58,15 @@ def follow(states: Array, step: int, readings: np.ndarray, values: Array, moves:
             state.average, state.read_at = values[response] - moves[response], step
             is_read = True
     return is_read
+
+
+def follow_history(rows: np.ndarray) -> Array:
+    """Work out the rows' moves from their values. Returns the states that this leaves."""
+    states = np.zeros(rows["values"].shape[1], STATE)
+    states["read_at"] = NEVER
+    for step, values, moves in zip(rows["step"], rows["values"], rows["moves"], strict=True):
+        follow(states, step, values.astype(float), values, moves)
+    return states
 
 
 @vector_kernel

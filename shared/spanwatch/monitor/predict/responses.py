@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch.common.compiled import Array, fitting_alone
-from spanwatch.common.grid import FOREVER
+from spanwatch.common.grid import FOREVER, NEVER
 from spanwatch.monitor.constants import WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.predict import features, forecast, interventions, kalman, selection, trees
@@ -54,6 +54,7 @@ class Responses:
         state = np.zeros(count, forecast.STATE)
         state["origin"], state["width"] = np.nan, forecast.WIDTH
         state["watched_from"] = state["stale_at"] = FOREVER
+        state["judged_until"] = NEVER
         return cls(
             channels=np.array(channels, np.int64),
             history=History.new(drivers, count),
@@ -69,6 +70,15 @@ class Responses:
             values=np.zeros(count, np.float32),
             moves=np.zeros(count, np.float32),
         )
+
+    def resume(self, rows: np.ndarray, origins: np.ndarray) -> None:
+        """Go on from a history that was gathered elsewhere, with nothing fitted to it yet."""
+        followed = forecast.follow_history(rows)
+        self.state["origin"] = origins
+        self.state[["average", "read_at"]] = followed[["average", "read_at"]]
+        self.history = History(rows, len(rows))
+        if len(rows) > self.history.capacity:
+            self.history.thin()
 
     def predict(self, step: Step, results: np.ndarray) -> None:
         drivers, now = step.drivers, (self.values, self.moves)
@@ -111,6 +121,7 @@ class Responses:
         self.schedule.done(response)
         self.drift.reset(response)
         watched_from = max([state["watched_from"], *(each.found + 1 for each in fit.data.changes)])
+        watched_from = max(watched_from, state["judged_until"])
         return Refit(response, innovations, self.neighbours(response), int(watched_from))
 
     def fit(self, context: Context, response: int) -> Fit:
