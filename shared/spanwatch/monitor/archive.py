@@ -3,7 +3,7 @@
 import io
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
@@ -16,7 +16,7 @@ from spanwatch.common.errors import InputError
 VERSION = 2
 State = TypeVar("State")
 Arrays = dict[str, np.ndarray]
-Upgrade = Callable[[dict[str, Any], Arrays], dict[str, Any]]  # it may add arrays
+Json = dict[str, Any]
 
 stored = with_config(ConfigDict(ser_json_inf_nan="constants"))  # marks a dataclass to be dumped
 
@@ -39,21 +39,25 @@ def dump(state: Any) -> bytes:
     return archive.getvalue()
 
 
-def load(kind: type[State], data: bytes, name: str, from_version_1: Upgrade) -> State:
+def load(
+    kind: type[State], data: bytes, name: str, from_version_1: Callable[[Json, Arrays], State]
+) -> State:
     try:
         if damaged := ZipFile(io.BytesIO(data)).testzip():
             raise BadZipFile(f"{damaged} fails its checksum")
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
-            if (version := int(archive["version"])) in (1, VERSION):
-                text: bytes | str = archive["state"].tobytes()
-                arrays: Mapping[str, np.ndarray] = archive
-                if version == 1:
-                    arrays = dict(archive)
-                    text = json.dumps(from_version_1(json.loads(text), arrays))
-                return _adapter(kind).validate_json(text, context=arrays)  # type: ignore[arg-type]
+            if (version := int(archive["version"])) == VERSION:
+                return _adapter(kind).validate_json(archive["state"].tobytes(), context=archive)  # type: ignore[arg-type]
+            if version == 1:
+                return from_version_1(json.loads(archive["state"].tobytes()), dict(archive))
     except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:
         raise InputError(f"{name}: not a snapshot, or a damaged one ({error})") from None
     raise OtherVersion(name, version)
+
+
+def read(kind: type[State], part: Json, arrays: Arrays) -> State:
+    """One part of an older snapshot, whose form has not changed."""
+    return _adapter(kind).validate_json(json.dumps(part), context=arrays)  # type: ignore[arg-type]
 
 
 @cache

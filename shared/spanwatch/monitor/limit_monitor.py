@@ -18,7 +18,7 @@ from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.agenda import Agenda, due
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.monitor.limits.limits import Limits
-from spanwatch.monitor.upgrade import limits_of_version_1
+from spanwatch.monitor.upgrade.ledger import limits_of_version_1
 from spanwatch.site.schema import Site
 
 
@@ -89,7 +89,7 @@ class LimitMonitor:
     @classmethod
     def restore(cls, data: bytes, name: str = "snapshot") -> Self:
         """From its own snapshot, or from a Monitor's of version 1, which had the limits."""
-        monitor = archive.load(cls, data, name, limits_of_version_1)
+        monitor = archive.load(cls, data, name, lambda *old: cls(*limits_of_version_1(*old)))
         monitor.limits.take_over(monitor.ledger)
         return monitor
 

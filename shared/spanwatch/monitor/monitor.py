@@ -22,7 +22,7 @@ from spanwatch.monitor.pipeline import Pipeline
 from spanwatch.monitor.site_change import carry_over
 from spanwatch.monitor.snapshot import State
 from spanwatch.monitor.update import Update
-from spanwatch.monitor.upgrade import monitor_of_version_1
+from spanwatch.monitor.upgrade.monitor import monitor_of_version_1
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import when
 

@@ -1,0 +1,1 @@
+"""Open a snapshot of version 1: keep what it had recorded, and refit what it had fitted."""
