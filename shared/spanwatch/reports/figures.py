@@ -88,13 +88,15 @@ def timeline_figure(alerts: Sequence[Alert], start: datetime, end: datetime) -> 
 
 
 def pca_figure(series: Thinned, alerts: Sequence[Alert] = ()) -> Figure:
-    """The highest T² and Q in each bin. Every response's series holds the same scores."""
+    """The highest T² and Q in each bin, and their limits. Every response's series holds them."""
     start, end = _span(series)
     layout = panels({"T²": 1.5, "Q": 1.5}, start, end)
     layout["margin"] |= _HEADROOM
     data = [
         line(series.high["pca_t2"], "T²", BLUE, 1, showlegend=False),
         line(series.high["pca_q"], "Q", INK, 1, showlegend=False, yaxis="y2"),
+        line(series.high["pca_t2_limit"], "Limit", AMBER, 1.5),
+        line(series.high["pca_q_limit"], "Limit", AMBER, 1.5, showlegend=False, yaxis="y2"),
     ]
     return {
         "data": data,

@@ -11,7 +11,7 @@ from spanwatch.reports.thinning import Thinner
 from spanwatch.site.schema import Site
 
 PLOTTED = ("value", "expected", "lower", "upper", "residual", "movement", "score", "set_aside")
-PCA = ("pca_t2", "pca_q", "pca_explained", "pca_contribution")
+PCA = ("pca_t2", "pca_t2_limit", "pca_q", "pca_q_limit", "pca_explained", "pca_contribution")
 STATED = ("smallest_step", "smallest_drift", "thermal_coefficient")
 # How a step's status counts towards availability. Every other status is a fault.
 AVAILABILITY = {
