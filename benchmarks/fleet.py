@@ -40,7 +40,7 @@ def learn(monitor: Monitor, readings) -> int:
         monitor.process(readings.iloc[day * DAY : (day + 1) * DAY])
         costs.append(time.process_time() - began)
     print(f"CPU seconds for one bridge, day by day: {np.round(costs).astype(int).tolist()}")
-    schedule, row = monitor._state.pipeline.structure.schedule.entries, LEARNT_DAYS * DAY
+    schedule, row = monitor._state.pipeline.structure.responses.schedule.entries, LEARNT_DAYS * DAY
     wait = max(int(np.percentile(schedule["due_at"] - schedule["seen"], 25)), 0)
     monitor.process(readings.iloc[row : row + wait])
     return row + wait

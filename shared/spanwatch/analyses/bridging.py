@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 
-from spanwatch.analyses.learner import slow_level
 from spanwatch.analyses.relations import sample
-from spanwatch.monitor.predict.arima import COVERAGE
+from spanwatch.monitor.predict.forecast import COVERAGE
 
 MIN_RESIDUALS, MIN_PAIRS, SAMPLED = 12, 8, 3000
 GROWTH = 0.4  # of the band with distance, as a power, beyond what the record can measure
@@ -27,11 +27,18 @@ def bridge(residuals: np.ndarray, gaps: np.ndarray, level_rate: float) -> Estima
     if len(rows) < MIN_RESIDUALS:
         return Estimate(np.full(len(gaps), np.nan), np.full(len(gaps), np.inf))
     known = residuals[rows]
-    forward, backward = (
-        slow_level(np.append(part, 0), level_rate)[1:] for part in (known, known[::-1])
-    )
+    forward, backward = (slow_level(part, level_rate) for part in (known, known[::-1]))
     anchors = ((known, known), (forward, backward[::-1]))
     return blend([_between(rows, known, *pair, gaps) for pair in anchors])
+
+
+def slow_level(residuals: np.ndarray, rate: float) -> np.ndarray:
+    """The exponential average up to each of these residuals, none of which is NaN.
+
+    >>> slow_level(np.array([2.0, 4, 4]), 0.5).tolist()
+    [2.0, 3.0, 3.5]
+    """
+    return residuals[0] + lfilter([rate], [1, rate - 1], residuals - residuals[0])
 
 
 def blend(estimates: list[Estimate]) -> Estimate:

@@ -13,7 +13,7 @@ from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.monitor.predict.training import MIN_ROWS
+from spanwatch.monitor.predict.training import BY_DRIVERS, MIN_ROWS
 from spanwatch.replay import Progress
 from spanwatch.site.schema import RESPONSES, Site
 
@@ -108,10 +108,9 @@ def _predict(
         followed = [follow_traffic(record, name, v)["expected"][split:] for v in (values, hidden)]
         if np.isfinite(followed[1]).all():
             predictions[ONE_STEP, DEFAULT], predictions[BLIND, DEFAULT] = followed
-    elif model := learner.fit(name, drivers):
-        views = [model, learner.fit(name, drivers, neighbours) if neighbours else None]
-        predictions[ONE_STEP, DEFAULT] = learner.one_step(views, name, split)
-        predictions[BLIND, DEFAULT] = model.predict(record.rows[split:]) + model.level
+    elif views := learner.fit(name, drivers, neighbours):
+        predictions[ONE_STEP, DEFAULT] = learner.one_step(name)
+        predictions[BLIND, DEFAULT] = views[BY_DRIVERS].ahead(record.rows[split:])
 
     weather = peers.weather_inputs(record, name, drivers), np.zeros(len(values))
     tasks = {ONE_STEP: peers.one_step_inputs(record, name, drivers, neighbours), BLIND: weather}

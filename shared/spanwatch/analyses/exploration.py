@@ -111,12 +111,12 @@ def _quality(record: Record, name: str) -> dict[str, object]:
 
 def _thermal(learner: Learner, name: str, lag: relations.Lag) -> dict[str, object]:
     record, hours = learner.record, learner.record.context.grid.hours
-    model = learner.fit_for_slope(name, learner.drivers(name, False), with_trees=False)
-    linear = model.trained.linear if model else None
+    model = learner.fit_for_slope(name, learner.drivers(name, False))
+    inputs = model.fit.inputs if model else None
     return {
         "channel": name,
         "unit": record.site.channels[name].unit,
-        "per_degree": linear["per_degree"] if linear and linear["thermometer_count"] else np.nan,
+        "per_degree": inputs["per_degree"] if inputs and inputs["thermometer_count"] else np.nan,
         "thermometer": lag.thermometer,
         "lag_hours": lag.steps * hours if abs(lag.correlation) >= CLEAR else np.nan,
         "correlation": lag.correlation,
@@ -138,9 +138,9 @@ def _components(
     labels = [f"PC{number + 1}" for number in range(len(pca.components))]
     scree = {"component": labels, "explained": pca.explained, "cumulative": pca.explained.cumsum()}
     rows = rows[relations.sample(len(rows), SCORED_STEPS)]
-    standard = (record.values[np.ix_(rows, columns)] - pca.mean) / pca.scale
+    scores = [pca.project(row) for row in record.values[np.ix_(rows, columns)]]
     return (
         pd.DataFrame(scree),
         pd.DataFrame(pca.components.T, pd.Index(names, name="channel"), labels).reset_index(),
-        pd.DataFrame([pca.project(row) for row in standard], record.times[rows], labels),
+        pd.DataFrame(scores, record.times[rows], labels),
     )

@@ -10,12 +10,13 @@ from scipy.signal import lfilter
 
 from spanwatch.analyses import relations
 from spanwatch.analyses.bridging import Estimate, blend, bridge
-from spanwatch.analyses.learner import Learner, Model, follow_traffic
+from spanwatch.analyses.learner import Learner, follow_traffic
+from spanwatch.analyses.model import Model
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.screening import screen
 from spanwatch.formats import Stream
 from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR, NOW, TREND, WEEKEND
-from spanwatch.monitor.predict.training import MIN_ROWS, level_rate
+from spanwatch.monitor.predict.training import MIN_ROWS
 from spanwatch.monitor.screening.status import MAINTENANCE, STATUSES
 from spanwatch.replay import Progress
 from spanwatch.site.schema import Site
@@ -90,7 +91,8 @@ def _estimate(learner: Learner, name: str, gaps: np.ndarray) -> Estimate:
     if not len(gaps):
         return Estimate(np.empty(0), np.empty(0))
     record, estimates = learner.record, []
-    rate = level_rate(record.context.grid, record.cadence(name))
+    half_life = max(record.context.grid.steps(6) / record.cadence(name), 12)  # readings
+    rate = 1 - 0.5 ** (1 / half_life)
     for guide in _guides(learner, name, gaps):
         residual, width = bridge(guide.residuals, gaps, rate)
         estimates.append(Estimate(guide.predicted[gaps] + residual, np.hypot(width, guide.doubt)))
@@ -112,9 +114,7 @@ def _guides(learner: Learner, name: str, gaps: np.ndarray) -> Iterator[_Guide]:
         drivers = learner.drivers(name, working_at_end=False)
         present = np.isfinite(record.rows["values"][gaps]).mean(axis=0) > 0.3
         neighbours = learner.neighbours(name, among=present)
-        for inputs in ([], neighbours) if neighbours else ([],):
-            if model := learner.fit(name, drivers, inputs):
-                yield _from_model(model, gaps)
+        yield from (_from_model(model, gaps) for model in learner.fit(name, drivers, neighbours))
 
 
 def _calendar(record: Record, name: str) -> np.ndarray:
@@ -148,18 +148,18 @@ def _from_other_channels(
 
 
 def _from_model(model: Model, gaps: np.ndarray) -> _Guide:
-    record, linear = model.record, model.trained.linear
-    predicted, drivers = model.predict(record.rows), linear["drivers"][: linear["driver_count"]]
+    record, inputs = model.record, model.fit.inputs
+    predicted, drivers = model.predict(record.rows), inputs["drivers"][: inputs["driver_count"]]
     # Before a driver's first reading nothing is known of it.
     begun = np.maximum.accumulate(record.rows["known"][:, drivers], axis=0)
     unknown = record.rows["memory"][:, drivers, NOW].std(axis=0)
     doubt = (
-        2 * np.where(begun, record.doubts[:, drivers], unknown) @ linear["gains"][: len(drivers)]
+        2 * np.where(begun, record.doubts[:, drivers], unknown) @ inputs["gains"][: len(drivers)]
     )
     # A guess lingers in the driver's memory after it has come back.
     rate = record.drivers.rates[2]
     doubt = np.maximum(doubt, lfilter([rate], [1, rate - 1], doubt))
     doubt = np.where(begun.all(axis=1), doubt, np.inf)
-    settled = model.measured & (doubt <= 2 * model.trained.past.held_out.std())
-    residuals = np.where(settled, record.series(model.name) - predicted, np.nan)
-    return _Guide(predicted, residuals, doubt[gaps])
+    residuals = record.series(model.name) - predicted
+    settled = model.measured & (doubt <= 2 * residuals[model.trained_on].std())
+    return _Guide(predicted, np.where(settled, residuals, np.nan), doubt[gaps])

@@ -13,8 +13,8 @@ from spanwatch.analyses.record import Record, check_names
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
-from spanwatch.monitor.predict.arima import COVERAGE
 from spanwatch.monitor.predict.drivers import NOW
+from spanwatch.monitor.predict.forecast import COVERAGE
 from spanwatch.replay import Progress
 from spanwatch.site.schema import RESPONSES, Site
 
@@ -154,7 +154,7 @@ def _futures(
         last = record.times[record.read_at(name)[-1]]
         return (found, times, {"last_reading": last}) if found else None
     model = learner.fit_for_slope(name, learner.drivers(name, False, among=scenario.drivers))
-    if not model or not model.trained.linear["thermometer_count"]:
+    if not model or not model.fit.inputs["thermometer_count"]:
         return None
     coldest, warmest = futures.seen_range(model)
     facts: dict[str, object] = {

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.analyses.learner import Model, follow_traffic, slow_level
+from spanwatch.analyses.bridging import slow_level
+from spanwatch.analyses.learner import follow_traffic
+from spanwatch.analyses.model import Model
 from spanwatch.analyses.record import Record
 from spanwatch.analyses.scenarios import Scenario
 from spanwatch.monitor.predict.drivers import HOURS_A_YEAR, NOW, SMOOTHED
+from spanwatch.monitor.predict.features import TEMPERATURE
 
 FUTURES = 1000
 SLOPE_DOUBT = 0.2  # of the thermal coefficient, beyond the temperatures in the record
@@ -23,8 +26,7 @@ class Futures(NamedTuple):
 
 def seen_range(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The coldest and warmest that the model was fitted to: now, and at each slower pace."""
-    rows = model.record.rows
-    seen = _temperatures(model, rows[model.trained.past.steps - rows["step"][0]])
+    seen = _temperatures(model, model.record.rows[model.trained_on])
     return seen.min(axis=0), seen.max(axis=0)
 
 
@@ -35,23 +37,28 @@ def degrees_beyond(model: Model, scenario: Scenario) -> np.ndarray:
 
 
 def _temperatures(model: Model, rows: np.ndarray) -> np.ndarray:
-    linear = model.trained.linear
-    thermometers = linear["drivers"][: linear["thermometer_count"]]
+    inputs = model.fit.inputs
+    thermometers = inputs["drivers"][: inputs["thermometer_count"]]
     return rows["memory"][..., thermometers, NOW:SMOOTHED].mean(axis=-2)
 
 
+def _usual_degrees(model: Model) -> float:
+    """The standard deviation of the temperatures that it was fitted to, or 1 °C if that is more."""
+    return max(float(model.fit.data.table[:, TEMPERATURE].std()), 1.0)
+
+
 def of_response(model: Model, scenario: Scenario) -> Futures:
-    """Each future adds to one of the scenario's members a past error, and an error of slope."""
-    record, linear, rng = model.record, model.trained.linear, np.random.default_rng(0)
+    """Each future adds to one of the scenario's members a past error, and errors of slope."""
+    record, inputs, rng = model.record, model.fit.inputs, np.random.default_rng(0)
     grid, members = record.context.grid, scenario.members
-    residuals = model.held_out_residuals(model.predict(record.rows))
-    rows = np.flatnonzero(np.isfinite(residuals))
-    known, span = residuals[rows], rows[-1] - rows[0]
+    rows = np.flatnonzero(model.measured)
+    known, span = (record.series(model.name) - model.predict(record.rows))[rows], rows[-1] - rows[0]
 
     ahead = members["step"][0] - record.rows["step"][rows[-1]]
     furthest = ahead[-1] if scenario.similar is None else grid.steps(HOURS_A_YEAR)
     memory = grid.steps(np.clip(grid.hours * furthest / 2, 6, 7 * 24)) / record.cadence(model.name)
-    levels = slow_level(np.append(known, 0), 1 - 0.5 ** (1 / max(memory, 6)))[1:]
+    memory = max(memory, 6)
+    levels = slow_level(known, 1 - 0.5 ** (1 / memory))
     if scenario.similar is None:
         stretch = max(2 * furthest / span, 1)  # past half the record, errors grow as a random walk
         early = rows[: rows.searchsorted(rows[-1] - furthest / stretch, "right")]
@@ -70,8 +77,12 @@ def of_response(model: Model, scenario: Scenario) -> Futures:
     )
 
     beyond = degrees_beyond(model, scenario).max(axis=-1)
-    doubt = np.hypot(SLOPE_DOUBT * linear["per_degree"], known.std() / linear["temperature_spread"])
+    doubt = np.hypot(SLOPE_DOUBT * inputs["per_degree"], known.std() / _usual_degrees(model))
     slopes, member = doubt * rng.standard_t(4, (FUTURES, 1)), np.arange(FUTURES) % len(members)
+    lately = record.rows[rows[-round(3 * memory) :]]
+    for number, own in enumerate(members):  # the past errors were made with fitted coefficients
+        unsure, chosen = model.coefficient_errors(own, lately), member == number
+        errors[chosen] += rng.standard_normal((chosen.sum(), unsure.shape[1])) @ unsure.T
     predicted = model.predict(members.ravel()).reshape(members.shape) + levels[-1]
     return Futures(predicted.mean(axis=0), predicted[member] + errors + slopes * beyond[member])
 
@@ -80,7 +91,7 @@ def _likeness(model: Model, rows: np.ndarray, members: np.ndarray) -> np.ndarray
     """Chances that favour the rows in a season like the scenario's, as errors vary with it."""
     season = _temperatures(model, model.record.rows)[rows, -1]
     apart = season - _temperatures(model, members)[..., -1].mean()
-    weights = 1 / (1 + (2 * apart / model.trained.linear["temperature_spread"]) ** 4)
+    weights = 1 / (1 + (2 * apart / _usual_degrees(model)) ** 4)
     return weights.astype(float) / weights.sum(dtype=float)
 
 

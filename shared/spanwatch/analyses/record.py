@@ -27,6 +27,7 @@ class Record:
     doubts: np.ndarray  # step × driver: the error of one that is a guess
     origins: np.ndarray  # of each response; the rows count from here
     drivers: Drivers  # as they stood at the end
+    statistics: np.ndarray  # likewise: what screening had learnt of each channel
     notes: list[str]
 
     @property
@@ -64,6 +65,10 @@ class Record:
     def cadence(self, name: str) -> float:
         """The usual number of steps between the channel's readings."""
         return usual_cadence(self.read_at(name), len(self.rows))
+
+    def resolution(self, name: str) -> float:
+        """The channel's least change, or 0 if it is unknown."""
+        return float(np.nan_to_num(self.statistics["resolution"][self.site.index[name]], posinf=0))
 
     def response(self, name: str) -> int:
         """The channel's place among the responses."""

@@ -13,6 +13,7 @@ from spanwatch.formats import Stream
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.monitor.predict.drivers import NOW, Drivers
+from spanwatch.monitor.predict.forecast import follow_history
 from spanwatch.monitor.predict.history import History
 from spanwatch.monitor.screening.status import OK, STATUSES
 from spanwatch.monitor.update import Update
@@ -61,7 +62,7 @@ class _Screener(Monitor):
 
     def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
         context, pipeline, kept = self._state.context, self._state.pipeline, self._kept
-        drivers = pipeline.structure.drivers
+        drivers = pipeline.drivers
         for step, readings in steps:
             muted, _ = context.exclusions.at(step, context.grid, context.site.index)
             kept["statuses"] += pipeline.judge(context, step, readings, muted).tobytes()
@@ -91,17 +92,18 @@ class _Screener(Monitor):
         site, context, count = self.site, self._state.context, self._count
         if not count:
             raise InputError(f"{site.bridge.id}: there are no readings to analyse")
-        drivers, responses = self._state.pipeline.structure.drivers, site.indices(*RESPONSES)
+        drivers, responses = self._state.pipeline.drivers, site.indices(*RESPONSES)
         rows = np.zeros(count, History.new(len(drivers.channels), len(responses)).buffer.dtype)
         rows["step"] = np.arange(-count, 0) + self._state.joiner.open_from
-        rows["width"], rows["departures"] = 1, np.nan
+        rows["width"] = 1
         for name in ("calendar", "memory", "known", "unsettled"):
             rows[name] = self._table(name, getattr(drivers, name))
             del self._kept[name]
         measured = self._table("measured", np.zeros(len(site.channels)))
         statuses = self._table("statuses", np.zeros(len(site.channels), np.int8))
         doubts, origins = self._table("doubts", drivers.state["doubt"]), np.zeros(len(responses))
-        record = Record(context, measured, statuses, rows, doubts, origins, drivers, notes)
+        habits = self._state.pipeline.screen.habits
+        record = Record(context, measured, statuses, rows, doubts, origins, drivers, habits, notes)
         for alert in alerts:
             if alert.category == "sensor" and alert.type in _FAULTS_FOUND_LATE:
                 _take_back(record, alert)
@@ -109,6 +111,7 @@ class _Screener(Monitor):
             values = record.values[:, index]
             origins[response] = values[np.isfinite(values).argmax()]
             rows["values"][:, response] = values - origins[response]
+        follow_history(rows)
         return record
 
 

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.analyses import peers, search
-from spanwatch.analyses.learner import Learner, Model, r_squared, slow_level
+from spanwatch.analyses.learner import Learner, r_squared
+from spanwatch.analyses.model import Model
 from spanwatch.analyses.record import Record, check_names
+from spanwatch.analyses.relations import sample
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.common.extras import extra
 from spanwatch.formats import Stream
-from spanwatch.monitor.predict import training, trees
-from spanwatch.monitor.predict.features import feature_table, prior_scales
+from spanwatch.monitor.predict.training import BY_DRIVERS, MIN_ROWS
 from spanwatch.replay import Progress
 from spanwatch.site.schema import RESPONSES, Site, Trees
 
 SHARES = (0.8, 0.5, 0.3)  # of the readings, for training; the settings are chosen on the first
-BY_DEFAULT, TESTED_ROWS = 3, 20_000
+BY_DEFAULT, FOLLOWED_ROWS = 3, 4000
 
 
 @dataclass
@@ -80,22 +81,22 @@ def _tune_channel(
 ) -> tuple[Trees, dict[str, object], pd.DataFrame, pd.DataFrame]:
     drivers = Learner(record).drivers(name, working_at_end=False)
     rows = record.teaching(name, drivers)
-    if not drivers or len(rows) < training.MIN_ROWS:
+    if not drivers or len(rows) < MIN_ROWS:
         raise InputError(
-            f'"{name}" cannot be tuned: it needs {training.MIN_ROWS} sound readings that have a '
+            f'"{name}" cannot be tuned: it needs {MIN_ROWS} sound readings that have a '
             "temperature or another driver beside them"
         )
     x, y = peers.weather_inputs(record, name, drivers)[rows], record.series(name)[rows]
     cuts = [round(share * len(rows)) for share in SHARES]
 
     def trial(start: int, stop: int) -> "_Trial | None":
-        model = Learner(record, rows[start]).fit(name, drivers, with_trees=False)
-        tested = rows[start:stop]
-        return _Trial(model, tested[:: len(tested) // TESTED_ROWS + 1]) if model else None
+        learner = Learner(record, rows[start])
+        views = learner.fit(name, drivers)
+        return _Trial(learner, views[BY_DRIVERS], drivers, rows[start:stop]) if views else None
 
     searches = {"ensemble alone": search.search_alone(x[: cuts[0]], y[: cuts[0]], trials, tick)}
     alone = best = searches["ensemble alone"].best
-    attempts = [trial(*bounds) for bounds in search.fold_bounds(cuts[0], training.MIN_ROWS)]
+    attempts = [trial(*bounds) for bounds in search.fold_bounds(cuts[0], MIN_ROWS)]
     if folds := [attempt.errors for attempt in attempts if attempt]:
         searches["monitor"] = search.search(folds, cuts[0], trials, tick)
         best = searches["monitor"].best
@@ -119,33 +120,28 @@ def _tune_channel(
 
 
 class _Trial:
-    """The monitor's linear model, on which any trees can be grown and tried on later rows."""
+    """The monitor's model with any trees, fitted before some later rows and tried on them."""
 
-    def __init__(self, model: Model, later: np.ndarray) -> None:
-        record, (linear, _, forecaster, past) = model.record, model.trained
-        grid, rate = record.context.grid, forecaster["level_rate"]
-        seen = past.steps[past.learnt] - record.rows["step"][0]
-        rows = np.concatenate([seen, later])
-        self._table = feature_table(linear, record.rows, rows)
-        self._values = record.rows["values"][rows, record.response(model.name)].astype(float)
-        self._left = self._values - self._table @ linear["coefficients"][: self._table.shape[1]]
-        self._scales = prior_scales(
-            linear, self._table[: len(seen)], np.ptp(seen) * grid.hours, grid
+    def __init__(
+        self, learner: Learner, untuned: Model, drivers: list[int], later: np.ndarray
+    ) -> None:
+        self._learner, self._name, self._drivers, self._later = (
+            learner,
+            untuned.name,
+            drivers,
+            later,
         )
-        self._seen, self._lead_in, self._rate = len(seen), min(len(seen), int(10 / rate)), rate
+        self._data = learner.with_later(untuned, later[sample(len(later), FOLLOWED_ROWS)])
 
     def errors(self, settings: Trees | None) -> np.ndarray:
-        """As in service, where the slow level follows the readings."""
-        residuals, levels = self._residuals(settings)
-        return residuals - levels
+        """As in service, where the filter weighs the trees and follows the readings."""
+        return self._model(settings).errors_in_service(self._data)
 
     def r_squared(self, settings: Trees | None) -> float:
-        """As in the study, from the drivers alone: the level stays where training left it."""
-        (residuals, levels), actual = self._residuals(settings), self._values[self._seen :]
-        return r_squared(actual, actual - residuals + levels[0])
+        """As in the study, from the drivers alone."""
+        record = self._learner.record
+        predicted = self._model(settings).ahead(record.rows[self._later])
+        return r_squared(record.series(self._name)[self._later], predicted)
 
-    def _residuals(self, settings: Trees | None) -> tuple[np.ndarray, np.ndarray]:
-        seen, first = self._seen, self._seen - self._lead_in
-        forest = training.grow_forest(self._table[:seen], self._scales, self._left[:seen], settings)
-        residuals = self._left[first:] - trees.predict_table(forest, self._table[first:])
-        return residuals[self._lead_in :], slow_level(residuals, self._rate)[self._lead_in :]
+    def _model(self, settings: Trees | None) -> Model:
+        return self._learner.fit_with(self._name, self._drivers, settings)[BY_DRIVERS]
