@@ -3,20 +3,25 @@
 import copy
 from dataclasses import replace
 
+import numpy as np
+
 from spanwatch.common.compiled import fitting_alone
 from spanwatch.common.grid import FOREVER
 from spanwatch.monitor.archive import Json
 from spanwatch.monitor.constants import SURELY
 from spanwatch.monitor.context import Context
-from spanwatch.monitor.detect.diagnosis import diagnose
+from spanwatch.monitor.detect.diagnosis import TRIED, as_found, diagnose
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
 from spanwatch.monitor.ledger.exclusions import Exclusion
+from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.predictor import Step
+from spanwatch.monitor.predict.regression import Regression
 from spanwatch.monitor.structure import Structure
 from spanwatch.monitor.upgrade.ledger import was_closed_by_a_person
 
 MOST_TURNS = 4  # that are sought in a channel's course since its alert began
+PLAIN = 2 * SURELY  # standard errors of a turn; the filter follows a fainter one by itself
 
 
 def take_over_episodes(state: Json, structure: Structure, step: Step) -> None:
@@ -61,7 +66,8 @@ def _incidents(state: Json, scene: Scene) -> list[Incident]:
         changes = {change.response: change for change in incident.changes}
         for each in old["changes"]:
             kept = {name: each[name] for name in ("response", "view", "shape", "onset", "size")}
-            change = Change(**kept, peak=each["peak"], is_shared=each["score"] < 1)
+            peak = 0.0 if each["shape"] == "thermal_coefficient" else each["peak"]  # was a share
+            change = Change(**kept, peak=peak, is_shared=each["score"] < 1)
             if old is present.get(alert) or ledger.is_set_aside(alert, scene.name(change)):
                 changes[change.response] = change
         incident.changes = [replace(c, rank=rank) for rank, c in enumerate(changes.values())]
@@ -92,12 +98,20 @@ def _measure(structure: Structure, step: Step, response: int) -> None:
                 return
             for incident, change in own:
                 incidents.review(incident, change, regression, scene)
-            found = [diagnose(regression, shape, since) for shape in ("step", "drift")]
+            found = [*_largest_jumps(regression, since), diagnose(regression, "drift", since)]
             evidence = regression.evidence(found)
         turn = found[evidence.argmax()]
-        if evidence.max() < SURELY or turns == MOST_TURNS:
+        if evidence.max() < PLAIN or turns == MOST_TURNS:
             break
         incident, change = max(own, key=lambda pair: pair[1].onset * (pair[1].onset <= turn.onset))
         unmeasured = replace(change, shape=turn.shape, onset=turn.onset, size=0.0)
         context.ledger.exclude(_intervention(incident, unmeasured, scene))
     structure.responses.schedule.regrow(response)
+
+
+def _largest_jumps(regression: Regression, since: int) -> list[Intervention]:
+    """A search by ever finer onsets can pass over a sharp step in a long period."""
+    onsets = regression.steps[:-1] + 1
+    jumps = abs(np.diff(regression.residuals)) * (onsets >= since)
+    largest = onsets[np.argsort(-jumps, kind="stable")[:TRIED]]
+    return [as_found(regression, "step", onset) for onset in largest[largest >= since].tolist()]
