@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.compiled import Array, Record, record, vector_kernel
-from spanwatch.monitor.constants import CALM_SHARE, HUBER, VOLATILITY_RATE
+from spanwatch.monitor.constants import CALM_SHARE, VOLATILITY_RATE
 
 TERMS, QUICK_TERMS = 6, 3
 LEVEL, SLOPE, NOISE_STATES = 6, 7, 8
@@ -34,6 +34,7 @@ def filter_type(size: int) -> np.dtype:
         stride=int,
         white=float,
         floor=float,
+        huber=float,
         years=float,  # in a step
         cadence=float,  # usual steps between readings
         daily_term=int,  # the one that takes any doubt about the drivers
@@ -146,7 +147,7 @@ def update(model: Record, out: Record, value: float) -> None:
         model.volatility *= 1 + VOLATILITY_RATE * (surprise - 1)
         model.volatility += 0.05 * VOLATILITY_RATE * (1 - model.volatility)
     variance = out.variance + model.floor
-    out.weight = weight = 1 / max(variance, np.sqrt(variance) * abs(out.error) / HUBER)
+    out.weight = weight = 1 / max(variance, np.sqrt(variance) * abs(out.error) / model.huber)
     root = np.sqrt(weight)
     for state in range(len(model.mean)):
         out.inputs[state], out.gain[state] = model.inputs[state], model.pull[state] * weight

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch.common.compiled import Array, vector_kernel
-from spanwatch.monitor.constants import CREEP_PRIOR, LEAN, QUICKEST, SLOWER
+from spanwatch.monitor.constants import CREEP_PRIOR, HUBER, LEAN, QUICKEST, SLOWER
 from spanwatch.monitor.predict import kalman
 from spanwatch.monitor.predict.kalman import (
     LEVEL,
@@ -31,6 +31,7 @@ class Noise:
     usual_motion: float = 1.0
     floor: float = 0.0
     creep: float = CREEP_PRIOR
+    huber: float = HUBER
 
     @classmethod
     def guess(cls, residuals: np.ndarray, cadence: float, years: float) -> Self:
@@ -57,6 +58,7 @@ class Noise:
             self.cadence,
         )
         model["daily_term"] = abs(np.log(constants[:-1] * self.years * 365)).argmin()
+        model["huber"] = self.huber
         model["inputs"][:SLOPE] = model["volatility"] = 1
         model["motion"] = model["usual_motion"] = self.usual_motion
         states = np.arange(NOISE_STATES)

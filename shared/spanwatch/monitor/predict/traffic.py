@@ -69,6 +69,7 @@ class Traffic:
             noise = Noise.guess(
                 differences, usual_cadence(steps), step.context.grid.hours / HOURS_A_YEAR
             )
+            noise.huber = np.inf  # a holiday is no outlier: it lasts all day
             noise.improve(series, rounds=8)
             noise.log_variances[-3:] = noise.log_variances.min()  # the profile follows the level
             self.filter = noise.new_filter()
