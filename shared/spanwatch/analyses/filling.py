@@ -154,7 +154,9 @@ def _from_model(model: Model, gaps: np.ndarray) -> _Guide:
     begun = np.maximum.accumulate(record.rows["known"][:, drivers], axis=0)
     unknown = record.rows["memory"][:, drivers, NOW].std(axis=0)
     doubt = (
-        2 * np.where(begun, record.doubts[:, drivers], unknown) @ inputs["gains"][: len(drivers)]
+        2
+        * np.where(begun, record.rows["doubts"][:, drivers], unknown)
+        @ inputs["gains"][: len(drivers)]
     )
     # A guess lingers in the driver's memory after it has come back.
     rate = record.drivers.rates[2]

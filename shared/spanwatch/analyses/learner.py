@@ -25,7 +25,10 @@ class Learner:
 
     def __init__(self, record: Record, stop: int | None = None) -> None:
         self.record, rows = record, record.rows[:stop]
-        self._stop, self._responses = len(rows), Responses.new(record.context, len(record.doubts.T))
+        self._stop, self._responses = (
+            len(rows),
+            Responses.new(record.context, len(record.drivers.channels)),
+        )
         self._responses.resume(rows[np.isfinite(rows["values"]).any(axis=1)], record.origins)
 
     def drivers(
@@ -96,7 +99,7 @@ class Learner:
         inputs = (rows[field] for field in ("step", "calendar", "memory", "known", "unsettled"))
         for row, (number, *now) in enumerate(zip(*inputs, strict=True)):
             drivers.calendar, drivers.memory, drivers.known, drivers.unsettled = now
-            drivers.state["doubt"] = record.doubts[self._stop + row]
+            drivers.state["doubt"] = rows["doubts"][row]
             step.values[:] = record.values[self._stop + row]
             responses.predict(step._replace(number=int(number)), results)
             expected[row] = results["expected"][response]
@@ -120,9 +123,8 @@ class Learner:
                 model = Model(
                     record, name, kept, view, responses.filters[response, view].copy(), own
                 )
-                typical = model.trained_on[one_in(len(own) // 64 + 1, len(own))]
-                rows = responses.history.rows
-                rows = rows[rows["step"].searchsorted(record.rows["step"][typical])]
+                rows, steps = responses.history.rows, own["step"]
+                rows = rows[rows["step"].searchsorted(steps[one_in(len(own) // 64 + 1, len(own))])]
                 features.describe(kept.inputs, model.coefficients, rows)
                 models.append(model)
         return models

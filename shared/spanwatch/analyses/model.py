@@ -78,7 +78,8 @@ class Model:
     @property
     def trained_on(self) -> np.ndarray:
         """Those of the record's rows."""
-        return self.innovations["step"] - self.record.rows["step"][0]
+        data = self.fit.rows_for(self.view)
+        return data.steps[data.learnt] - self.record.rows["step"][0]
 
     @property
     def measured(self) -> np.ndarray:

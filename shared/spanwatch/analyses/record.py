@@ -24,7 +24,6 @@ class Record:
     measured: np.ndarray  # step × channel, as are the statuses
     statuses: np.ndarray
     rows: np.ndarray  # every step, as in the monitor's history
-    doubts: np.ndarray  # step × driver: the error of one that is a guess
     origins: np.ndarray  # of each response; the rows count from here
     drivers: Drivers  # as they stood at the end
     statistics: np.ndarray  # likewise: what screening had learnt of each channel

@@ -99,11 +99,11 @@ class _Screener(Monitor):
         for name in ("calendar", "memory", "known", "unsettled"):
             rows[name] = self._table(name, getattr(drivers, name))
             del self._kept[name]
+        rows["doubts"] = self._table("doubts", drivers.state["doubt"])
         measured = self._table("measured", np.zeros(len(site.channels)))
         statuses = self._table("statuses", np.zeros(len(site.channels), np.int8))
-        doubts, origins = self._table("doubts", drivers.state["doubt"]), np.zeros(len(responses))
-        habits = self._state.pipeline.screen.habits
-        record = Record(context, measured, statuses, rows, doubts, origins, drivers, habits, notes)
+        origins, habits = np.zeros(len(responses)), self._state.pipeline.screen.habits
+        record = Record(context, measured, statuses, rows, origins, drivers, habits, notes)
         for alert in alerts:
             if alert.category == "sensor" and alert.type in _FAULTS_FOUND_LATE:
                 _take_back(record, alert)
