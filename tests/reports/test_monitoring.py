@@ -51,6 +51,12 @@ def reported(bridge, tmp_path_factory):
     return report(bridge.site, bridge.readings, tmp_path_factory.mktemp("report"))
 
 
+def test_t2_and_q_each_have_their_limit_drawn(reported):
+    traces = reported[1].figure("The principal component scores")["data"]
+    drawn = [(trace["name"], trace.get("yaxis", "y")) for trace in traces]
+    assert drawn == [("T²", "y"), ("Q", "y2"), ("Limit", "y"), ("Limit", "y2")]
+
+
 def test_the_verdict_comes_first_then_alerts_channels_and_data(reported):
     _, page = reported
     marks = ["Structural change at joint_1", "What to check first", "Smallest step", "T² is high"]

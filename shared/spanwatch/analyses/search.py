@@ -10,10 +10,10 @@ import pandas as pd
 
 from spanwatch.analyses.relations import sample
 from spanwatch.common.extras import extra
-from spanwatch.monitor.predict import trees
 from spanwatch.site.schema import MAX_SPLITS, Trees
 
 FOLDS = 3
+TREES, MAX_ROWS = 24, 1500  # of the ensemble alone
 Fold = Callable[[Trees], np.ndarray]  # fits to the readings before a stretch; returns its errors
 
 
@@ -42,7 +42,7 @@ def search(folds: Sequence[Fold], readings: int, trials: int, tick: Callable[[],
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
     optuna.logging.set_verbosity(verbosity)
-    largest_leaf, rows = max(min(readings, trees.MAX_ROWS) // 8, 2), []
+    largest_leaf, rows = max(min(readings, MAX_ROWS) // 8, 2), []
     for number in range(1, trials + 1):
         trial = study.ask()
         method = trial.suggest_categorical("method", ["bagging", "boosting"])
@@ -76,7 +76,7 @@ def predict_alone(settings: Trees, x: np.ndarray, y: np.ndarray, later: np.ndarr
     from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 
     shared = {
-        "n_estimators": trees.TREES,
+        "n_estimators": TREES,
         "min_samples_leaf": settings.leaf_size,
         "max_leaf_nodes": settings.splits + 1,
         "max_features": 0.4,
@@ -89,7 +89,7 @@ def predict_alone(settings: Trees, x: np.ndarray, y: np.ndarray, later: np.ndarr
             learning_rate=settings.shrinkage, max_depth=None, init="zero", **shared
         )
     )
-    rows, mean, spread = sample(len(y), trees.MAX_ROWS), y.mean(), y.std() or 1.0
+    rows, mean, spread = sample(len(y), MAX_ROWS), y.mean(), y.std() or 1.0
     with config_context(assume_finite=True, skip_parameter_validation=True):
         model.fit(x[rows], (y[rows] - mean) / spread)
         return model.predict(later) * spread + mean
@@ -99,7 +99,7 @@ def search_alone(x: np.ndarray, y: np.ndarray, trials: int, tick: Callable[[], o
     """Tune the ensemble by itself on inputs and targets in time order."""
 
     def fold(start: int, stop: int) -> Fold:
-        rows = start + sample(stop - start, trees.MAX_ROWS)
+        rows = start + sample(stop - start, MAX_ROWS)
         return lambda settings: y[rows] - predict_alone(settings, x[:start], y[:start], x[rows])
 
     return search([fold(*bounds) for bounds in fold_bounds(len(y))], len(y), trials, tick)

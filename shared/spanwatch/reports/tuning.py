@@ -65,7 +65,7 @@ def _settings(found: Tuning) -> Section:
     lead = (
         "The monitor's trees correct what its linear model leaves. Their settings were chosen on "
         "the first 80% of the readings. The errors are the RMSE on the last 20%, from the drivers "
-        "and the slow level."
+        "and the channel's own past."
     )
     return Section("Settings", lead, [Card(table=table, words=2)])
 
