@@ -115,5 +115,9 @@ class Structure:
         fit = self.responses.fit(step.context, response)
         for each in (view, BY_DRIVERS):
             if fit.model["views"]["fitted"][each] and len(fit.rows_for(each).steps) >= MIN_ROWS:
-                return Regression(fit, each, self.responses.filters[response, each]["mean"], since)
+                state, test = (
+                    self.responses.filters[response, each],
+                    self.evidence.tests[response, each],
+                )
+                return Regression(fit, each, state["mean"], since, np.maximum(test["own_past"], 1))
         return None

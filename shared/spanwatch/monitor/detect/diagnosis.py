@@ -58,7 +58,7 @@ def joined(changes: list[Intervention]) -> list[Intervention]:
 
 def as_found(regression: Regression, shape: Shape, onset: int) -> Intervention:
     now = int(regression.steps[-1])
-    return Intervention(shape, onset, found=now, end=FOREVER, until=now)
+    return Intervention(shape, onset, found=now, end=FOREVER, until=now, is_sure=False)
 
 
 def _best_onset(

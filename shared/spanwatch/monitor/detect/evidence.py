@@ -14,7 +14,7 @@ import numpy as np
 from spanwatch.common.compiled import Array, Record, record, vector_kernel
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS
-from spanwatch.monitor.detect.thresholds import AGES, thresholds
+from spanwatch.monitor.detect.thresholds import AGES, own_past, thresholds
 from spanwatch.monitor.ledger.exclusions import SHAPES
 from spanwatch.monitor.predict.features import MAX_NEIGHBOURS
 from spanwatch.monitor.predict.kalman import GAIN, LEVEL, SLOPE, TERMS
@@ -47,6 +47,7 @@ def _test_type(size: int) -> np.dtype:
         onset=(np.int64, CANDIDATES),
         readings=(np.int32, CANDIDATES),
         age=(np.int8, CANDIDATES),  # in doublings of a step
+        own_past=(np.float32, (len(SHAPES), AGES)),
         limits=(np.float32, (len(SHAPES), AGES)),  # 1 / squared threshold
         neighbours=(np.int32, MAX_NEIGHBOURS),  # -1 in the places left over
         watched_from=int,
@@ -95,7 +96,8 @@ class Evidence:
             if innovations is not None:
                 _replay(own, innovations, self.powers, peaks)
                 span = int(innovations["step"][-1] - innovations["step"][0]) + 1
-                own["limits"] = thresholds(*peaks, span, grid, len(self.tests)) ** -2.0
+                own["own_past"] = own_past(*peaks)
+                own["limits"] = (own["own_past"] * thresholds(span, grid, len(self.tests))) ** -2.0
                 own["strictness"] = own["limits"][0, SHAPE_OF, own["age"][0]]
                 own["watched_from"] = refit.watched_from
 
@@ -212,7 +214,7 @@ def _begin_candidates(test: Record, seen: Record, powers: Array) -> None:
 
 @vector_kernel
 def _hand_on(test: Record, candidate: int, power: int, multiple: int) -> None:
-    """A step shows only from its very onset, so it replaces the next candidate if it is stronger."""
+    """A step shows only from its very onset, so if it is stronger it takes the next one's place."""
     while multiple % 2 == 0 and power < _POWERS[STEP]:
         multiple, power = multiple >> 1, power + 1
     heir = 2 * power + (multiple >> 1) % 2

@@ -30,6 +30,8 @@ class Change:
     peak: float = 0.0  # the largest offset, or the usual thermal swing that is lost or gained
     error: float = 0.0  # the peak's standard error
     slight: float = 0.0  # by default, a change that is surely larger than this matters
+    first_peak: float = 0.0
+    is_sure: bool = False  # that it is no wander: it has been large, or has doubled
     is_rezeroed: bool = False
     paged: float = 0.0  # the peak when people were last told
     told: float = 0.0  # the size that its alert gives
@@ -78,10 +80,13 @@ class Change:
         weights = course[abs(course @ sizes(own)).argmax()]
         variance = abs(weights @ estimate.covariance[np.ix_(is_own, is_own)] @ weights)
         peak, error = float(weights @ sizes(own)), float(np.sqrt(variance))
+        error *= regression.understatement(own[int(abs(weights * sizes(own)).argmax())])
         is_borne_out = abs(peak) >= FADED * error
         if is_borne_out or not self.peak:
             self._describe(own, weights * sizes(own) * np.sign(peak), regression, peak, grid)
-            self.peak, self.error = peak, error
+            self.peak, self.error, self.first_peak = peak, error, self.first_peak or peak
+            has_doubled = peak / self.first_peak >= 2 and abs(peak) > SURELY * error
+            self.is_sure |= has_doubled or self.severity(None, 0.0) != "notice"
 
         step, latest = int(regression.steps[-1]), max(each.onset for each in own)
         shortest = grid.steps(constants.SHORTEST_HOLD_HOURS, at_least=12)

@@ -21,7 +21,7 @@ _FIRST_CHECK = {
 
 def describe(incident: Incident, scene: Scene) -> dict[str, Any]:
     """An alert's fields. An impact stays one, whatever offsets it turns out to have left."""
-    fields = _describe(incident.changes, scene) if incident.changes else {}
+    fields = _describe(incident.changes, incident.raised, scene) if incident.changes else {}
     if not (incident.is_whole or incident.jolts):  # it goes on naming the channel that was lost
         return {"evidence": fields["evidence"]}
     if not incident.jolts:
@@ -59,9 +59,9 @@ def describe_impact(swings: dict[int, float], scene: Scene) -> dict[str, Any]:
     }
 
 
-def _describe(changes: list[Change], scene: Scene) -> dict[str, Any]:
+def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any]:
     site, first, names = scene.context.site, changes[0], [scene.name(each) for each in changes]
-    channel, onset = site.channels[names[0]], scene.context.grid.start(first.onset)
+    channel, onset = site.channels[names[0]], scene.context.grid.start(min(first.onset, raised))
     place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
     (size, unit), is_rezeroed = _size(first, scene), all(each.is_rezeroed for each in changes)
     direction = "up" if size > 0 else "down"

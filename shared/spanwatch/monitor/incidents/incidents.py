@@ -13,7 +13,6 @@ from spanwatch.monitor.detect.diagnosis import followed, joined
 from spanwatch.monitor.incidents import explain
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
-from spanwatch.monitor.ledger.exclusions import Exclusion
 from spanwatch.monitor.predict.interventions import Intervention, sizes
 from spanwatch.monitor.predict.regression import Estimate, Regression
 
@@ -53,8 +52,7 @@ class Incidents:
             else:
                 self.revise(incident, scene)
         for incident, change, estimate in estimates:
-            owned = [each._replace(owner=each.owner or incident.alert) for each in estimate.changes]
-            _keep(owned, change, scene)
+            _keep(estimate.changes, incident, change, scene)
 
     def report_impact(self, swings: dict[int, float], scene: Scene) -> None:
         """Several channels jumped at once; `swings` has the most unusual first."""
@@ -77,10 +75,10 @@ class Incidents:
             return []
         estimate = regression.measure(followed(regression, incident.alert))
         change.measure(regression, estimate, incident.alert, grid)
-        _keep(estimate.changes, change, scene)
+        kept = _keep(estimate.changes, incident, change, scene)
         if incident.is_outdated(change, scene):
             self.revise(incident, scene)
-        return estimate.changes
+        return kept
 
     def revise(self, incident: Incident, scene: Scene) -> None:
         """Give the alert its changes' present sizes. One that has doubled pages again."""
@@ -158,20 +156,23 @@ def _pruned(estimate: Estimate, regression: Regression) -> Estimate:
         estimate = regression.measure(changes[:weakest] + changes[weakest + 1 :])
 
 
-def _keep(open_now: list[Intervention], change: Change, scene: Scene) -> None:
+def _keep(
+    measured: list[Intervention], incident: Incident, change: Change, scene: Scene
+) -> list[Intervention]:
     """Write a channel's open interventions to the ledger, in place of those that were there."""
-    ledger, grid, channels = scene.context.ledger, scene.context.grid, (scene.name(change),)
-    for owner in dict.fromkeys(each.owner for each in open_now):
+    ledger, channels = scene.context.ledger, (scene.name(change),)
+    kept = [
+        each._replace(owner=incident.alert, is_sure=change.is_sure)
+        if each.owner in ("", incident.alert)
+        else each
+        for each in measured
+    ]
+    for owner in dict.fromkeys(each.owner for each in kept):
         ledger.alter_exclusions(
             owner, lambda each: None if (each.channels, each.end) == (channels, FOREVER) else each
         )
-    for each in open_now:
-        onset, until = grid.instant(each.onset), grid.instant(each.until)
-        found = grid.instant(each.found)
-        size = each.size * (24 / grid.hours if each.shape == "drift" else 1)
-        ledger.exclude(
-            Exclusion(each.owner, each.shape, channels, onset, FOREVER, found, size, until)
-        )
+    ledger.exclude(*(each.as_exclusion(channels[0], scene.context.grid) for each in kept))
+    return kept
 
 
 def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:

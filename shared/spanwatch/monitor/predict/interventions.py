@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.grid import FOREVER, NEVER, Grid
-from spanwatch.monitor.ledger.exclusions import SHAPES, Exclusions, Shape
+from spanwatch.monitor.ledger.exclusions import SHAPES, Exclusion, Exclusions, Shape
 
 
 class Intervention(NamedTuple):
@@ -22,6 +22,15 @@ class Intervention(NamedTuple):
     @property
     def is_open(self) -> bool:
         return self.end == FOREVER
+
+    def as_exclusion(self, channel: str, grid: Grid) -> Exclusion:
+        """Of an open one. The ledger goes by time, not by steps."""
+        onset, found, until = map(grid.instant, (self.onset, self.found, self.until))
+        size = self.size * (24 / grid.hours if self.shape == "drift" else 1)
+        until = FOREVER if self.until == FOREVER else until
+        return Exclusion(
+            self.owner, self.shape, (channel,), onset, FOREVER, found, size, until, self.is_sure
+        )
 
 
 def interventions_of(channel: str, exclusions: Exclusions, grid: Grid) -> list[Intervention]:

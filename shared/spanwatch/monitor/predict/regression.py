@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from spanwatch.monitor.ledger.exclusions import SHAPES
 from spanwatch.monitor.predict import kalman
 from spanwatch.monitor.predict.interventions import Intervention, modelled, patterns, sizes
 from spanwatch.monitor.predict.kalman import NOISE_STATES, SLOPE
@@ -24,7 +25,10 @@ class Regression:
     The errors from `since` on may hold a change, so none of them is taken for an outlier.
     """
 
-    def __init__(self, fit: Fit, view: int, state: np.ndarray, since: int) -> None:
+    def __init__(
+        self, fit: Fit, view: int, state: np.ndarray, since: int, own_past: np.ndarray
+    ) -> None:
+        self._own_past = own_past
         data, series, noise = fit.rows_for(view), fit.series(view), fit.noise(view)
         self.view, self.steps, self.values = view, data.steps, data.values
         self.scale, self.swing = float(fit.model["scale"]), float(fit.model["swing"])
@@ -50,6 +54,12 @@ class Regression:
 
     def patterns(self, changes: Sequence[Intervention]) -> np.ndarray:
         return patterns(changes, self.steps, self.thermal)
+
+    def understatement(self, change: Intervention) -> float:
+        """How many times its standard error such a change has passed for in the channel's past."""
+        last = change.until if change.shape == "drift" else self.steps[-1]
+        age = int(max(min(last, self.steps[-1]) + 1 - change.onset, 1)).bit_length() - 1
+        return float(self._own_past[SHAPES.index(change.shape), age])
 
     def measure(self, changes: Sequence[Intervention]) -> Estimate:
         """Their sizes, taken together. One that no reading bears on keeps its own."""

@@ -28,6 +28,7 @@ from spanwatch.monitor.predict.noise import VARIANCES, Noise
 from spanwatch.monitor.predict.training_data import TrainingData
 from spanwatch.site.schema import Trees
 
+TURNS = 1
 MIN_ROWS = 24
 BY_DRIVERS, WITH_NEIGHBOURS = VIEWS = (0, 1)
 FOLDS_A_RECORD = 12  # stretches of time, which fall to the two halves of the trees by turns
@@ -175,7 +176,7 @@ class Fit:
                 known = own["priors"][used] > 0
                 variances = np.where(known, own["priors"][used], own["priors"][used][known].mean())
 
-        for turn in range(1 if is_warm else 3):
+        for turn in range(TURNS if is_warm else 3):
             fitted = x @ slopes
             if view == BY_DRIVERS and data.changes:
                 rows[:, -1] = self.healthy(data, fitted)
