@@ -3,6 +3,7 @@
 import copy
 from functools import cache
 from itertools import permutations
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from monitor_support import day, future, of, rows, trained
 from spanwatch import InputError, Monitor, Site
 from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Rebaseline, Undo
+from spanwatch.monitor.ledger.exclusions import Effect
 from spanwatch.simulate import Step
 
 STEPS = (Step("joint_1", day(2), 8), Step("strain_1", day(2), 150), Step("joint_1", day(12), 5))
@@ -50,15 +52,11 @@ def test_undoing_leaves_what_the_other_commands_imply_in_any_order(undone):
         for each in (monitor, spared)
     )
     assert found == meant
-    steps = np.arange(2000, 4000) + monitor._state.joiner.first
     for name in ("joint_1", "strain_1"):
-        found, meant = (each.ledger.in_force for each in (monitor, spared))
-        grid = monitor._state.context.grid
-        for effect in ("excluded", "muted"):
-            assert (
-                found.during(name, steps, grid, effect) == meant.during(name, steps, grid, effect)
-            ).all()
-        assert (found.segments(name, steps, grid) == meant.segments(name, steps, grid)).all()
+        found, meant = (
+            set(each.ledger.in_force.of(name, *get_args(Effect))) for each in (monitor, spared)
+        )
+        assert found == meant != set()
 
 
 def test_a_rebaseline_closes_only_the_alert_that_it_points_to_and_says_so_beforehand():

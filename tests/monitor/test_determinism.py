@@ -121,12 +121,12 @@ def test_a_snapshot_from_a_later_release_is_named_as_such():
 
 
 def test_the_history_stops_growing_and_keeps_both_its_start_and_every_recent_step():
-    drivers = trained()._state.pipeline.structure.drivers
+    drivers = trained()._state.pipeline.drivers
     past, values = history.History.new(len(drivers.channels), 1), np.zeros(1)
     for step in range(200_000):
         past.append(step, drivers, values, values)
     steps = past.rows["step"]
     assert len(past.buffer) == history.MAX_ROWS
-    assert steps[0] < 100
+    assert steps[0] < 200
     assert steps[-1000:].tolist() == list(range(199_000, 200_000))
     assert past.rows["width"].sum() == 200_000

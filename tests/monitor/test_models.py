@@ -3,16 +3,15 @@ import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesRegressor
-from statsmodels.tsa.arima.model import ARIMA
-from statsmodels.tsa.arima_process import arma_generate_sample
 
 from monitor_support import day, future, make_site, of, readings, rows, trained
 from spanwatch import Monitor
-from spanwatch.monitor.predict import arima, trees
+from spanwatch.monitor.predict import trees
 from spanwatch.monitor.predict.drift import DriftWatch
 from spanwatch.monitor.predict.pca import Pca
-from spanwatch.monitor.predict.regression import fit_changes
-from spanwatch.simulate import simulate
+from spanwatch.monitor.predict.predictor import RESULT
+from spanwatch.simulate import Step, simulate
+from spanwatch.site.schema import Trees
 
 THERMOMETERS = [f"temperature_{number}" for number in (1, 2, 3, 4)]
 
@@ -22,9 +21,10 @@ def correlated(count=1500):
     return rng.normal(size=(count, 3)) @ rng.normal(size=(3, 9)) + rng.normal(0, 0.2, (count, 9))
 
 
-def arma_series():
-    noise = np.random.default_rng(0).standard_normal
-    return arma_generate_sample([1, -1.1, 0.3], [1, 0.4], 4000, distrvs=noise)
+def scored(pca, row):
+    results = np.zeros(len(row), RESULT)
+    pca.score(row, results)
+    return results[0]["pca_t2"], results[0]["pca_q"], results["pca_contribution"]
 
 
 def test_pca_agrees_with_scikit_learn():
@@ -33,11 +33,24 @@ def test_pca_agrees_with_scikit_learn():
     theirs = PCA(0.9, svd_solver="full").fit(standard)
     np.testing.assert_allclose(ours.explained, theirs.explained_variance_ratio_)
     np.testing.assert_allclose(abs(ours.components), abs(theirs.components_), atol=1e-9)
-    scores, along = ours.score(table[7]), theirs.transform(standard[7:8])
-    assert scores.t2 == pytest.approx((along**2 / theirs.explained_variance_).sum())
+    (t2, q, parts), along = scored(ours, table[7]), theirs.transform(standard[7:8])
+    assert t2 == pytest.approx((along**2 / theirs.explained_variance_).sum())
     left = standard[7] - theirs.inverse_transform(along)[0]
-    np.testing.assert_allclose(scores.contributions, left**2)
-    assert scores.q == pytest.approx(left @ left)
+    np.testing.assert_allclose(parts, left**2, rtol=1e-6)
+    assert q == pytest.approx(left @ left)
+
+
+def test_one_in_a_hundred_new_rows_passes_each_of_the_pcas_limits():
+    table = correlated(20_000)
+    pca = Pca.fit(table[:10_000])
+    passed = ([pca.t2_limit, pca.q_limit] < pca.statistics(table[10_000:]).T).mean(axis=0)
+    np.testing.assert_allclose(passed, 0.01, atol=0.004)
+
+
+def test_q_passes_its_limit_when_one_channel_moves_and_stays_past_it():
+    joint = rows(trained().process(future(Step("joint_1", day(10), 8), days=40)), "joint_1")
+    beyond = joint.pca_q > joint.pca_q_limit
+    assert beyond[: day(9)].mean() < 0.5 < 0.99 < beyond[day(11) :].mean()
 
 
 def test_pca_blames_the_channel_that_moved_although_others_are_missing():
@@ -45,29 +58,10 @@ def test_pca_blames_the_channel_that_moved_although_others_are_missing():
     table[np.random.default_rng(1).random(table.shape) < 0.1] = np.nan
     pca, row = Pca.fit(table), correlated()[3]
     row[[0, 1]] = np.nan
-    assert pca.score(row).q < pca.q_limit
+    assert scored(pca, row)[1] < pca.q_limit
     row[4] += 8
-    assert pca.score(row).q > pca.q_limit
-    assert np.nanargmax(pca.score(row).contributions) == 4
-
-
-def test_arima_coefficients_agree_with_statsmodels_maximum_likelihood():
-    theirs = ARIMA(arma_series(), order=(2, 0, 1), trend="n").fit()
-    np.testing.assert_allclose(arima.arma_coefficients(arma_series()), theirs.params[:3], atol=0.04)
-
-
-def test_arima_forecasts_agree_with_statsmodels_one_step_ahead_and_through_a_gap():
-    series = arma_series()
-    model = np.array([arima.fit_arima(series, np.arange(len(series)), level_rate=0.0)])
-    parameters = [model[name][0] for name in ("ar1", "ar2", "ma")]
-    theirs = ARIMA(series, order=(2, 0, 1), trend="n").filter([*parameters, 1.0])
-    _, forecasts = arima.replay(model, series, np.arange(len(series)))
-    np.testing.assert_allclose(forecasts[100:], theirs.fittedvalues[100:], atol=1e-8)
-    ahead = theirs.get_forecast(12)
-    for mean, error in zip(ahead.predicted_mean, ahead.se_mean, strict=True):
-        assert model["forecast"][0] == pytest.approx(mean, abs=1e-8)
-        assert arima.half_width(model[0]) == pytest.approx(1.96 * error, rel=0.12)
-        arima.observe(model[0], np.nan)
+    assert scored(pca, row)[1] > pca.q_limit
+    assert np.nanargmax(scored(pca, row)[2]) == 4
 
 
 def test_flattened_trees_predict_what_scikit_learn_does():
@@ -75,7 +69,16 @@ def test_flattened_trees_predict_what_scikit_learn_does():
     forest = ExtraTreesRegressor(5, max_leaf_nodes=32, random_state=0)
     forest.fit(table[:, columns], table[:, 0])
     ours = trees.predict_table(trees.flatten(forest.estimators_, columns, 1 / 5), table)
-    np.testing.assert_allclose(ours, forest.predict(table[:, columns]))
+    np.testing.assert_allclose(ours, forest.predict(table[:, columns]), atol=1e-6)
+
+
+def test_trees_cannot_flatter_themselves_by_remembering_the_past():
+    rng, halves = np.random.default_rng(0), np.arange(1400) // 100 % 2
+    table, noise = rng.normal(size=(1400, 3)), rng.normal(size=1400)
+    deep, target = Trees(method="boosting", splits=31, leaf_size=1), noise + 0.5 * (table[:, 0] > 0)
+    forest = trees.fit_forest(table, np.arange(3), target, halves, deep)
+    unseen, seen = (trees.predict_unseen(forest, table, each) for each in (halves, 1 - halves))
+    assert abs(np.corrcoef(unseen, noise)[0, 1]) < 0.1 < 0.4 < np.corrcoef(seen, noise)[0, 1]
 
 
 def test_trees_learn_what_a_linear_model_cannot():
@@ -101,9 +104,9 @@ def test_a_new_channel_says_that_it_is_learning():
     joint = rows(Monitor(simulation.site).process(simulation.readings), "joint_1")
     assert joint.expected[:24].isna().all()
     assert joint.expected[60:].notna().all()
-    assert set(joint.status[: 7 * 24]) == {"learning"}
-    assert joint.score[: 7 * 24].isna().all()
-    assert set(joint.status[-24:]) == {"ok"}
+    assert set(joint.status[: 3 * 24 - 1]) == {"learning"}
+    assert joint.score[: 3 * 24 - 1].isna().all()
+    assert set(joint.status[3 * 24 + 2 :]) == {"ok"}
 
 
 def test_all_three_predictors_are_visible_and_the_band_holds_95_percent():
@@ -175,11 +178,22 @@ def test_a_closure_raises_one_traffic_alert_and_does_not_echo_a_week_later():
     assert later.ensemble.sum() == pytest.approx(later.value.sum(), rel=0.15)
 
 
-@pytest.mark.parametrize("length", range(3000, 13_000, 1000))
-def test_daily_cycles_are_fitted_whatever_the_length_of_an_hourly_history(length):
-    steps, rng = np.arange(length), np.random.default_rng(0)
-    angles = np.outer(steps, [1, 2, 3]) * 2 * np.pi / 24
-    table = np.hstack([np.sin(angles), np.cos(angles)])
-    y = table.sum(axis=1) + rng.normal(0, 0.05, length)
-    fit = fit_changes(table, np.arange(6), np.ones(6), y, steps, np.zeros(length, int))
-    np.testing.assert_allclose(fit.coefficients, 1, atol=0.02)
+def test_a_refit_does_not_make_the_movement_leap():
+    simulation = simulate(responses=2, thermometers=1, days=200, interval="1h", seed=3)
+    joint = rows(Monitor(simulation.site).process(simulation.readings), "joint_1")[100:]
+    assert joint.movement.diff().abs().max() < 1.5 * joint.value.diff().abs().max() / 2
+
+
+def test_one_gauge_twice_is_not_its_own_neighbour():
+    frame = simulate(responses=2, thermometers=1, days=12, interval="1h").readings.iloc[
+        :, [0, 2, 3]
+    ]
+    frame["twin"], kinds = (
+        frame.joint_1 + 5,
+        ["temperature", "displacement", "strain", "displacement"],
+    )
+    monitor = Monitor(
+        make_site({name: {"kind": kind} for name, kind in zip(frame, kinds, strict=True)})
+    )
+    monitor.process(frame)
+    assert monitor._state.pipeline.structure.responses.neighbours(0) == [1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from monitor_support import day, future, make_site, of, readings, rows, trained
-from spanwatch import Monitor
+from spanwatch import Monitor, Site
 from spanwatch.monitor.screening.thermometers import Thermometers
 from spanwatch.simulate import Step, simulate
 
@@ -119,3 +119,12 @@ def test_a_thermometer_is_not_convicted_by_a_jump_across_an_outage():
         thermometers = Thermometers.new(3, patience=8)
         thermometers.fit(weather[:-4], days=16)
         assert thermometers.convict(weather, steps, onset=steps[-4]) == convicted
+
+
+@pytest.mark.parametrize(("lost", "count"), [(SPAN_1[:3], 1), ([*SPAN_1[:3], "temperature_1"], 0)])
+def test_gauges_on_no_named_logger_are_not_lost_if_a_thermometer_goes_with_them(lost, count):
+    monitor, settings = trained(), trained().site.model_dump()
+    for channel in settings["channels"].values():
+        channel["source"] = None
+    monitor.with_site(Site.model_validate(settings))
+    assert len(of(monitor.process(broken(lost, lambda x: np.nan)), "structural")) == count

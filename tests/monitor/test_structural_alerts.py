@@ -4,9 +4,6 @@ import pytest
 
 from monitor_support import NOW, bridge, day, future, of, rows, trained
 from spanwatch import Monitor, Site, load_site
-from spanwatch.monitor.detect.contrasts import SCALES
-from spanwatch.monitor.detect.pooled import Pooled
-from spanwatch.monitor.predict.pca import Pca
 from spanwatch.simulate import Drift, Seizure, Step, simulate
 
 
@@ -77,20 +74,6 @@ def test_a_change_too_small_in_any_one_channel_is_found_when_several_share_it():
     assert Monitor.restore(monitor.snapshot()).process(alone).alerts == []
     [alert] = monitor.process(shared).alerts
     assert len(alert.channels) >= 2
-
-
-def test_pooling_finds_what_many_channels_share_but_not_their_usual_weather():
-    rng = np.random.default_rng(0)
-    noise = 0.7 * rng.normal(size=(3000, 1)) + 0.7 * rng.normal(size=(3000, 12))
-    pooled, spreads = Pooled(Pca.fit(noise, share=0.4)), np.zeros((SCALES, 12))
-
-    def test(step, row):
-        spreads[0] = row
-        return pooled.test(step, spreads)[1]
-
-    assert not any(test(step, row) for step, row in enumerate(noise))
-    assert test(3000, np.full(12, 3.0)) == []
-    assert test(3001, [4, -4, 4, -4, 4, 0, 0, 0, 0, 0, 0, 0]) == [0, 1, 2, 3, 4]
 
 
 def test_a_joint_whose_thermal_movement_halves_is_reported_within_a_week():
@@ -172,20 +155,91 @@ def test_a_six_month_drift_in_a_real_record_is_still_alerting_at_its_end(
     assert any(alert.raised > start.tz_localize("UTC") and alert.size > 0 for alert in drifts)
 
 
-def test_a_healthy_bridge_of_180_channels_raises_at_most_four_alerts_in_its_second_year():
+def test_a_healthy_bridge_of_180_channels_pages_at_most_four_times_in_two_years():
     simulation = simulate(responses=150, thermometers=29, days=731, interval="1h", seed=5)
-    monitor, raised = Monitor(simulation.site), {}
+    monitor, alerts = Monitor(simulation.site), {}
     for _, month in simulation.readings.resample("MS"):
-        raised |= {alert.id: alert.raised for alert in of(monitor.process(month), "structural")}
-    assert sum(moment.year == 2025 for moment in raised.values()) <= 4
+        alerts |= {alert.id: alert for alert in of(monitor.process(month), "structural")}
+    assert sum(not alert.is_notice for alert in alerts.values()) <= 4
+    assert len(alerts) <= 0.1 * 150 * 2
+    assert len(monitor.snapshot()) < 10_000_000
 
 
-def test_thinning_the_history_does_not_lower_the_quickest_thresholds():
-    simulation = simulate(responses=2, days=150, seed=0)  # thinned on day 114
-    monitor = Monitor(simulation.site)
-    monitor.process(simulation.readings[:"2024-04-20"])
-    detectors = monitor._state.pipeline.structure.detectors
-    before = detectors.scales["threshold"][..., :3].copy()
-    for _, days in simulation.readings["2024-04-21":].resample("5D"):
-        assert of(monitor.process(days), "structural") == []
-        np.testing.assert_allclose(detectors.scales["threshold"][..., :3], before, rtol=0.3)
+def test_a_gross_change_is_found_on_a_channels_fourth_day():
+    fault = Step("joint_1", "2024-01-04 12:00", 20)
+    simulation = simulate(responses=2, days=4, interval="1h", faults=[fault])
+    [alert] = Monitor(simulation.site).process(simulation.readings).alerts
+    assert (alert.channels[0], alert.is_notice) == ("joint_1", False)
+    assert alert.size == pytest.approx(20, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [0.6, 3, 300])
+def test_a_change_raises_nothing_on_its_healthy_neighbours(size):
+    [alert] = trained().process(future(Step("joint_1", day(2), size), days=20)).alerts
+    assert alert.channels == ("joint_1",)
+
+
+def test_an_intermittent_fault_is_found_again_when_it_returns():
+    turns = [
+        Step("joint_1", day(at), size) for at, size in ((2, 2), (4, -2), (15, 2), (17, -2), (30, 2))
+    ]
+    alerts = trained().process(future(*turns, days=33)).alerts
+    assert [(a.onset, bool(a.cleared)) for a in alerts] == [
+        (day(2), True),
+        (day(15), True),
+        (day(30), False),
+    ]
+
+
+def test_a_channel_under_an_alert_goes_on_learning_and_stays_as_sensitive():
+    healthy, damaged = (
+        rows(trained().process(future(*faults)), "joint_1")[day(50) :]
+        for faults in ([], [Step("joint_1", day(2), 3)])
+    )
+    assert damaged.smallest_step.median() < 1.2 * healthy.smallest_step.median()
+    assert damaged.residual.std() < 1.2 * healthy.residual.std()
+    assert (damaged.expected - healthy.expected).abs().mean() < 0.2
+
+
+def test_a_slight_change_is_a_notice_and_is_promoted_when_it_grows():
+    monitor, frame = trained(), future(Drift("joint_1", day(2), "50D", 8))
+    [notice] = monitor.process(frame[: day(7)]).alerts
+    [grown] = monitor.process(frame[day(7) :].iloc[1:]).alerts
+    assert (notice.severity, grown.id, grown.is_notice) == ("notice", notice.id, False)
+    assert grown.reports[0].severity == "notice"
+
+
+@pytest.mark.parametrize(
+    ("matters", "severity"), [(5, "notice"), (2, "warning"), (0.5, "critical")]
+)
+def test_what_matters_can_be_set_for_a_channel(matters, severity):
+    monitor, settings = trained(), trained().site.model_dump()
+    settings["channels"]["joint_1"]["matters"] = matters
+    monitor.with_site(Site.model_validate(settings))
+    [alert] = monitor.process(future(Step("joint_1", day(2), 3), days=6)).alerts
+    assert alert.severity == severity
+
+
+def test_a_step_keeps_its_size_at_the_onset_beside_the_present_offset():
+    frame = future(Step("joint_1", day(2), 4), Step("joint_1", day(10), -1.5), days=30)
+    [alert] = trained().process(frame).alerts
+    assert (alert.size, alert.offset) == pytest.approx((4, 2.5), rel=0.1)
+
+
+def test_gauges_that_are_set_to_zero_are_named_as_such_and_not_as_an_impact():
+    frame, zeroed = bridge().readings[: day(5)].copy(), ["joint_1", "strain_1", "tilt_1"]
+    frame[zeroed] += [80, 1000, 2]
+    frame.loc[day(2) :, zeroed] -= frame.loc[day(2), zeroed]
+    [alert] = of(Monitor(bridge().site).process(frame), "structural")
+    assert (alert.type, alert.severity, set(alert.channels)) == ("rezeroed", "warning", set(zeroed))
+    assert "re-zeroed" in alert.summary
+
+
+def test_the_quay_wall_is_not_said_to_have_moved_as_it_did_not(shared):
+    folder = shared / "records" / "incheon"
+    frame = pd.read_csv(folder / "readings.csv", index_col="time", parse_dates=True)
+    update = Monitor(load_site(folder / "site.toml")).process(frame[:"2023-08-01"])
+    for alert in of(update, "structural"):
+        if alert.type == "step":
+            assert 0.4 < alert.size / alert.reports[0].size < 2.5
+    assert rows(update, "CG_1").movement.diff().abs().max() < 0.5

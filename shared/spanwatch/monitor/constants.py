@@ -7,7 +7,7 @@ standard deviations of the channel's own movement unless a unit is given.
 # The noise.
 QUICKEST, SLOWER = 1.5, 5.0  # the AR(1) terms' time constants: readings, and each to the next
 LEAN = 0.5  # a term that has been seen few times has about e^LEAN the variance of the one before
-FLOOR = 0.007  # white noise that no gauge is trusted below, or stick-slip would pass for damage
+FLOOR = 0.01  # white noise that no gauge is trusted below, or stick-slip would pass for damage
 HUBER = 2.0  # standard deviations beyond which an innovation counts for less
 VOLATILITY_RATE = 0.01  # a reading: how fast the quick noise follows the recent errors
 CALM_SHARE = 0.5  # of the noise; the rest grows with the square of the predicted motion
@@ -21,12 +21,12 @@ COEFFICIENT_DRIFT = 1e-3  # of the prior variance, a year. Faster, and drifts ar
 
 # The test. A change's threshold is the product of all that apply.
 THRESHOLD = 4.1  # standard errors
-BY_SHAPE = (1.0, 0.9, 1.6)  # step, drift, thermal coefficient
+BY_SHAPE = (1.0, 0.9, 2.0)  # step, drift, thermal coefficient
 SUDDEN = (0.15, 0.05, 0.05)  # the power of SETTLED_HOURS / age: quick errors have heavy tails
 SETTLED_HOURS = 14 * 24
 CHANCES, CHANCES_POWER = 16, 0.2  # an age that fits the record more often than this has more tries
 USUAL_PEAK = 2.0  # in standard errors; an age whose past peaks were higher is held to those
-YOUNG_DAYS = 3.0  # the threshold is doubled for a record this short
+YOUNG_DAYS = 5.0  # the threshold is doubled for a record this short
 LEAST_READINGS = 4  # that a change must last
 LEAST_COEFFICIENT_CHANGE = 0.2  # as a share
 WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS = 72, 48

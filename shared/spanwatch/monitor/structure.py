@@ -50,7 +50,7 @@ class Structure:
         responses = self.responses
         responses.predict(step, results)
         self.overview.advance(step, responses, results)
-        is_beyond = self.evidence.advance(responses.innovations, responses.models["scale"], results)
+        is_beyond = self.evidence.advance(responses.innovations, results)
         if is_beyond or step.number % self.shared.every == 0:
             self._detect(step, SingleChanges() if is_beyond else self.shared)
         if self.incidents.open:

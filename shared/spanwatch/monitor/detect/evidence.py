@@ -50,6 +50,8 @@ def _test_type(size: int) -> np.dtype:
         own_past=(np.float32, (len(SHAPES), AGES)),
         limits=(np.float32, (len(SHAPES), AGES)),  # 1 / squared threshold
         neighbours=(np.int32, MAX_NEIGHBOURS),  # -1 in the places left over
+        slopes=(np.float32, MAX_NEIGHBOURS),
+        scale=float,
         watched_from=int,
         step=int,  # of the last reading, as is the thermal movement
         thermal=float,
@@ -78,10 +80,10 @@ class Evidence:
         powers = np.concatenate([np.arange(n) + at for n, at in zip(_POWERS, firsts, strict=True)])
         return cls(tests, powers, horizon(grid), sensitivity)
 
-    def advance(self, innovations: Array, scales: np.ndarray, results: np.ndarray) -> bool:
+    def advance(self, innovations: Array, results: np.ndarray) -> bool:
         """Take in a step, and write its scores to `results`. True if any test is in alarm."""
         settings = (self.powers, self.horizon, self.sensitivity)
-        return _advance(self.tests, innovations, scales, *settings, results)
+        return _advance(self.tests, innovations, *settings, results)
 
     def start_again(self, refit: Refit, grid: Grid) -> None:
         """Run through the past as the new model sees it, and set the thresholds by that."""
@@ -92,7 +94,9 @@ class Evidence:
             )
             own[:] = 0
             own["watched_from"], own["neighbours"] = FOREVER, -1
-            own["neighbours"][0, : len(refit.neighbours)] = refit.neighbours
+            near, own["scale"] = slice(len(refit.neighbours)), refit.scale
+            own["neighbours"][0, near] = list(refit.neighbours)
+            own["slopes"][0, near] = list(refit.neighbours.values())
             if innovations is not None:
                 _replay(own, innovations, self.powers, peaks)
                 span = int(innovations["step"][-1] - innovations["step"][0]) + 1
@@ -111,7 +115,6 @@ class Evidence:
 def _advance(
     tests: Array,
     innovations: Array,
-    scales: np.ndarray,
     powers: Array,
     horizon: int,
     sensitivity: float,
@@ -134,8 +137,8 @@ def _advance(
         is_watched = alone.step >= tests[response, BY_DRIVERS].watched_from - 1
         if is_watched and smallest_step < np.inf:
             result.score = score if alone.weight else np.nan
-            result.smallest_step = scales[response] * smallest_step
-            result.smallest_drift = scales[response] * smallest_drift / 365.25
+            result.smallest_step = tests[response, 0].scale * smallest_step
+            result.smallest_drift = tests[response, 0].scale * smallest_drift / 365.25
     return alarm
 
 

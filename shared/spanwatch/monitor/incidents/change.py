@@ -51,20 +51,21 @@ class Change:
 
     def takes_in(self, new: Intervention, own: list[Intervention], grid: Grid) -> bool:
         """Whether `new` is this change seen better, going on, going back, or coming again."""
-        first = min(own, key=lambda each: (each.found, each.onset))
-        if new.onset <= first.found + max(first.found - first.onset, grid.steps(24, at_least=3)):
-            return True
-        if new.shape == self.shape == "thermal_coefficient":
+        first, until = min(own, key=lambda each: each.found), max(each.until for each in own)
+        if new.onset <= first.found + grid.steps(24 * self.is_sure, at_least=3):
             return True
         if self.shape == "thermal_coefficient":  # a bearing that sticks and slips moves in jumps
-            return new.shape == "drift" or abs(new.size) < abs(self.peak)
-        moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
+            return self.is_sure and (new.shape != "step" or abs(new.size) < abs(self.peak))
         if new.shape == "thermal_coefficient":
             return False
-        if new.shape == self.shape == "drift" and new.size * self.peak > 0:
-            return True
+        moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
         now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)
-        return bool(-0.5 < then < now or (now < RETURNED and 0.5 < then < 1.5))
+        if new.shape == self.shape == "drift" and then > now:
+            pace = new.size / self.peak * (until + 1 - self.onset)
+            is_next = 2 * (new.onset - until) <= min(until - self.onset, new.found - new.onset)
+            return bool(is_next and (self.is_sure or pace < 2))
+        is_return = -0.5 < then < (now if self.is_sure else RETURNED)
+        return bool(is_return or (self.is_sure and now < RETURNED and 0.5 < then < 1.5))
 
     def measure(self, regression: Regression, estimate: Estimate, owner: str, grid: Grid) -> None:
         """Take up a new estimate, and see whether the channel has stayed back for long enough."""
@@ -80,8 +81,8 @@ class Change:
         weights = course[abs(course @ sizes(own)).argmax()]
         variance = abs(weights @ estimate.covariance[np.ix_(is_own, is_own)] @ weights)
         peak, error = float(weights @ sizes(own)), float(np.sqrt(variance))
-        error *= regression.understatement(own[int(abs(weights * sizes(own)).argmax())])
         is_borne_out = abs(peak) >= FADED * error
+        error *= regression.understatement(own[int(abs(weights * sizes(own)).argmax())])
         if is_borne_out or not self.peak:
             self._describe(own, weights * sizes(own) * np.sign(peak), regression, peak, grid)
             self.peak, self.error, self.first_peak = peak, error, self.first_peak or peak
@@ -96,7 +97,7 @@ class Change:
         if is_borne_out and left < RETURNED and abs(self.offset) < abs(self.peak):
             seems_back, hold = True, min(max(latest - self.onset, shortest), hold)
         elif not is_borne_out:
-            seems_back, hold = seems_back or abs(self.peak) < self.slight, shortest
+            hold = shortest
         self.back_since = min(self.back_since, step) if seems_back else FOREVER
         self.is_back = step >= self.back_since + hold
         age = step - latest
@@ -121,7 +122,9 @@ class Change:
         self.shape, self.onset = lead.shape, min(lead.onset, first_found)
         self.size = peak if lead.shape == "drift" else lead.size
         self.slight = constants.MATTERS * regression.scale
-        if lead.shape != "step":  # until a year has been seen, the seasons can pass for these
+        if lead.shape == "thermal_coefficient":
+            self.slight = constants.LEAST_COEFFICIENT_CHANGE / 2 * regression.swing
+        elif lead.shape == "drift":  # until a year has been seen, the seasons can pass for one
             years = max(self.onset - regression.steps[0], 1) * grid.hours / HOURS_A_YEAR
             self.slight *= max(1, constants.SEASONS / np.sqrt(years))
 

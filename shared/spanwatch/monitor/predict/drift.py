@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array
+from spanwatch.common.compiled import Array, kernel
 
 BLOCKS = 32
 
@@ -26,8 +26,7 @@ class DriftWatch:
         return cls(np.zeros(models), np.zeros(models), np.full((models, BLOCKS), np.nan))
 
     def add(self, errors: np.ndarray) -> None:
-        self.totals += np.fmin(np.fmax(errors, 0), 4)
-        self.counts += errors >= 0
+        _add(self.totals, self.counts, errors)
 
     def reset(self, model: int) -> None:
         self.recent[model] = np.nan
@@ -50,3 +49,11 @@ class DriftWatch:
             if detector.drift_detected:
                 return True
         return False
+
+
+@kernel
+def _add(totals: Array, counts: Array, errors: np.ndarray) -> None:
+    for model, error in enumerate(errors):
+        if error >= 0:
+            totals[model] += min(error, 4.0)
+            counts[model] += 1

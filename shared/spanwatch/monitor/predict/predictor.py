@@ -46,7 +46,8 @@ class Refit(NamedTuple):
 
     response: int
     innovations: list[np.ndarray | None]  # for each view; None for one that is out of use
-    neighbours: list[int]
+    scale: float  # the channel's units in one of its filters'
+    neighbours: dict[int, float]  # each with its coefficient
     watched_from: int  # changes that began before this step are known, or of no concern
 
 

@@ -22,6 +22,7 @@ from spanwatch.monitor.predict.training import (
     BY_DRIVERS,
     MIN_ROWS,
     VIEWS,
+    WITH_NEIGHBOURS,
     Fit,
     model_type,
     state_size,
@@ -122,7 +123,10 @@ class Responses:
         self.drift.reset(response)
         watched_from = max([state["watched_from"], *(each.found + 1 for each in fit.data.changes)])
         watched_from = max(watched_from, state["judged_until"])
-        return Refit(response, innovations, self.neighbours(response), int(watched_from))
+        scale, state = fit.model["scale"], self.filters[response, WITH_NEIGHBOURS]["mean"]
+        slopes = scale * fit.coefficients(WITH_NEIGHBOURS, state)[features.NEIGHBOURS][::2]
+        neighbours = dict(zip(self.neighbours(response), slopes.tolist(), strict=False))
+        return Refit(response, innovations, scale, neighbours, int(watched_from))
 
     def fit(self, context: Context, response: int) -> Fit:
         """The response's model as it stands, with the data that it may now learn from."""

@@ -28,7 +28,6 @@ from spanwatch.monitor.predict.noise import VARIANCES, Noise
 from spanwatch.monitor.predict.training_data import TrainingData
 from spanwatch.site.schema import Trees
 
-TURNS = 1
 MIN_ROWS = 24
 BY_DRIVERS, WITH_NEIGHBOURS = VIEWS = (0, 1)
 FOLDS_A_RECORD = 12  # stretches of time, which fall to the two halves of the trees by turns
@@ -114,6 +113,11 @@ class Fit:
         ) ** 2
         return Series(data.steps, values, inputs, doubts, self.shocks(data))
 
+    def coefficients(self, view: int, state: np.ndarray) -> np.ndarray:
+        """Of each feature*, as the view's filter now has them."""
+        mixed = np.r_[1, state[COEFFICIENTS:]] @ self.model["views"][view]["loadings"]
+        return mixed + state[GAIN] * self.model["coefficients"]
+
     def new_filter(self, view: int) -> Array:
         noise, size = (
             self.noise(view),
@@ -176,7 +180,7 @@ class Fit:
                 known = own["priors"][used] > 0
                 variances = np.where(known, own["priors"][used], own["priors"][used][known].mean())
 
-        for turn in range(TURNS if is_warm else 3):
+        for turn in range(1 if is_warm else 3):
             fitted = x @ slopes
             if view == BY_DRIVERS and data.changes:
                 rows[:, -1] = self.healthy(data, fitted)

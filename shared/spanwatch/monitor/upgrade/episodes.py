@@ -67,7 +67,7 @@ def _incidents(state: Json, scene: Scene) -> list[Incident]:
         for each in old["changes"]:
             kept = {name: each[name] for name in ("response", "view", "shape", "onset", "size")}
             peak = 0.0 if each["shape"] == "thermal_coefficient" else each["peak"]  # was a share
-            change = Change(**kept, peak=peak, is_shared=each["score"] < 1)
+            change = Change(**kept, peak=peak, is_sure=True, is_shared=each["score"] < 1)
             if old is present.get(alert) or ledger.is_set_aside(alert, scene.name(change)):
                 changes[change.response] = change
         incident.changes = [replace(c, rank=rank) for rank, c in enumerate(changes.values())]
@@ -80,7 +80,16 @@ def _intervention(incident: Incident, change: Change, scene: Scene) -> Exclusion
     days = (scene.step + 1 - change.onset) * grid.hours / 24
     size = change.size / days if change.shape == "drift" else change.size
     onset, found = grid.instant(change.onset), grid.instant(max(incident.raised, change.onset))
-    return Exclusion(incident.alert, change.shape, channels, onset, FOREVER, found, size)
+    return Exclusion(
+        incident.alert,
+        change.shape,
+        channels,
+        onset,
+        FOREVER,
+        found,
+        size,
+        grid.instant(scene.step),
+    )
 
 
 def _measure(structure: Structure, step: Step, response: int) -> None:
@@ -99,7 +108,7 @@ def _measure(structure: Structure, step: Step, response: int) -> None:
             for incident, change in own:
                 incidents.review(incident, change, regression, scene)
             found = [*_largest_jumps(regression, since), diagnose(regression, "drift", since)]
-            evidence = regression.evidence(found)
+            evidence = regression.evidence(found, regression.open)
         turn = found[evidence.argmax()]
         if evidence.max() < PLAIN or turns == MOST_TURNS:
             break
