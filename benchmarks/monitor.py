@@ -1,8 +1,8 @@
 """Time the monitor on one core: a long real replay, and a simulated site of 180 channels.
 
-    uv run python benchmarks/monitor.py [--record FOLDER [--interval 10min]] [--days 365] [--seeds 20]
+    python benchmarks/monitor.py [--record FOLDER] [--interval 10min] [--days 365] [--seeds 20]
 
-FOLDER holds a readings.csv and a site.toml. `--seeds` counts false pages in that many healthy years.
+FOLDER holds a readings.csv and a site.toml. `--seeds` counts false pages in healthy years.
 """
 
 import argparse
@@ -77,9 +77,7 @@ def small_site(folder: Path, interval: str) -> None:
     ours = readings[responses].count().sum() / (time.process_time() - start)
     whole = readings.drop(columns=responses[1:]).dropna()
     peer = peer_replay(whole.drop(columns=responses[0]), whole[responses[0]])
-    print(
-        f"{folder.name}: {ours:,.0f} readings/s; river's forest: {peer:,.0f}/s; {ours / peer:.1f} times"
-    )
+    print(f"{folder.name}: {ours:,.0f} readings/s; river: {peer:,.0f}/s; {ours / peer:.1f} times")
 
 
 def healthy_years(seeds: int, interval: str) -> None:
@@ -91,9 +89,7 @@ def healthy_years(seeds: int, interval: str) -> None:
             alerts |= {alert.id: alert for alert in monitor.process(month).alerts}
         notices += sum(alert.is_notice for alert in alerts.values())
         pages += sum(not alert.is_notice for alert in alerts.values())
-    print(
-        f"a healthy first year, over {seeds} seeds: {pages / seeds:.2f} pages, {notices / seeds:.1f} notices"
-    )
+    print(f"a year, over {seeds} seeds: {pages / seeds:.2f} pages, {notices / seeds:.1f} notices")
 
 
 def large_site(days: int) -> None:

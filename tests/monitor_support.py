@@ -6,6 +6,7 @@ from functools import cache
 import pandas as pd
 
 from spanwatch import Monitor, Site
+from spanwatch.commands import Dismiss
 from spanwatch.simulate import simulate
 
 START = pd.Timestamp("2024-01-01", tz="UTC")
@@ -42,11 +43,14 @@ def _trained():
     simulation = bridge()
     monitor = Monitor(simulation.site)
     monitor.process(simulation.readings[simulation.readings.index < NOW])
+    for alert in monitor.open_alerts:
+        assert alert.is_notice
+        monitor.command(Dismiss(alert=alert.id, id=alert.id))
     return monitor
 
 
 def trained():
-    """A monitor that has learnt the simulated bridge up to `NOW`."""
+    """A monitor that has learnt the simulated bridge up to `NOW`, with no notice left open."""
     return copy.deepcopy(_trained())
 
 

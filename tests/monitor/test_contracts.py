@@ -64,7 +64,7 @@ def test_copies_of_a_predictor_give_the_same_results(predict):
 
 @pytest.fixture(params=DETECTORS)
 def detect(request):
-    """Gives the detector the evidence with one step in every channel, of this share of a threshold."""
+    """Gives the detector evidence of a step in every channel, at this share of a threshold."""
     structure = trained()._state.pipeline.structure
     detector, tests = DETECTORS[request.param](structure), structure.evidence.tests
     candidate, step = 8, int(tests["step"].max()) // 3 * 3

@@ -1,7 +1,7 @@
 """The numbers that shape predictions and alerts. `docs/detection.md` gives the equations.
 
-They were chosen on eight real records, and kept if they also won on four others. Sizes are in
-standard deviations of the channel's own movement unless a unit is given.
+They were chosen on twelve real records. Sizes are in standard deviations of the channel's own
+movement, unless a unit is given.
 """
 
 # The noise.
@@ -20,7 +20,7 @@ CREEP_PRIOR = 0.3  # a year
 COEFFICIENT_DRIFT = 1e-3  # of the prior variance, a year. Faster, and drifts are learnt as weather
 
 # The test. A change's threshold is the product of all that apply.
-THRESHOLD = 4.1  # standard errors
+THRESHOLD = 4.2  # standard errors
 BY_SHAPE = (1.0, 0.9, 2.0)  # step, drift, thermal coefficient
 SUDDEN = (0.15, 0.05, 0.05)  # the power of SETTLED_HOURS / age: quick errors have heavy tails
 SETTLED_HOURS = 14 * 24

@@ -87,8 +87,16 @@ class Structure:
             if not (regression := self.regression(step, alarm.response, alarm.view, since)):
                 return None
             if alarm.score < 1:
-                return Finding(alarm, regression, diagnosis.as_found(regression, shape, onset))
-            return Finding(alarm, regression, diagnosis.diagnose(regression, shape, since))
+                found = diagnosis.as_found(regression, shape, onset)
+            else:
+                found = diagnosis.diagnose(regression, shape, since)
+            if diagnosis.is_new(regression, found):
+                return Finding(alarm, regression, found)
+        self.incidents.hurry(alarm.response)
+        self.responses.state["judged_until"][alarm.response] = step.number
+        self.evidence.forget(alarm.response, step.number)
+        self.responses.schedule.hurry(self.responses.users_of(alarm.response))
+        return None
 
     def _review(self, step: Step) -> None:
         responses, incidents = self.responses, self.incidents

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.common.grid import FOREVER
-from spanwatch.monitor.constants import FADED, LEAST_COEFFICIENT_CHANGE
+from spanwatch.monitor.constants import FADED, LEAST_COEFFICIENT_CHANGE, SURELY
 from spanwatch.monitor.ledger.exclusions import Shape
 from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.regression import Regression
@@ -31,17 +31,27 @@ def diagnose(regression: Regression, shape: Shape, earliest: int) -> Interventio
     return best
 
 
-def followed(regression: Regression, owner: str) -> list[Intervention]:
-    """The open changes, with this alert's latest drift taken as far as it has gone on."""
-    drifts = [each for each in regression.open if (each.owner, each.shape) == (owner, "drift")]
+def followed(regression: Regression, owner: str, known: list[Intervention]) -> list[Intervention]:
+    """The `known` changes, with this alert's latest drift taken as far as it has gone on."""
+    drifts = [each for each in known if (each.owner, each.shape) == (owner, "drift")]
     if not drifts:
-        return regression.open
+        return known
     last = max(drifts, key=lambda each: each.until)
-    others = [each for each in regression.open if each is not last]
+    others = [each for each in known if each is not last]
     ends = np.unique(np.linspace(last.until, regression.steps[-1], 4).astype(int)).tolist()
     tried = [last._replace(until=end) for end in ends]
     squares = regression.evidence(tried, others) ** 2
     return [*others, tried[squares.argmax()] if squares.max() > squares[0] + FADED**2 else last]
+
+
+def is_new(regression: Regression, change: Intervention) -> bool:
+    """Whether it is more than the open changes, measured afresh and followed up to now."""
+    known = regression.open
+    for owner in dict.fromkeys(each.owner for each in known):
+        known = followed(regression, owner, known)
+    return not known or regression.evidence([change], known)[
+        0
+    ] > SURELY * regression.understatement(change)
 
 
 def joined(changes: list[Intervention]) -> list[Intervention]:

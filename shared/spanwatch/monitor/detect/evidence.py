@@ -105,6 +105,11 @@ class Evidence:
                 own["strictness"] = own["limits"][0, SHAPE_OF, own["age"][0]]
                 own["watched_from"] = refit.watched_from
 
+    def forget(self, response: int, step: int) -> None:
+        """What began before `step` has been dealt with."""
+        own = self.tests[response]
+        own["watched_from"], own["beyond"] = np.maximum(own["watched_from"], step), 0
+
     def standard_errors(self, view: int) -> np.ndarray:
         """Response × candidate: the size of each, in standard errors."""
         tests = self.tests[:, view]

@@ -28,7 +28,8 @@ def thresholds(span: int, grid: Grid, responses: int) -> np.ndarray:
     ages = 2.0 ** np.arange(AGES)
     chances = min(span, grid.steps(LONGEST_HOURS)) / ages
     sudden = np.maximum(constants.SETTLED_HOURS / (ages * grid.hours), 1)
-    days = span * min(grid.hours, 4) / 24  # sparse readings teach less in a day
+    # Sparse readings teach less in a day, and a large site's filters learn less from each.
+    days = span * min(grid.hours, 4) / 24 / np.sqrt(max(responses / 8, 1))
     crowd = np.sqrt(1 + 2 * np.log(max(responses / 16, 1)) / constants.THRESHOLD**2)
     found = constants.THRESHOLD * crowd * (1 + constants.YOUNG_DAYS / days) * (1 + ages / span)
     found *= np.maximum(chances / constants.CHANCES, 1) ** constants.CHANCES_POWER

@@ -52,11 +52,12 @@ class Change:
     def takes_in(self, new: Intervention, own: list[Intervention], grid: Grid) -> bool:
         """Whether `new` is this change seen better, going on, going back, or coming again."""
         first, until = min(own, key=lambda each: each.found), max(each.until for each in own)
-        if new.onset <= first.found + grid.steps(24 * self.is_sure, at_least=3):
+        is_seizure = new.shape == "thermal_coefficient"
+        if new.onset <= first.found + grid.steps(24 * (self.is_sure or is_seizure), at_least=3):
             return True
         if self.shape == "thermal_coefficient":  # a bearing that sticks and slips moves in jumps
-            return self.is_sure and (new.shape != "step" or abs(new.size) < abs(self.peak))
-        if new.shape == "thermal_coefficient":
+            return self.is_sure and (new.shape != "step" or abs(new.size) < 4 * abs(self.peak))
+        if is_seizure:
             return False
         moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
         now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)
@@ -94,12 +95,15 @@ class Change:
         hold = grid.steps(constants.LONGEST_HOLD_HOURS, at_least=120)
         left, moved = np.divide([course[-1] @ sizes(own), self._moved(regression, grid)], self.peak)
         seems_back = moved < RETURNED and not has_seized
-        if is_borne_out and left < RETURNED and abs(self.offset) < abs(self.peak):
+        has_reversed = is_borne_out and left < RETURNED and abs(self.offset) < abs(self.peak)
+        if has_reversed:
             seems_back, hold = True, min(max(latest - self.onset, shortest), hold)
         elif not is_borne_out:
             hold = shortest
+        if not (self.is_sure or has_reversed):  # the wander would keep it from ever staying back
+            hold = max(min(each.found for each in own) + hold - min(self.back_since, step), 0)
         self.back_since = min(self.back_since, step) if seems_back else FOREVER
-        self.is_back = step >= self.back_since + hold
+        self.is_back = step >= self.back_since + hold or (self.is_back and not self.is_sure)
         age = step - latest
         self.review_at = step + max(4, min(age, grid.steps(4 * 24, at_least=8)), age // 8)
         if not self.is_back:

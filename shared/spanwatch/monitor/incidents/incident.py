@@ -50,6 +50,12 @@ class Incident:
         """Only a person can clear an impact."""
         return all(change.is_back for change in self.changes) and not self.jolts
 
+    def rank_changes(self) -> None:
+        """The clearest first."""
+        self.changes.sort(key=lambda change: -abs(change.peak) / (change.error or np.inf))
+        for rank, change in enumerate([*self.changes, *self.set_aside]):
+            change.rank = rank
+
     def severity(self, scene: Scene) -> Severity:
         """That of its worst channel, or critical if three of them matter. It never falls."""
         if self.is_regraded and not self.has_doubled(scene):

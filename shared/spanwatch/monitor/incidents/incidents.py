@@ -32,7 +32,7 @@ class Incidents:
 
     def report(self, findings: list[Finding], scene: Scene) -> None:
         """Add each to the change or the event that it belongs to, or else raise an alert."""
-        ledger, grid, touched, estimates = scene.context.ledger, scene.context.grid, [], []
+        ledger, grid, estimates = scene.context.ledger, scene.context.grid, []
         for alarm, regression, new in findings:
             estimate = regression.measure([*regression.open, new])
             new = estimate.changes[-1]
@@ -41,9 +41,9 @@ class Incidents:
             estimate = _pruned(regression.measure(changes), regression)
             change.measure(regression, estimate, incident.alert, grid)
             change.is_rezeroed = change.shape == "step" and _is_rezeroed(change, regression, scene)
-            touched += [] if incident in touched else [incident]
             estimates.append((incident, change, estimate))
-        for incident in touched:
+        for incident in dict.fromkeys(each[0] for each in estimates):
+            incident.rank_changes()
             if not incident.alert:
                 fields = incident.tell(scene) | explain.describe(incident, scene)
                 incident.alert = ledger.open(
@@ -62,6 +62,11 @@ class Incidents:
             jolts, jolted = fields["evidence"], fields["channels"]
             self.open.append(Incident(alert, [], scene.step, scene.step, jolts, jolted))
 
+    def hurry(self, response: int) -> None:
+        """Measure its open changes at the next chance."""
+        for change in (change for incident in self.open for change in incident.changes):
+            change.review_at *= change.response != response
+
     def due(self, step: int) -> list[tuple[Incident, Change]]:
         return [(i, c) for i in self.open for c in i.changes if c.review_at <= step]
 
@@ -73,7 +78,7 @@ class Incidents:
         if not regression or all(each.owner != incident.alert for each in regression.open):
             change.review_at = scene.step + grid.steps(24, at_least=4)
             return []
-        estimate = regression.measure(followed(regression, incident.alert))
+        estimate = regression.measure(followed(regression, incident.alert, regression.open))
         change.measure(regression, estimate, incident.alert, grid)
         kept = _keep(estimate.changes, incident, change, scene)
         if incident.is_outdated(change, scene):
@@ -123,13 +128,13 @@ class Incidents:
     def _home(
         self, alarm: Alarm, new: Intervention, regression: Regression, scene: Scene
     ) -> tuple[Incident, Change]:
-        for incident in reversed(self.open):
+        known = [
+            (i, c) for i in reversed(self.open) for c in i.changes if c.response == alarm.response
+        ]
+        for incident, change in sorted(known, key=lambda pair: pair[1].shape != new.shape):
             own = [each for each in regression.open if each.owner == incident.alert]
-            for change in incident.changes if own else ():
-                if change.response == alarm.response and change.takes_in(
-                    new, own, scene.context.grid
-                ):
-                    return incident, change
+            if own and change.takes_in(new, own, scene.context.grid):
+                return incident, change
         for incident in self.open:
             doubt = max(3, (scene.step - new.onset) // 2, (incident.raised - incident.onset) // 2)
             named = [change.response for change in (*incident.changes, *incident.set_aside)]

@@ -28,7 +28,7 @@ STATE = record(
     average=float,
     read_at=int,
     watched_from=int,
-    judged_until=int,  # by an earlier release; what began before is not raised again
+    judged_until=int,  # what began before this step has been dealt with, and is not raised again
     stale_at=int,
     blocked=(np.int64, len(VIEWS)),  # readings in a row for which a view lacked an input
     # What known changes add: a constant, and multiples of the step and the thermal movement.

@@ -9,7 +9,7 @@ from spanwatch.common.compiled import Array, record
 from spanwatch.common.grid import NEVER
 from spanwatch.monitor.predict.drivers import CALENDAR_SIZE, MEMORY_SIZE, NOW, QUICK, Drivers
 
-MAX_BYTES, FEWEST_ROWS, MAX_ROWS = 3_000_000, 1024, 4096
+MAX_BYTES, FEWEST_ROWS, MAX_ROWS = 2_300_000, 800, 4096
 WHOLE = 1 / 4  # of the rows: the latest, which are never thinned
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples fall into step with no cycle
 

@@ -11,8 +11,7 @@ from spanwatch.monitor.constants import WATCHED_AFTER_READINGS
 from spanwatch.monitor.predict.selection import RECENT
 from spanwatch.monitor.predict.training import MIN_ROWS
 
-GROWTH = 0.5  # of the history, between refits; the filters go on learning meanwhile
-FOREST_GROWTH = 1.0  # trees cost more than the rest, so they are regrown less often
+FOREST_SLOWER = 2  # trees cost more than the rest, so they are regrown less often
 UNEASY = 0.7  # of the way to an alarm
 
 _ENTRY = record(
@@ -28,6 +27,7 @@ _ENTRY = record(
 @dataclass
 class Schedule:
     entries: Array
+    growth: float  # of the history, between refits; the filters go on learning meanwhile
     first_wait: int  # steps
     patience: int  # readings without an input, before the model is fitted without it
     longest: int  # readings between refits
@@ -38,7 +38,8 @@ class Schedule:
         entries = np.zeros(count, _ENTRY)
         entries["first_step"], entries["due_at"] = FOREVER, MIN_ROWS
         waits = grid.steps(48), grid.steps(24, at_least=RECENT), grid.steps(120 * 24, at_least=8)
-        return cls(entries, *waits, a_step=max(-(-count // grid.steps(6)), 8))
+        growth = min(0.5 + count / 150, 1.5)  # a large site trades freshness for time
+        return cls(entries, growth, *waits, a_step=max(-(-count // grid.steps(6)), 8))
 
     def due(self, step: int, learnt: np.ndarray, states: Array, scores: np.ndarray) -> list[int]:
         """Count the readings just `learnt` from, and return the responses to refit now."""
@@ -66,7 +67,7 @@ class Schedule:
     def forest_is_due(self, response: int) -> bool:
         entry = self.entries[response]
         grown = entry["seen"] - entry["forest_at"]
-        return bool(grown >= min(FOREST_GROWTH * entry["forest_at"], 2 * self.longest))
+        return bool(grown >= min(self.growth * entry["forest_at"], self.longest) * FOREST_SLOWER)
 
     def done(self, response: int) -> None:
         entry = self.entries[response]
@@ -79,7 +80,7 @@ class Schedule:
             entry["due_at"] = WATCHED_AFTER_READINGS
 
     def _interval(self, entry: Record) -> int:
-        return int(min(GROWTH * entry["fitted_at"], self.longest))
+        return int(min(self.growth * entry["fitted_at"], self.longest))
 
 
 @kernel

@@ -14,7 +14,7 @@ from scipy.ndimage import uniform_filter1d
 from spanwatch.common.compiled import Array, Record, record
 from spanwatch.monitor.constants import COEFFICIENT_DRIFT, FLOOR, OWN_PRIOR
 from spanwatch.monitor.predict import interventions, kalman, trees
-from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
+from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR
 from spanwatch.monitor.predict.features import (
     FEATURE_COUNT,
     NEIGHBOURS,
@@ -148,7 +148,7 @@ class Fit:
         model["swing"] = model["scale"] * thermal.std()
         if self.inputs["neighbour_count"] and len(shared.steps) >= MIN_ROWS:
             self._train_view(WITH_NEIGHBOURS, shared, resolution, was_fitted[WITH_NEIGHBOURS])
-        if grow:
+        if grow or not model["fold"]:
             residuals = model["scale"] * (self.healthy(data, thermal) - thermal)
             residuals -= uniform_filter1d(residuals, len(residuals) // 8 + 1, mode="nearest")
             model["fold"] = max(np.ptp(data.steps) // FOLDS_A_RECORD, 1)
@@ -174,6 +174,9 @@ class Fit:
             rows[:, -1] - x @ slopes, usual_cadence(data.steps), self.noise(view).years
         )
         noise.floor, variances = FLOOR**2, np.full(len(used), 0.25)
+        # Until a season has come twice, a free yearly cycle could explain away any slow drift.
+        is_yearly = (used >= ANNUAL) & (used < TEMPERATURE) & (hours < 1.5 * HOURS_A_YEAR)
+        ceilings = np.where(is_yearly, variances, np.inf)
         if is_warm:
             noise.log_variances = own["log_variances"].copy()
             if own["priors"][used].any():
@@ -190,7 +193,7 @@ class Fit:
             noise.measure_motion(series)
             white = kalman.whiten(kalman.run(noise.new_filter(), series), rows)
             gram = white.T @ white
-            slopes, variances = _relevance(gram, variances)
+            slopes, variances = _relevance(gram, variances, ceilings)
             fitted = x @ slopes
             series = Series(data.steps, rows[:, -1] - fitted, fitted[:, None], calm, shocks)
             noise.improve(series, 2, resolution / model["scale"])
@@ -229,14 +232,18 @@ def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return lapack.dposv(matrix, vector)[1] if len(vector) else vector
 
 
-def _relevance(gram: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _relevance(
+    gram: np.ndarray, variances: np.ndarray, ceilings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and a prior variance for each that the data bear out (MacKay, 1992)."""
     slopes = variances
     for _ in range(4 if len(variances) else 0):
-        factor = lapack.dtrtri(lapack.dpotrf(gram[:-1, :-1] + np.diag(1 / variances))[0])[0]
+        # Rounding must not make features that are all but the same look independent.
+        penalties = 1 / variances + 1e-12 * np.diag(gram)[:-1]
+        factor = lapack.dtrtri(lapack.dpotrf(gram[:-1, :-1] + np.diag(penalties))[0])[0]
         slopes = factor @ (gram[:-1, -1] @ factor)
         squares = slopes**2 + (factor**2).sum(axis=1)
-        variances = OWN_PRIOR * squares + (1 - OWN_PRIOR) * squares.mean()
+        variances = np.minimum(OWN_PRIOR * squares + (1 - OWN_PRIOR) * squares.mean(), ceilings)
     return slopes, variances
 
 
