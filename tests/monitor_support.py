@@ -58,5 +58,9 @@ def of(update, category):
     return [alert for alert in update.alerts if alert.category == category]
 
 
+def paging(update):
+    return [alert for alert in update.alerts if not alert.is_notice]
+
+
 def rows(update, channel):
     return update.results[update.results.channel == channel].set_index("time")

@@ -12,7 +12,7 @@ from monitor_support import day, future, of, rows, trained
 from spanwatch import InputError, Monitor, Site
 from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Rebaseline, Undo
 from spanwatch.monitor.ledger.exclusions import Effect
-from spanwatch.simulate import Step
+from spanwatch.simulate import Drift, Step
 
 STEPS = (Step("joint_1", day(2), 8), Step("strain_1", day(2), 150), Step("joint_1", day(12), 5))
 
@@ -78,8 +78,9 @@ def test_rebaselining_one_of_its_channels_leaves_an_alert_open_for_the_other():
 
 
 def test_a_command_is_refused_if_its_alert_is_worse_than_was_shown():
-    monitor, earlier, _ = damaged()
-    monitor.process(future(*STEPS, Step("strain_1", day(16), 400), days=19)[day(16) :].iloc[1:])
+    monitor, frame = trained(), future(Drift("joint_1", day(2), "20D", 30), days=16)
+    [earlier] = monitor.process(frame[: day(6)]).alerts
+    monitor.process(frame[day(6) :].iloc[1:])
     with pytest.raises(InputError, match="has worsened since you saw it"):
         monitor.command(Acknowledge(alert=earlier.id, stage=earlier.stage))
 

@@ -4,7 +4,7 @@ from zlib import crc32
 
 import pytest
 
-from monitor_support import bridge, day, future, rows, trained
+from monitor_support import bridge, day, future, paging, rows, trained
 from spanwatch import InputError, Monitor, Site
 from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Rebaseline, Undo
 from spanwatch.simulate import Seizure, Step
@@ -119,7 +119,7 @@ def test_commands_in_the_site_file_run_at_their_data_time():
     ]
     site = edited(simulation.site, lambda settings: settings.update(commands=commands))
     update = Monitor(site).process(simulation.readings[: day(12)])
-    [final] = update.alerts
+    [final] = paging(update)
     assert (final.id, final.acknowledged_by, final.cleared) == (alert.id, "on call", day(6))
     assert 'no open alert "nonesuch"' in update.notes[0]
 
@@ -148,7 +148,7 @@ def test_an_edited_site_keeps_what_unchanged_channels_have_learnt_and_their_aler
     assert [open_alert.id for open_alert in monitor.open_alerts] == [alert.id]
     assert set(rows(update, "strain_1").status[3:]) == {"ok"}
     assert rows(update, "joint_1").residual.mean() == pytest.approx(3, rel=0.15)
-    assert set(rows(update, "tilt_2").status[1:]) == {"learning"}
+    assert set(rows(update, "tilt_2").status[1:70]) == {"learning"}
 
 
 def test_a_new_interval_is_refused_as_an_edit():

@@ -127,6 +127,6 @@ def test_the_history_stops_growing_and_keeps_both_its_start_and_every_recent_ste
         past.append(step, drivers, values, values)
     steps = past.rows["step"]
     assert len(past.buffer) == history.MAX_ROWS
-    assert steps[0] < 200
+    assert steps[0] < 256  # the width of the oldest rows
     assert steps[-1000:].tolist() == list(range(199_000, 200_000))
     assert past.rows["width"].sum() == 200_000

@@ -118,7 +118,7 @@ def test_a_thermometer_is_not_convicted_by_a_jump_across_an_outage():
         steps = np.arange(400) + outage * (np.arange(400) >= 396)
         thermometers = Thermometers.new(3, patience=8)
         thermometers.fit(weather[:-4], days=16)
-        assert thermometers.convict(weather, steps, onset=steps[-4]) == convicted
+        assert thermometers.flag_shifted(weather, steps, onset=steps[-4]) == convicted
 
 
 @pytest.mark.parametrize(("lost", "count"), [(SPAN_1[:3], 1), ([*SPAN_1[:3], "temperature_1"], 0)])

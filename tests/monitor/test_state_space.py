@@ -97,7 +97,8 @@ def test_the_fitted_noise_predicts_as_well_as_the_true_one():
         for each in (ours, true)
     ]
     assert errors[0][50:].std() < 1.01 * errors[1][50:].std()
-    assert ours["variance"][-1] == pytest.approx(true["variance"][-1], rel=0.15)
+    felt = kalman.run(fitted.new_filter(), series(values))[50:]
+    assert (felt["error"] / felt["variance"] ** 0.5).std() == pytest.approx(1, abs=0.05)
 
 
 def test_each_candidates_size_and_error_are_those_of_generalised_least_squares():

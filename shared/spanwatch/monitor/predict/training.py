@@ -136,8 +136,11 @@ class Fit:
         if len(data.steps) < MIN_ROWS:
             return
         model["mean"], model["scale"] = data.values[0], _usual_movement(data, resolution)
-        model["views"]["log_variances"] += 2 * np.log((old_scale or 1) / model["scale"])
-        model["coefficients"] *= old_scale / model["scale"]
+        change = old_scale / model["scale"]
+        if not 0.01 < change < 100:  # as when a gauge that was still begins to move
+            was_fitted[:], change, model["coefficients"] = False, 1, 0
+        model["views"]["log_variances"] += 2 * np.log(change)
+        model["coefficients"] *= change
         shared = data.with_neighbours()
         model["centre"][: data.table.shape[1]] = data.table.mean(axis=0)
         model["centre"][NEIGHBOURS] = shared.table[:, NEIGHBOURS].sum(axis=0) / max(
