@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from spanwatch import Alert
 from spanwatch.simulate import demo_bridge, simulate
 from spanwatch_services.cli.app import app
 from spanwatch_services.cli.demo import compare
@@ -32,7 +33,10 @@ def replay_record(shared, name):
     result = run("replay --out out", record / "readings.csv", "--site", record / "site.toml")
     assert (result.exit_code, set(outputs())) == (0, OUTPUTS)
     results = pd.read_parquet("out/results.parquet").dropna(subset="residual")
-    assert results["value"].between(results["lower"], results["upper"]).mean() > 0.5
+    for alert in map(Alert.model_validate_json, Path("out/alerts.jsonl").read_text().splitlines()):
+        during = results["time"].between(alert.raised, alert.cleared or results["time"].max())
+        results = results[~(during & results["channel"].isin(alert.channels))]
+    assert results["value"].between(results["lower"], results["upper"]).mean() > 0.85
     return [json.loads(line) for line in outputs()["alerts.jsonl"].splitlines()]
 
 

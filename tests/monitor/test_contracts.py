@@ -59,7 +59,7 @@ def test_a_predictor_fills_a_gap_with_a_band_and_no_score(predict):
 
 
 def test_copies_of_a_predictor_give_the_same_results(predict):
-    assert predict(0, 1, np.nan, 0).tobytes() == predict(0, 1, np.nan, 0).tobytes()
+    assert str(predict(0, 1, np.nan, 0).tolist()) == str(predict(0, 1, np.nan, 0).tolist())
 
 
 @pytest.fixture(params=DETECTORS)

@@ -65,15 +65,15 @@ def test_one_event_across_channels_is_one_alert_that_ranks_them():
 
 def test_a_change_too_small_in_any_one_channel_is_found_when_several_share_it():
     monitor, frame = trained(), future(days=12)
-    stated = monitor.process(frame[: day(1)]).results.groupby("channel").smallest_step.median()
-    frame = frame[day(1) :].iloc[1:]
-    sizes = 0.6 * stated.dropna()
+    per_degree = monitor.process(frame[: day(1)]).results.groupby("channel").thermal_coefficient
+    frame, sizes = frame[day(1) :].iloc[1:], 0.3 * per_degree.median().dropna()
     alone, shared = frame.copy(), frame.copy()
-    alone.loc[day(2) :, "joint_1"] += sizes["joint_1"]
-    shared.loc[day(2) :, sizes.index] += sizes * np.resize([1, -1, -1], len(sizes))
+    alone.loc[day(2) :, "joint_1"] += 0.5 * sizes["joint_1"]
+    shared.loc[day(2) :, sizes.index] += sizes
     assert Monitor.restore(monitor.snapshot()).process(alone).alerts == []
     [alert] = monitor.process(shared).alerts
-    assert len(alert.channels) >= 2
+    assert len(alert.channels) >= 3
+    assert "Too small in any one channel" in " ".join(alert.evidence)
 
 
 def test_a_joint_whose_thermal_movement_halves_is_reported_within_a_week():

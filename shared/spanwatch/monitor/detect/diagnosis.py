@@ -10,6 +10,7 @@ from spanwatch.monitor.predict.regression import Regression
 
 TRIED = 12  # onsets at a time
 CLEARER = 1.2  # times the evidence for a step or a drift, to call it a changed coefficient
+SEIZURE_ROWS = 500  # how far back earlier guesses at one may lie
 FEWEST_ROWS = 8  # a drift of fewer readings is a step
 
 
@@ -17,18 +18,28 @@ def diagnose(regression: Regression, shape: Shape, earliest: int) -> Interventio
     """`shape` is the alarm's. Nothing new began before the step `earliest`."""
     steps = regression.steps
     start = int(steps.searchsorted(earliest))
-    found = [_best_onset(regression, "step", start, len(steps) - 2)]
-    found.append(_best_onset(regression, "drift", start, len(steps) - FEWEST_ROWS))
+    found = [_best_onset(regression, "step", start, len(steps) - 2, regression.open)]
+    found.append(_best_onset(regression, "drift", start, len(steps) - FEWEST_ROWS, regression.open))
     evidence, best = max(found, key=lambda pair: pair[0])
-    # A seizure is often taken for a step until the weather has turned.
     if shape == "thermal_coefficient" or regression.open:
-        since = steps.searchsorted(max((each.onset for each in regression.open), default=FOREVER))
-        first, last = min(start, int(since) - FEWEST_ROWS), len(steps) - FEWEST_ROWS
-        clearness, seizure = _best_onset(regression, "thermal_coefficient", first, last)
-        if clearness > CLEARER * evidence:
-            size = regression.measure([*regression.open, seizure]).changes[-1].size
-            best = seizure if LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else best
+        return _seizure(regression, start, evidence) or best
     return best
+
+
+def _seizure(regression: Regression, start: int, rival: float) -> Intervention | None:
+    """A changed coefficient is often taken for a few drifts until the weather has turned."""
+    steps, lately = regression.steps, regression.steps[-SEIZURE_ROWS:][0]
+    guesses = [each for each in regression.open if each.shape == "drift" and each.onset >= lately]
+    known, squares = [each for each in regression.open if each not in guesses], rival**2
+    for count, guess in enumerate(guesses):
+        squares += regression.evidence([guess], known + guesses[:count])[0] ** 2
+    onsets = [each.onset for each in regression.open if each.onset >= lately]
+    first = min(start, int(steps.searchsorted(min(onsets, default=FOREVER))) - FEWEST_ROWS)
+    last = len(steps) - FEWEST_ROWS
+    evidence, seizure = _best_onset(regression, "thermal_coefficient", first, last, known)
+    size = regression.measure([*known, seizure]).changes[-1].size
+    is_clearer = evidence**2 > squares + (CLEARER**2 - 1) * rival**2
+    return seizure if is_clearer and LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else None
 
 
 def followed(regression: Regression, owner: str, known: list[Intervention]) -> list[Intervention]:
@@ -72,14 +83,14 @@ def as_found(regression: Regression, shape: Shape, onset: int) -> Intervention:
 
 
 def _best_onset(
-    regression: Regression, shape: Shape, first: int, last: int
+    regression: Regression, shape: Shape, first: int, last: int, known: list[Intervention]
 ) -> tuple[float, Intervention]:
     """Close in on it, between two rows. A change begins just after the last reading without it."""
     first, is_possible = max(min(first, last), 1), last >= max(first, 1) or shape == "step"
     while True:
         rows = np.unique(np.linspace(first, max(last, first), TRIED).round().astype(int))
         tried = [as_found(regression, shape, int(step) + 1) for step in regression.steps[rows - 1]]
-        evidence = regression.evidence(tried, regression.open)
+        evidence = regression.evidence(tried, known)
         best = int(evidence.argmax())
         if last - first < TRIED:
             return is_possible * float(evidence[best]), tried[best]

@@ -27,6 +27,7 @@ _POWERS = (11, 15, 6)  # for each shape
 CANDIDATES = 2 * sum(_POWERS)
 SHAPE_OF = np.repeat(range(len(SHAPES)), 2 * np.array(_POWERS))
 LASTING = 3  # readings in a row past the threshold, so that one outlier raises nothing
+PLAIN = 1.15  # a score that counts twice
 
 
 def horizon(grid: Grid) -> int:
@@ -142,6 +143,7 @@ def _advance(
         is_watched = alone.step >= tests[response, BY_DRIVERS].watched_from - 1
         if is_watched and smallest_step < np.inf:
             result.score = score if alone.weight else np.nan
+            smallest_step = np.sqrt(smallest_step**2 + 4 * alone.doubt)
             result.smallest_step = tests[response, 0].scale * smallest_step
             result.smallest_drift = tests[response, 0].scale * smallest_drift / 365.25
     return alarm
@@ -262,6 +264,6 @@ def _judge(test: Record, step: int, horizon: int, sensitivity: float) -> None:
         ):
             most, test.best = shown**2 * strictness / information, candidate
     test.score = np.sqrt(most) * sensitivity
-    test.beyond = test.beyond + 1 if test.score > 1 else 0
+    test.beyond = test.beyond + 1 + (test.score > PLAIN) if test.score > 1 else 0
     test.smallest_step = 1 / (np.sqrt(sharpest_step) * sensitivity)
     test.smallest_drift = 1 / (np.sqrt(sharpest_drift) * sensitivity)

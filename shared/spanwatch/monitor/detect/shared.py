@@ -16,8 +16,8 @@ from spanwatch.monitor.predict.pca import Pca
 from spanwatch.monitor.predict.training import BY_DRIVERS
 
 LEAST_CHANNELS = 3
-MOVED = 0.5  # of its own threshold: a channel that takes part
-MARGIN = 3.0  # times the limit that 1% of the past has passed
+MOVED = 0.45  # of its own threshold: a channel that takes part
+MARGIN = 4.0  # times the limit that 1% of the past has passed
 SAMPLES = 256
 
 

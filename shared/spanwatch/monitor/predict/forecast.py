@@ -126,7 +126,7 @@ def advance(
                 own.inputs[GAIN], own.inputs[TREES] = thermal, by_trees / 2 / model.scale
                 for place in range(COEFFICIENTS, len(own.mean)):
                     own.inputs[place] = _dot(features, view.loadings[place - COEFFICIENTS + 1])
-                kalman.predict(own, seen, step, thermal, doubt)
+                kalman.predict(own, seen, step, thermal, 0.0 if np.isnan(value) else doubt)
                 weight, lately = (seen.variance + own.floor) ** -2, 0.0
                 for term in range(QUICK_TERMS):
                     lately += own.mean[term]
@@ -147,7 +147,7 @@ def advance(
         result.expected = base + model.scale * expected / weights
         result.arima = model.scale * quick / weights
         result.ensemble = result.expected - model.scale * quick / weights
-        variance = model.scale**2 * variance / weights
+        variance = model.scale**2 * (variance / weights + doubt * np.isnan(value))
         result.half_width = half_width(state, variance)
         if inputs.thermometer_count:
             result.thermal_coefficient = inputs.per_degree * (1 + state.known[2] + alone.mean[GAIN])

@@ -60,6 +60,7 @@ def innovation_type(size: int) -> np.dtype:
         error=float,
         weight=float,  # 1 / variance, or less for an outlier; 0 if there was no reading
         thermal=float,
+        doubt=float,
         motion=float,
         activity=float,  # scales the noise; the quick terms' scale is `unrest`
         unrest=float,
@@ -107,7 +108,7 @@ def predict(model: Record, out: Record, step: int, thermal: float, doubt: float)
         predicted += model.inputs[row] * model.mean[row]
         variance += model.inputs[row] * pull
     out.step, out.gap, out.years, out.thermal = step, gap, model.years, thermal
-    out.predicted, out.variance, out.weight = predicted, variance, 0.0
+    out.predicted, out.variance, out.weight, out.doubt = predicted, variance, 0.0, doubt
 
 
 @vector_kernel
