@@ -94,7 +94,7 @@ def test_an_alert_that_lost_a_channel_to_an_edit_is_not_ended_by_the_others():
     monitor.with_site(Site.model_validate(settings))
     for each in (monitor, unedited):
         each.process(future(days=30)[day(6) :].iloc[1:])
-    assert (unedited.open_alerts, [a.channels for a in monitor.open_alerts]) == (
+    assert (unedited.open_alerts, [a.channels for a in monitor.open_alerts if not a.is_notice]) == (
         [],
         [alert.channels],
     )

@@ -395,7 +395,7 @@ def test_a_rebuild_finds_an_open_alert_again_and_follows_it_to_its_end(bridge, w
     )
     bridge.http.post("/api/v1/bridges/simulated/rebuild", json={"by": "Ops"})
     bridge.drain()
-    assert bridge.store.open_alerts() == before[-1:]
+    assert [each for each in bridge.store.open_alerts() if not each.is_notice] == before[-1:]
     send(bridge, hours(48, 24 * 9), 24)
     assert bridge.store.alert(before[-1].id).resolution == "the channels have returned"
     assert len(webhook.titles("duty")) == 2
@@ -430,7 +430,7 @@ def test_a_logger_within_its_stated_delay_is_no_fault_and_holds_up_no_alert(brid
 
 
 def test_what_the_late_readings_do_not_bear_out_is_withdrawn(bridge, webhook, monkeypatch):
-    north = hours(0, 10)[["joint_1", "strain_1", "temperature_1"]]
+    north = hours(0, 14)[["joint_1", "strain_1", "temperature_1"]]
     process = Monitor.process
 
     def misled(monitor, frame, **options):
@@ -444,8 +444,8 @@ def test_what_the_late_readings_do_not_bear_out_is_withdrawn(bridge, webhook, mo
         patch.setattr(Monitor, "process", misled)
         send(bridge, north, rows=1)
     [alert] = bridge.store.open_alerts()
-    send(bridge, hours(0, 10).drop(columns=north.columns), rows=10)
-    send(bridge, hours(10, 30))
+    send(bridge, hours(0, 14).drop(columns=north.columns), rows=14)
+    send(bridge, hours(14, 34))
     assert bridge.store.alert(alert.id).resolution == "withdrawn"
     assert webhook.titles("duty")[-1].startswith("Withdrawn: ")
     assert "they do not bear it out" in webhook.received[-1][1]["message"]

@@ -26,6 +26,7 @@ SUDDEN = (0.15, 0.05, 0.05)  # the power of SETTLED_HOURS / age: quick errors ha
 SETTLED_HOURS = 14 * 24
 CHANCES, CHANCES_POWER = 16, 0.2  # an age that fits the record more often than this has more tries
 USUAL_PEAK = 2.0  # in standard errors; an age whose past peaks were higher is held to those
+CROWD_POWER = 0.22  # of responses / 16: a large site has more tries, and holds less in its filters
 YOUNG_DAYS = 5.0  # the threshold is doubled for a record this short
 LEAST_READINGS = 4  # that a change must last
 LEAST_COEFFICIENT_CHANGE = 0.2  # as a share

@@ -143,7 +143,7 @@ def _advance(
         is_watched = alone.step >= tests[response, BY_DRIVERS].watched_from - 1
         if is_watched and smallest_step < np.inf:
             result.score = score if alone.weight else np.nan
-            smallest_step = np.sqrt(smallest_step**2 + 4 * alone.doubt)
+            smallest_step = np.sqrt(smallest_step**2 + 4 * alone.doubt / sensitivity**2)
             result.smallest_step = tests[response, 0].scale * smallest_step
             result.smallest_drift = tests[response, 0].scale * smallest_drift / 365.25
     return alarm

@@ -30,7 +30,7 @@ def thresholds(span: int, grid: Grid, responses: int) -> np.ndarray:
     sudden = np.maximum(constants.SETTLED_HOURS / (ages * grid.hours), 1)
     # Sparse readings teach less in a day, and a large site's filters learn less from each.
     days = span * min(grid.hours, 4) / 24 / np.sqrt(max(responses / 8, 1))
-    crowd = np.sqrt(1 + 2 * np.log(max(responses / 16, 1)) / constants.THRESHOLD**2)
+    crowd = max(responses / 16, 1) ** constants.CROWD_POWER
     found = constants.THRESHOLD * crowd * (1 + constants.YOUNG_DAYS / days) * (1 + ages / span)
     found *= np.maximum(chances / constants.CHANCES, 1) ** constants.CHANCES_POWER
     by_shape = np.c_[constants.BY_SHAPE].T * sudden ** np.c_[constants.SUDDEN].T

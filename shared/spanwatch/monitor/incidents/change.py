@@ -61,10 +61,12 @@ class Change:
             return False
         moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
         now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)
+        if new.shape == "drift" and then > now and self.is_sure:
+            return new.onset <= until + grid.steps(constants.LONGEST_HOLD_HOURS)
         if new.shape == self.shape == "drift" and then > now:
             pace = new.size / self.peak * (until + 1 - self.onset)
             is_next = 2 * (new.onset - until) <= min(until - self.onset, new.found - new.onset)
-            return bool(is_next and (self.is_sure or pace < 2))
+            return bool(is_next and pace < 2)
         is_return = -0.5 < then < (now if self.is_sure else RETURNED)
         return bool(is_return or (self.is_sure and now < RETURNED and 0.5 < then < 1.5))
 
@@ -95,7 +97,8 @@ class Change:
         hold = grid.steps(constants.LONGEST_HOLD_HOURS, at_least=120)
         left, moved = np.divide([course[-1] @ sizes(own), self._moved(regression, grid)], self.peak)
         seems_back = moved < RETURNED and not has_seized
-        has_reversed = is_borne_out and left < RETURNED and abs(self.offset) < abs(self.peak)
+        is_near = min(abs(self.offset / self.peak), abs(moved)) < 1 if self.peak else False
+        has_reversed = is_borne_out and left < RETURNED and is_near
         if has_reversed:
             seems_back, hold = True, min(max(latest - self.onset, shortest), hold)
         elif not is_borne_out:
@@ -120,6 +123,9 @@ class Change:
         """By the first intervention that makes up much of the peak."""
         large = (each for each, part in zip(own, parts, strict=True) if part >= parts.max() / 2)
         lead = min(large, key=lambda each: each.onset, default=own[0])
+        drifted = parts @ [each.shape == "drift" for each in own]
+        if lead.shape == "step" and drifted > abs(peak) / 3:  # a step that has gone on growing
+            lead = lead._replace(shape="drift")
         if lead.shape != self.shape and "thermal_coefficient" in (lead.shape, self.shape):
             self.paged = self.paged and abs(peak)  # the two cannot be compared
         first_found = min(each.found for each in own)

@@ -78,6 +78,7 @@ class Incident:
         is_news = not told or told.severity != severity or self.has_doubled(scene)
         for change in self.changes:
             change.told = change.size
+            change.is_sure |= scene.severity(change) != "notice"
             if is_news or not change.paged:
                 change.paged = max(change.paged, abs(change.peak))
         return {"severity": severity}

@@ -128,7 +128,7 @@ def _move(model: Record, stride: int, activity: float, unrest: float, doubt: flo
             covariance[row, term] *= model.decay[term]
     for term in range(TERMS):
         variance = model.variances[term] * (unrest if term < QUICK_TERMS else activity)
-        variance += doubt if term == model.daily_term else 0.0
+        variance += doubt / 2 if term == model.daily_term else 0.0
         covariance[term, term] += variance * (1 - model.decay[term] ** 2)
     # The error of a guess comes and goes with the guess itself.
     covariance[model.daily_term, model.daily_term] += (np.sqrt(doubt) - np.sqrt(model.doubt)) ** 2

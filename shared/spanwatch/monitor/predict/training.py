@@ -42,7 +42,7 @@ def state_size(responses: int) -> int:
 def model_type(size: int) -> np.dtype:
     """One response. Its filters count in units of `scale` from `mean`, as do all marked *."""
     view = record(
-        fitted=bool,
+        fitted=int,  # a bool would leave padding, whose stray bytes would go into snapshots
         # The first row is the part that stays as fitted*; each other feeds one of the states.
         loadings=(np.float32, (size - COEFFICIENTS + 1, FEATURE_COUNT)),
         priors=(np.float32, FEATURE_COUNT),
