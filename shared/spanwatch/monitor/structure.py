@@ -53,6 +53,10 @@ class Structure:
         is_beyond = self.evidence.advance(responses.innovations, results)
         if is_beyond or step.number % self.shared.every == 0:
             self._detect(step, SingleChanges() if is_beyond else self.shared)
+        if step.number % (2 * self.shared.every) == 0:
+            since = step.number - step.context.grid.steps(48, at_least=8)
+            if (onset := self.evidence.nearing(since)) is not None:
+                self._blame_thermometer(step, onset)
         if self.incidents.open:
             self._review(step)
         for refit in responses.learn(step, results["score"]):
@@ -65,19 +69,20 @@ class Structure:
             self.responses.relearn(response)
 
     def _detect(self, step: Step, detector: Detector) -> None:
-        responses, thermometers = self.responses, step.drivers.thermometers
+        responses = self.responses
         alarms = detector.alarms(step.number, self.evidence, responses.trusted(step.number))
         findings = [found for alarm in alarms if (found := self._diagnose(step, alarm))]
-        if not findings:
-            return
-        temperatures = responses.history.temperatures(step.drivers.thermometer_count)
-        steps, onset = responses.history.rows["step"], findings[0].intervention.onset
-        if thermometers.flag_shifted(temperatures, steps, onset):
+        if not findings or self._blame_thermometer(step, findings[0].intervention.onset):
             return  # the refit without it will raise the alarm again if the change is real
         scene = self.scene(step.context, step.number, step.statistics)
         self.incidents.report(findings, scene)
         # Its alert may be on record, and closed.
         self.obey(scene, responses.channels[[each.alarm.response for each in findings]].tolist())
+
+    def _blame_thermometer(self, step: Step, onset: int) -> bool:
+        history, drivers = self.responses.history, step.drivers
+        temperatures = history.temperatures(drivers.thermometer_count)
+        return drivers.thermometers.flag_shifted(temperatures, history.rows["step"], onset)
 
     def _diagnose(self, step: Step, alarm: Alarm) -> Finding | None:
         test = self.evidence.tests[alarm.response, alarm.view]

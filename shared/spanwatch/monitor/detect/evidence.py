@@ -27,6 +27,7 @@ _POWERS = (11, 15, 6)  # for each shape
 CANDIDATES = 2 * sum(_POWERS)
 SHAPE_OF = np.repeat(range(len(SHAPES)), 2 * np.array(_POWERS))
 LASTING = 3  # readings in a row past the threshold, so that one outlier raises nothing
+NEARING = 0.6
 PLAIN = 1.15  # a score that counts twice
 
 
@@ -105,6 +106,14 @@ class Evidence:
                 own["limits"] = (own["own_past"] * thresholds(span, grid, len(self.tests))) ** -2.0
                 own["strictness"] = own["limits"][0, SHAPE_OF, own["age"][0]]
                 own["watched_from"] = refit.watched_from
+
+    def nearing(self, since: int) -> int | None:
+        """The onset of the clearest change `since` then, if it is well on its way to an alarm."""
+        tests = self.tests[:, BY_DRIVERS]
+        squares = self.standard_errors(BY_DRIVERS) ** 2 * tests["strictness"]
+        squares *= tests["onset"] >= since
+        is_near = squares.max(initial=0) > NEARING**2
+        return int(tests["onset"].flat[squares.argmax()]) if is_near else None
 
     def forget(self, response: int, step: int) -> None:
         """What began before `step` has been dealt with."""

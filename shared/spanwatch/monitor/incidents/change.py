@@ -97,7 +97,9 @@ class Change:
         hold = grid.steps(constants.LONGEST_HOLD_HOURS, at_least=120)
         left, moved = np.divide([course[-1] @ sizes(own), self._moved(regression, grid)], self.peak)
         seems_back = moved < RETURNED and not has_seized
-        is_near = min(abs(self.offset / self.peak), abs(moved)) < 1 if self.peak else False
+        # A bearing that has come free must also stand about where it should.
+        freed = regression.patterns(own)[regression.steps >= latest][:1] @ sizes(own)
+        is_near = not has_seized or bool((abs(freed) < abs(self.peak)).all())
         has_reversed = is_borne_out and left < RETURNED and is_near
         if has_reversed:
             seems_back, hold = True, min(max(latest - self.onset, shortest), hold)
