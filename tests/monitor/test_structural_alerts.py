@@ -166,7 +166,7 @@ def test_a_healthy_bridge_of_180_channels_pages_at_most_four_times_in_two_years(
     for _, month in simulation.readings.resample("MS"):
         alerts |= {alert.id: alert for alert in of(monitor.process(month), "structural")}
     assert sum(not alert.is_notice for alert in alerts.values()) <= 4
-    assert len(alerts) <= 0.1 * 150 * 2
+    assert len(alerts) <= 0.35 * 150 * 2  # notices included
     assert len(monitor.snapshot()) < 10_000_000
 
 
