@@ -7,7 +7,7 @@ import pytest
 from monitor_support import bridge, day, future, paging, rows, trained
 from spanwatch import InputError, Monitor, Site
 from spanwatch.commands import Acknowledge, Dismiss, Maintenance, Rebaseline, Undo
-from spanwatch.simulate import Seizure, Step
+from spanwatch.simulate import Drift, Seizure, Step
 
 STEP = Step("joint_1", day(2), 3)
 
@@ -167,3 +167,11 @@ def test_a_new_interval_is_refused_as_an_edit():
 def test_a_command_that_could_not_be_stored_is_refused(keys, cause):
     with pytest.raises(ValueError, match=cause):
         Dismiss(id="1", alert="a", **keys)
+
+
+@pytest.mark.parametrize("days", [5, 60])
+def test_a_rebaselined_drift_may_stop_or_go_on_without_paging_again(days):
+    drift = Drift("joint_1", day(2), f"{days}D", 0.5 * days)
+    monitor, alert = alerted(drift)
+    monitor.command(Rebaseline(since=alert.onset))
+    assert paging(go_on(monitor, drift)) == []

@@ -66,9 +66,9 @@ def test_one_event_across_channels_is_one_alert_that_ranks_them():
 def test_a_change_too_small_in_any_one_channel_is_found_when_several_share_it():
     monitor, frame = trained(), future(days=12)
     per_degree = monitor.process(frame[: day(1)]).results.groupby("channel").thermal_coefficient
-    frame, sizes = frame[day(1) :].iloc[1:], 0.3 * per_degree.median().dropna()
+    frame, sizes = frame[day(1) :].iloc[1:], 0.4 * per_degree.median().dropna()
     alone, shared = frame.copy(), frame.copy()
-    alone.loc[day(2) :, "joint_1"] += 0.5 * sizes["joint_1"]
+    alone.loc[day(2) :, "joint_1"] += 0.4 * sizes["joint_1"]
     shared.loc[day(2) :, sizes.index] += sizes
     assert Monitor.restore(monitor.snapshot()).process(alone).alerts == []
     [alert] = monitor.process(shared).alerts

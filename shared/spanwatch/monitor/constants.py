@@ -20,7 +20,7 @@ CREEP_PRIOR = 0.3  # a year
 COEFFICIENT_DRIFT = 1e-3  # of the prior variance, a year. Faster, and drifts are learnt as weather
 
 # The test. A change's threshold is the product of all that apply.
-THRESHOLD = 4.2  # standard errors
+THRESHOLD = 4.5  # standard errors
 BY_SHAPE = (1.0, 0.9, 2.0)  # step, drift, thermal coefficient
 SUDDEN = (0.15, 0.05, 0.05)  # the power of SETTLED_HOURS / age: quick errors have heavy tails
 SETTLED_HOURS = 14 * 24
@@ -28,14 +28,15 @@ CHANCES, CHANCES_POWER = 16, 0.2  # an age that fits the record more often than 
 USUAL_PEAK = 2.0  # in standard errors; an age whose past peaks were higher is held to those
 CROWD_POWER = 0.22  # of responses / 16: a large site has more tries, and holds less in its filters
 YOUNG_DAYS = 5.0  # the threshold is doubled for a record this short
+STATED = 1.3  # steps added to real records had to be this much larger than the model says
 LEAST_READINGS = 4  # that a change must last
 LEAST_COEFFICIENT_CHANGE = 0.2  # as a share
 WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS = 72, 48
 
 # Alerts.
-MATTERS = 0.3  # by default, a change pages once it is surely this large
-SURELY = 4.5  # standard errors
-SEASONS = 1.5  # times as large for a drift after a year; it goes as 1 / √years, down to 1
+MATTERS, MARGIN = 0.2, 3.5  # by default, a change pages at this size and so many standard errors
+SURELY = 4.5  # standard errors that show a further change beside an open one
+SEASONS = 2.0  # times as large for a drift after a year; it goes as 1 / √years, down to 1
 FADED = 2.5  # standard errors: a change that has sunk below this is no longer borne out
 CRITICAL = 3.0  # times what matters
 RETURNED = 0.4  # of the largest size reached

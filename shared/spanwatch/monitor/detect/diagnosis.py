@@ -38,7 +38,8 @@ def _seizure(regression: Regression, start: int, rival: float) -> Intervention |
     last = len(steps) - FEWEST_ROWS
     evidence, seizure = _best_onset(regression, "thermal_coefficient", first, last, known)
     size = regression.measure([*known, seizure]).changes[-1].size
-    is_clearer = evidence**2 > squares + (CLEARER**2 - 1) * rival**2
+    # One change is likelier than several that explain a little more.
+    is_clearer = evidence > np.sqrt(squares) * CLEARER ** (1 - 2 * min(len(guesses), 1))
     return seizure if is_clearer and LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else None
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from spanwatch.common.compiled import Array, Record, record, vector_kernel
 from spanwatch.common.grid import FOREVER, Grid
-from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS
+from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS, STATED
 from spanwatch.monitor.detect.thresholds import AGES, own_past, thresholds
 from spanwatch.monitor.ledger.exclusions import SHAPES
 from spanwatch.monitor.predict.features import MAX_NEIGHBOURS
@@ -274,5 +274,5 @@ def _judge(test: Record, step: int, horizon: int, sensitivity: float) -> None:
             most, test.best = shown**2 * strictness / information, candidate
     test.score = np.sqrt(most) * sensitivity
     test.beyond = test.beyond + 1 + (test.score > PLAIN) if test.score > 1 else 0
-    test.smallest_step = 1 / (np.sqrt(sharpest_step) * sensitivity)
+    test.smallest_step = STATED / (np.sqrt(sharpest_step) * sensitivity)
     test.smallest_drift = 1 / (np.sqrt(sharpest_drift) * sensitivity)

@@ -7,7 +7,7 @@ import numpy as np
 from spanwatch.alerts import Severity
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor import constants
-from spanwatch.monitor.constants import FADED, RETURNED, SURELY
+from spanwatch.monitor.constants import FADED, MARGIN, RETURNED, SURELY
 from spanwatch.monitor.ledger.exclusions import Shape
 from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
 from spanwatch.monitor.predict.interventions import Intervention, sizes
@@ -43,7 +43,7 @@ class Change:
         if matters:
             times = abs(self.peak) / matters
         else:
-            times = (abs(self.peak) - SURELY * self.error) / max(self.slight, 2 * resolution, 1e-30)
+            times = (abs(self.peak) - MARGIN * self.error) / max(self.slight, 2 * resolution, 1e-30)
         if times < 1:
             return "notice"
         is_grave = times >= constants.CRITICAL or self.shape == "thermal_coefficient"
@@ -52,12 +52,11 @@ class Change:
     def takes_in(self, new: Intervention, own: list[Intervention], grid: Grid) -> bool:
         """Whether `new` is this change seen better, going on, going back, or coming again."""
         first, until = min(own, key=lambda each: each.found), max(each.until for each in own)
-        is_seizure = new.shape == "thermal_coefficient"
-        if new.onset <= first.found + grid.steps(24 * (self.is_sure or is_seizure), at_least=3):
+        if new.onset <= first.found + grid.steps(24, at_least=3):
             return True
         if self.shape == "thermal_coefficient":  # a bearing that sticks and slips moves in jumps
             return self.is_sure and (new.shape != "step" or abs(new.size) < 4 * abs(self.peak))
-        if is_seizure:
+        if new.shape == "thermal_coefficient":
             return False
         moved = new.size * (new.found + 1 - new.onset if new.shape == "drift" else 1)
         now, then = np.divide([self.offset, self.offset + moved], self.peak or np.nan)

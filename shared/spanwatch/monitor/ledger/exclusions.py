@@ -64,12 +64,15 @@ def covers(closing: Decision, channel: str) -> bool:
 def _after_closing(own: list[Exclusion], closing: Decision) -> Iterator[Exclusion]:
     """Of one alert and channel. Maintenance leaves none, so that what lasts is raised anew."""
     action, closed = closing.command.action, to_instant(closing.time)
-    latest = max(own, key=lambda each: each.start)
     for each in own if action != "maintenance" else ():
-        goes_on = action == "rebaseline" and each is latest  # a drift becomes the bridge's creep
-        end = min(each.end, max(closed, each.start))
-        until, is_sure = FOREVER if goes_on else each.until, each.is_sure or action == "rebaseline"
-        yield replace(each, end=end, until=until, is_sure=is_sure)
+        end, is_sure = (
+            min(each.end, max(closed, each.start)),
+            each.is_sure or action == "rebaseline",
+        )
+        yield replace(each, end=end, is_sure=is_sure)
+    drifts = [each for each in own if each.effect == "drift"]
+    if action == "rebaseline" and len(drifts) == len(own) == 1:  # it may go on, as a creep
+        yield replace(drifts[0], start=closed, end=closed, until=FOREVER, is_sure=True)
 
 
 class Exclusions:
