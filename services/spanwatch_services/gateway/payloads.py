@@ -11,9 +11,9 @@ import pandas as pd
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions, stream_readings
 from spanwatch.formats.doubts import Doubted
-from spanwatch.formats.headings import is_time_name, roles
 from spanwatch.formats.json_records import START as JSON_START
 from spanwatch.formats.times import is_date
+from spanwatch.formats.vocabulary import is_time_name, roles
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed, Unusable, rejection
 from spanwatch_services.gateway.sizes import (

@@ -74,7 +74,8 @@ class BridgeState:
             return all(self.is_fresh(name, now) for name in formula.inputs)
         spacing = timedelta(seconds=self.status.spacing.get(channel, 0))
         allowed = 3 * max(self.site.bridge.interval, spacing)
-        if source := self.site.sources.get(self.site.channels[channel].source or ""):
+        source = self.site.sources.get(self.site.channels[channel].source or "")
+        if source and source.delay:
             allowed += source.delay
         return now - self.status.last_seen.get(channel, -np.inf) <= allowed.total_seconds()
 
@@ -93,5 +94,5 @@ class BridgeState:
 
 def longest_wait(site: Site) -> float:
     """Seconds for which a step may stay open."""
-    delays = [source.delay for source in site.sources.values()]
+    delays = [source.delay for source in site.sources.values() if source.delay]
     return (max([timedelta(days=2), *delays]) + 3 * site.bridge.interval).total_seconds()

@@ -7,7 +7,15 @@ order of time, and `merge` makes frames of them. `reader` joins these steps and 
 
 from spanwatch.formats.files import File
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.reader import read_readings, stream_readings
+from spanwatch.formats.reader import read_readings, stream_readings, stream_tables
 from spanwatch.formats.stream import Readings, Stream
 
-__all__ = ["File", "ReadOptions", "Readings", "Stream", "read_readings", "stream_readings"]
+__all__ = [
+    "File",
+    "ReadOptions",
+    "Readings",
+    "Stream",
+    "read_readings",
+    "stream_readings",
+    "stream_tables",
+]

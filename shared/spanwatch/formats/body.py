@@ -9,7 +9,7 @@ from pyarrow import csv
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats.cell_types import CellTypes
-from spanwatch.formats.layout import Layout, shape, split_line
+from spanwatch.formats.headings import Headings, shape, split_line
 from spanwatch.formats.options import MAX_CELLS
 from spanwatch.formats.table import Column, Table, check_shape, quote
 from spanwatch.formats.text import MAX_LINE, count_of, line_start
@@ -19,7 +19,7 @@ MAX_ODD_LINES = 100_000
 _WORTH_THREADS = 4_000_000  # bytes
 
 
-def read_body(name: str, text: str, layout: Layout) -> Table:
+def read_body(name: str, text: str, layout: Headings) -> Table:
     """A whole table, with its cells as text."""
     body = Body(name, layout)
     table = body.read(text[line_start(text, layout.skip) :])
@@ -33,7 +33,7 @@ class Body:
     def __init__(
         self,
         name: str,
-        layout: Layout,
+        layout: Headings,
         lines_above: int = 0,
         types: CellTypes | None = None,
         most_cells: int = MAX_CELLS,

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import pyarrow.compute as pc
 
-from spanwatch.formats.headings import roles
 from spanwatch.formats.table import Cells, Column, Table, matches
 from spanwatch.formats.units import fold
+from spanwatch.formats.vocabulary import roles
 
 
 def join_date(table: Table) -> list[Column]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from spanwatch.common.errors import InputError
 from spanwatch.formats.body import Body
 from spanwatch.formats.files import Source
-from spanwatch.formats.layout import Layout, split_line
+from spanwatch.formats.headings import Headings, split_line
 from spanwatch.formats.numbers import decimal_mark, read_numbers
 from spanwatch.formats.options import DecimalMark, ReadOptions
 from spanwatch.formats.table import Column, Table, matches
@@ -56,7 +56,7 @@ def _groups(
         yield group
 
 
-def _read_header(name: str, lines: list[str]) -> tuple[Layout, list[str], int]:
+def _read_header(name: str, lines: list[str]) -> tuple[Headings, list[str], int]:
     """The layout, each channel's start, and the line that gives the starts."""
     code = re.search(r"^SEPARATOR: *(\d\d?)\b", "\n".join(lines), re.MULTILINE)
     blank = [index for index, line in enumerate(lines) if not line]
@@ -69,7 +69,7 @@ def _read_header(name: str, lines: list[str]) -> tuple[Layout, list[str], int]:
     if skip == len(lines):
         raise InputError(f"{name}: it has no readings")
     names = [re.sub(r" CH=\d+$", "", heading) for heading in names]
-    layout = Layout(separator, names, units, skip, len(split_line(lines[skip], separator)))
+    layout = Headings(separator, names, units, skip, len(split_line(lines[skip], separator)))
     starts = [cell.partition("=")[2] for cell in split_line(lines[start], separator)]
     return layout, starts, start + 1
 

@@ -9,10 +9,10 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from spanwatch.formats.headings import has_role
-from spanwatch.formats.layout import Layout
+from spanwatch.formats.headings import Headings, shape
 from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.times import is_date
+from spanwatch.formats.vocabulary import has_role
 
 # These match a column's cells, each followed by a line end.
 _NUMBERS = re.compile(r"(?:[-+\d.,e'’ \n]++|nan|inf|n/?a|null|#n/a)*+", re.IGNORECASE)
@@ -34,9 +34,10 @@ class CellTypes:
     missing: ClassVar = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 
 
-def guess_types(layout: Layout, decimal: DecimalMark | None) -> CellTypes:
+def guess_types(layout: Headings, decimal: DecimalMark | None) -> CellTypes:
     times, numbers = {}, {}
-    for index, cells in enumerate(zip(*layout.rows, strict=True)):
+    rows = [row for row in layout.head[layout.skip :] if len(row) == layout.width and shape(row)]
+    for index, cells in enumerate(zip(*rows, strict=True)):
         joined = "\n".join(cells) + "\n"
         if is_date(cells[0]):
             if kind := next(

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from spanwatch.formats.autumn import RepeatedHour
 from spanwatch.formats.block import Block
-from spanwatch.formats.headings import is_counter, is_value, roles
 from spanwatch.formats.names import Namer
 from spanwatch.formats.numbers import decimal_mark, read_matrix, read_numbers
 from spanwatch.formats.options import DecimalMark, ReadOptions
@@ -18,6 +17,7 @@ from spanwatch.formats.table import Column, Table, check_shape, composed, matche
 from spanwatch.formats.time_column import side_by_side, take_time_column
 from spanwatch.formats.times import read_times
 from spanwatch.formats.units import fold, split_unit
+from spanwatch.formats.vocabulary import is_counter, is_value, roles
 from spanwatch.formats.zones import table_zone, to_utc, zone_named
 
 

@@ -9,12 +9,13 @@ import pyarrow as pa
 from spanwatch.formats.body import Body
 from spanwatch.formats.cell_types import guess_types
 from spanwatch.formats.files import Source
-from spanwatch.formats.headings import is_time_name
-from spanwatch.formats.layout import Layout, find_layout, is_toa5, shape, split_line
+from spanwatch.formats.headings import Headings, shape, split_line
+from spanwatch.formats.layout import find_layout, is_toa5
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.spaced import as_tabs, is_spaced
 from spanwatch.formats.table import Column, Table
 from spanwatch.formats.text import HEAD_LINES, line_start, text_pieces, unwrap_cells
+from spanwatch.formats.vocabulary import is_time_name
 
 _HOBO_HEADING = re.compile(
     r"(?P<what>[^,(]+)(?:, (?P<unit>[^(]+))? \(LGR S/N: (?P<logger>\w+)"
@@ -73,7 +74,7 @@ def last_headings(name: str, text: str) -> str | None:
     return rest[: line_start(rest, found.skip)] if found else rest
 
 
-def _sections(first: str, later: Iterator[str], layout: Layout) -> Iterator[tuple[str, bool]]:
+def _sections(first: str, later: Iterator[str], layout: Headings) -> Iterator[tuple[str, bool]]:
     """The pieces, cut again above each row of headings, and whether a table ends with each."""
     for number, text in enumerate(chain([first], later)):
         starts = [0, *_repeated_headings(text, layout, 0 if number else layout.skip)]
@@ -83,7 +84,7 @@ def _sections(first: str, later: Iterator[str], layout: Layout) -> Iterator[tupl
     yield "", True
 
 
-def _repeated_headings(text: str, layout: Layout, skip: int) -> Iterator[int]:
+def _repeated_headings(text: str, layout: Headings, skip: int) -> Iterator[int]:
     """Where each line that names the time column starts, below the first `skip` lines."""
     heading = next(filter(is_time_name, layout.names), None) or max(layout.names, key=len)
     position = line_start(text, skip)

@@ -12,7 +12,7 @@ from typing import Any
 from spanwatch.common.errors import InputError
 from spanwatch.formats.delimited import tables_in
 from spanwatch.formats.files import File, Source
-from spanwatch.formats.layout import NoTableError
+from spanwatch.formats.headings import NoTableError
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import Table, quote
 

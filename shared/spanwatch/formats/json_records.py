@@ -12,10 +12,10 @@ import pyarrow.json
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source
-from spanwatch.formats.headings import has_role
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import MAX_COLUMNS, Cells, Column, Table, check_shape, quote
 from spanwatch.formats.text import text_pieces
+from spanwatch.formats.vocabulary import has_role
 
 MAX_LIST_BYTES = 200_000_000  # a list is read whole
 

@@ -1,12 +1,13 @@
 """What a user can say about files that do not say it themselves."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
+from spanwatch.site.layout import DateOrder, DecimalMark, Layout
 from spanwatch.site.schema import Bridge
 
-DateOrder = Literal["day-first", "month-first", "year-first"]
-DecimalMark = Literal["point", "comma"]
+__all__ = ["MAX_CELLS", "DateOrder", "DecimalMark", "ReadOptions"]
+
 MAX_CELLS = 250_000_000  # rows × columns held in memory at once; 2 GB as numbers
 
 
@@ -22,6 +23,7 @@ class ReadOptions:
     # contradicted units and the hour that spring skips.
     lenient: bool = False
     most_cells: int = MAX_CELLS  # of text or JSON
+    layout: Layout | None = None  # of every file, in place of those of the site's sources
 
     def with_defaults_of(self, bridge: Bridge) -> Self:
         return replace(

@@ -88,11 +88,31 @@ def stream_readings(
                 notes.append(f"{_name(file)}: {_EMPTY}")
             if progress:
                 progress(done + 1)
-        if not shelf.channels():
-            names = ", ".join(map(_name, inputs[:3])) or "no files"
-            notes += shelf.remark_notes()
-            raise InputError(f"{names}: {_why_empty(namer, notes)}")
-        yield Stream(shelf, namer, notes, options)
+        names = ", ".join(map(_name, inputs[:3])) or "no files"
+        yield _stream(names, shelf, namer, notes, options)
+
+
+@contextmanager
+def stream_tables(
+    name: str, tables: Iterable[Table], site: Site | None = None, options: ReadOptions | None = None
+) -> Iterator[Stream]:
+    """As `stream_readings`, for a message that is already tables of cells with headings."""
+    notes: list[str] = []
+    options = options or ReadOptions()
+    options = options.with_defaults_of(site.bridge) if site else options
+    namer = Namer(site)
+    with closing(Shelf()) as shelf:
+        for block in read_blocks(tables, Habits(options), namer, notes):
+            shelf.put(block)
+        yield _stream(name, shelf, namer, notes, options)
+
+
+def _stream(
+    name: str, shelf: Shelf, namer: Namer, notes: list[str], options: ReadOptions
+) -> Stream:
+    if not shelf.channels():
+        raise InputError(f"{name}: {_why_empty(namer, notes + shelf.remark_notes())}")
+    return Stream(shelf, namer, notes, options)
 
 
 def _tables(

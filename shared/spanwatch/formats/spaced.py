@@ -2,9 +2,10 @@
 
 import re
 
-from spanwatch.formats.headings import TIME_WORD
-from spanwatch.formats.layout import SEPARATORS, is_time_heading, shape, split_line
+from spanwatch.formats.headings import SEPARATORS, shape, split_line
+from spanwatch.formats.layout import is_time_heading
 from spanwatch.formats.text import head_lines
+from spanwatch.formats.vocabulary import TIME_WORD
 
 # Gaps that do not end a cell: those in a time, before a heading's unit, or in "Date Time".
 _WITHIN_CELL = re.compile(

@@ -11,12 +11,12 @@ import pandas as pd
 
 from spanwatch.formats.columns import Habits, key_columns, recur
 from spanwatch.formats.dates import choose_order, is_order_open, needs_order
-from spanwatch.formats.headings import has_role
 from spanwatch.formats.numbers import evident_mark
 from spanwatch.formats.options import DateOrder, ReadOptions
 from spanwatch.formats.table import Column, Table
 from spanwatch.formats.time_column import side_by_side, take_time_column
 from spanwatch.formats.times import written_dates
+from spanwatch.formats.vocabulary import has_role
 
 _MOST_TIMES = 1_000_000
 

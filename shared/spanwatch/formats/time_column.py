@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spanwatch.formats.calendar_columns import join_clock, join_date
-from spanwatch.formats.headings import is_time_name, roles
 from spanwatch.formats.table import Column, Table, listing, matches, quote
 from spanwatch.formats.times import CLOCK, is_date
+from spanwatch.formats.vocabulary import is_time_name, roles
 
 _CLOCK = re.compile(CLOCK, re.IGNORECASE)
 _ZONE = re.compile(r"[A-Z]{2,4}[TZ]|(?:UTC|GMT)?[+-]\d\d:?\d\d|UTC")

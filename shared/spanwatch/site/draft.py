@@ -85,14 +85,16 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
         f"timezone = {_string(options.timezone or 'UTC')}  # of times that carry none",
         f'interval = "{interval}"',
     ]
-    if options.date_order in ("day-first", "month-first"):
+    if options.date_order:
         lines.append(f'date_order = "{options.date_order}"')
     lines += ["", "[channels]"]
     groups: dict[tuple[Kind, str], list[str]] = {}
     for channel, (kind, reason) in kinds.items():
         key = channel if re.fullmatch(r"[\w-]+", channel, re.ASCII) else _string(channel)
         unit = f", unit = {_string(units[channel])}" if channel in units else ""
-        lines.append(f'{key} = {{ kind = "{kind}"{unit} }}')
+        is_direction = kind == "wind" and (units.get(channel) == "°" or "dir" in channel.lower())
+        aggregate = ', aggregate = "direction"' if is_direction else ""
+        lines.append(f'{key} = {{ kind = "{kind}"{unit}{aggregate} }}')
         groups.setdefault((kind, reason), []).append(channel)
 
     guesses = [f"The analysis step is {interval}, from how often the readings come."]

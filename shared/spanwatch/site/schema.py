@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from spanwatch.commands import Command
 from spanwatch.common.settings import Duration, Period, Settings, parse_zone
 from spanwatch.site.formula import Formula
+from spanwatch.site.layout import DateOrder, Layout
 
 MAX_CHANNELS = 5000
 MAX_SPLITS = 31  # of one tree
@@ -19,7 +20,7 @@ Response = Literal[
     "displacement", "strain", "tilt", "crack", "frequency", "force", "acceleration", "other"
 ]
 Kind = Literal[Driver, Response, "health"]
-Aggregate = Literal["mean", "rms", "peak", "range"]
+Aggregate = Literal["mean", "rms", "peak", "range", "direction"]  # the last is a circular mean
 DRIVERS: tuple[str, ...] = get_args(Driver)
 RESPONSES: tuple[str, ...] = get_args(Response)
 
@@ -31,7 +32,7 @@ class Bridge(Settings):
     interval: Duration = Field(
         default=timedelta(minutes=10), ge=timedelta(seconds=1), le=timedelta(days=31)
     )
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
     sensitivity: float = Field(default=1.0, ge=0.25, le=4)  # divides every structural threshold
 
     @field_validator("timezone")
@@ -109,7 +110,8 @@ class Channel(Settings):
 
 
 class Source(Settings):
-    delay: Duration  # how far it may lag before it is overdue
+    delay: Duration | None = None  # how far it may lag before it is overdue
+    layout: Layout | None = None  # of its files and messages
 
 
 class Event(Period):
@@ -151,7 +153,8 @@ class Site(Settings):
         for number, command in enumerate(self.commands, 1):
             if command.at is None and command.action not in ("rebaseline", "maintenance"):
                 raise ValueError(f"commands no. {number}: give the time of this command as `at`")
-        if idle := self.sources.keys() - {channel.source for channel in self.channels.values()}:
+        timed = {name for name, each in self.sources.items() if each.delay or not each.layout}
+        if idle := timed - {channel.source for channel in self.channels.values()}:
             raise ValueError(f"sources.{min(idle)}: no channel names this source")
         return self
 

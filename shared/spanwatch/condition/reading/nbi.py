@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.condition.reading.headings import simplify
-from spanwatch.formats.layout import split_line
+from spanwatch.formats.headings import split_line
 
 DATE_HEADING = "DATE_OF_INSPECT_090"
 QUANTITIES = {

@@ -1,6 +1,5 @@
 """Find the tables of inspections in a file: each starts at the row that names the bridge column."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from spanwatch.condition.reading.headings import Columns, find_named
 from spanwatch.formats import File, ReadOptions, excel, parquet
 from spanwatch.formats.body import read_body
 from spanwatch.formats.files import unpack
-from spanwatch.formats.layout import SEPARATORS, Layout, NoTableError, split_line
+from spanwatch.formats.headings import Headings, NoTableError, find_headings
 from spanwatch.formats.table import Table, listing, quote
 from spanwatch.formats.text import head_lines, unwrap_cells
 
@@ -51,20 +50,14 @@ def _delimited(name: str, text: str, bridge: str) -> Table:
     return read_body(name, text, layout)
 
 
-def _find_layout(name: str, text: str, bridge: str) -> Layout:
-    lines = head_lines(name, text)
-    rows = [
-        (split_line(line, mark), mark, n) for n, line in enumerate(lines) for mark in SEPARATORS
-    ]
-    rows.sort(key=lambda row: -sum(map(bool, row[0])))  # a title has fewer cells than the headings
-    headed = [row for row in rows if sum(map(bool, row[0])) > 1 and find_named(bridge, row[0])]
-    if not headed:
-        seen = f" among {listing(rows[0][0])}" if rows else "; the file is empty"
+def _find_layout(name: str, text: str, bridge: str) -> Headings:
+    found = find_headings(name, text, lambda row: bool(find_named(bridge, row)))
+    if not found.is_recognised:
+        seen = (
+            f" among {listing(found.names or found.head[0])}"
+            if found.head
+            else "; the file is empty"
+        )
         wanted = "of bridge ids" if bridge == "bridge" else quote(bridge)
         raise NoTableError(f"{name}: found no column {wanted}{seen}. Name it with --bridge")
-    # Rows of data may hold a word such as "Bridge" too, so take the first that is nearly full.
-    full = [row for row in headed if 2 * sum(map(bool, row[0])) > sum(map(bool, headed[0][0]))]
-    names, separator, line = min(full, key=lambda row: row[2])
-    below = Counter(len(cells) for cells, mark, n in rows if mark == separator and n > line)
-    width = max((each for each in below if each > 1), key=below.__getitem__, default=len(names))
-    return Layout(separator, names, [], line + 1, width)
+    return found

@@ -49,7 +49,7 @@ class Joiner:
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
         sources = np.array([(NEVER, usual_delay)] * len(numbers), _SOURCE)
         for source, settings in site.sources.items():
-            if (source, None) in numbers:
+            if settings.delay and (source, None) in numbers:
                 delay = -(-nanoseconds(settings.delay) // grid.interval)
                 sources["delay"][numbers[source, None]] = delay
         rows = [

@@ -12,7 +12,7 @@ from itertools import islice
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File, excel
 from spanwatch.formats.files import unpack
-from spanwatch.formats.layout import SEPARATORS
+from spanwatch.formats.headings import SEPARATORS
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.text import HEAD_LINES
 from spanwatch.rating.text import MAX_CHARACTERS
