@@ -40,7 +40,8 @@ def test_z24_published_to_kafka_notifies_of_its_damage_and_is_recorded(shared, b
             system.publish("inspections", None, [listed])
 
             replayed = Monitor(site).process(frame)
-            damage = [a for a in replayed.alerts if a.category == "structural" and not a.cleared]
+            paging = [a for a in replayed.alerts if a.category == "structural" and not a.is_notice]
+            damage = [alert for alert in paging if not alert.cleared]
             assert any(f"{alert.raised:%F}".startswith(DAMAGED) for alert in damage)
 
             def told():
@@ -61,4 +62,4 @@ def test_z24_published_to_kafka_notifies_of_its_damage_and_is_recorded(shared, b
             console = services["console"].http
             eventually(lambda: inspections["bridge"].iloc[0] in console.get("/condition").text)
             eventually(lambda: KAFKA_ONLY.isdisjoint(without_data(prometheus, influx, "z24", "f1")))
-            assert told() == firing  # the alerts that came and went in its history told no one
+            assert told() == firing  # notices, and alerts that came and went, told no one
