@@ -33,7 +33,7 @@ def plan(
     rows = pd.concat(
         [_plan_batch(part, policy, now) for part in model.batches()], ignore_index=True
     )
-    in_service = _in_service(model, policy, now)
+    in_service = is_in_service(model, policy, now)
     for name in ("consequence", "cost"):
         if isinstance(column := getattr(policy, name), str) and rows[name].isna().all():
             raise InputError(f"column {quote(column)} holds no numbers for the {name}")
@@ -61,11 +61,11 @@ def network_mix(
     years = np.arange(policy.years + 1)
     totals: dict[tuple[str, str], np.ndarray] = {}
     for part in model.batches():
-        in_service = _in_service(part, policy, now)
+        in_service = is_in_service(part, policy, now)
         for component in components or part.outlooks:
             outlook = part.outlooks[component]
             for scenario in get_args(Scenario):
-                chances = _from_now(part, now, policy.years, scenario, component)
+                chances = from_now(part, now, policy.years, scenario, component)
                 total = probabilities(chances[in_service[outlook.bridge]]).sum(0, dtype=float)
                 totals[component, scenario] = totals.get((component, scenario), 0) + total
     index = pd.MultiIndex.from_product([list(now.year + years), list(states)])
@@ -84,15 +84,15 @@ def condition_counts(mix: pd.DataFrame, scale: Scale) -> pd.DataFrame:
 
 def _plan_batch(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> pd.DataFrame:
     scale, outlook = model.scale, model.outlooks[OVERALL]
-    poor = _from_now(model, now, policy.years, NO_REPAIRS)[..., scale.poor]
-    maintained = _from_now(model, now, policy.years, AS_MAINTAINED)
+    poor = from_now(model, now, policy.years, NO_REPAIRS)[..., scale.poor]
+    maintained = from_now(model, now, policy.years, AS_MAINTAINED)
     life_curve = model.cumulative(_LIFE_GRID, NO_REPAIRS)[..., scale.poor]
     elapsed = _years_since(model, now)
     life = {
         name: (_first_reaching(life_curve, _LIFE_GRID, share) - elapsed).clip(0)
         for name, share in {"life_low": 0.1, "life_median": 0.5, "life_high": 0.9}.items()
     }
-    cost = _amounts(model, policy.cost, np.nan)
+    cost = bridge_amounts(model, policy.cost, np.nan)
     consequence = policy.cost if policy.consequence is None else policy.consequence
     return pd.DataFrame(
         {
@@ -105,7 +105,7 @@ def _plan_batch(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> pd.
             "chance_poor": poor[:, -1].astype(float),
             "chance_poor_as_maintained": maintained[:, -1, scale.poor].astype(float),
             **life,
-            "consequence": _amounts(model, consequence, 1.0),
+            "consequence": bridge_amounts(model, consequence, 1.0),
             "cost": cost,
             "expected_cost": _expected_cost(model, policy, cost, poor, maintained),
             **_inspection_dates(model, policy),
@@ -149,7 +149,7 @@ def _inspection_dates(model: ConditionModel, policy: Policy) -> dict[str, np.nda
     }
 
 
-def _from_now(
+def from_now(
     model: ConditionModel,
     now: pd.Timestamp,
     years: int,
@@ -177,7 +177,7 @@ def _years_since(model: ConditionModel, now: pd.Timestamp) -> np.ndarray:
     return ((now - model.bridges["date"]).dt.days.to_numpy() / 365.25).clip(0)
 
 
-def _in_service(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> np.ndarray:
+def is_in_service(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> np.ndarray:
     return _years_since(model, now) <= (policy.retired_after or np.inf)
 
 
@@ -188,7 +188,7 @@ def _months_after(dates: pd.Series, months: np.ndarray) -> np.ndarray:
     return later
 
 
-def _amounts(model: ConditionModel, source: str | float | None, default: float) -> np.ndarray:
+def bridge_amounts(model: ConditionModel, source: str | float | None, default: float) -> np.ndarray:
     if not isinstance(source, str):
         amounts = np.full(len(model.bridges), default if source is None else source, float)
     elif source in model.bridges:
