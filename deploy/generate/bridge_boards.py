@@ -178,6 +178,12 @@ COMPONENTS = board(
 ).annotation(marks("Alerts", _alerts_where(_BRIDGE)))
 
 _FAULTY = "status !~ /^(ok|learning|maintenance|missing)$/"
+# InfluxDB has no count of a dead sensor's values, so 0 is filled in wherever there are steps.
+_COMPLETENESS = (
+    "SELECT filled / steps FROM (SELECT count(value) AS filled, count(status) AS steps "
+    f"FROM {STEPS} WHERE {_BRIDGE} AND $timeFilter GROUP BY time($__interval), channel fill(0)) "
+    "WHERE steps > 0 AND $timeFilter GROUP BY channel"
+)
 _UNUSED = f"sum by (reason) (increase({metrics.UNUSED.name}{_OWN}[1h]))"
 SENSORS = board(
     "sensors",
@@ -197,7 +203,7 @@ SENSORS = board(
             *("channel", "steps"),
             width=12,
         ),
-        _by_channel("Share of steps with a value", "count(value) / count(status)").unit(
+        chart("Share of steps with a value", Query(_COMPLETENESS, "$tag_channel")).unit(
             "percentunit"
         ),
         chart(

@@ -25,8 +25,21 @@ DRAINING_SECONDS = 20
 RECORD_OVERHEAD = 1000  # bytes that Faust and we hold for each record, beyond its value
 
 
+class _CommittedOnly(aiokafka.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: aiokafka.Transport) -> Any:
+        """Faust leaves out aborted records only if it is told that it writes transactions too."""
+        self.consumer.in_transaction = True
+        try:
+            return super()._create_worker_consumer(transport)
+        finally:
+            self.consumer.in_transaction = False
+
+
 class _Consumer(aiokafka.Consumer):
     logger = aiokafka.logger
+
+    def _new_consumer_thread(self) -> _CommittedOnly:
+        return _CommittedOnly(self, loop=self.loop, beacon=self.beacon)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it fetched in a rebalance, but goes back only where it has committed."""

@@ -23,6 +23,7 @@ from kafka.partitioner import murmur2
 
 from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.config import Kafka
+from spanwatch_services.runtime.kafka.aborted import AbortedTails
 from spanwatch_services.runtime.log import Unavailable
 
 Topic = Literal[
@@ -37,6 +38,8 @@ CONSUMED: dict[Group, tuple[Topic, ...]] = {
     "condition": ("inspections",),
     "console": ("outputs", "alerts"),
 }
+PUBLISHED: tuple[Topic, ...] = ("sensors", "temperatures", "inspections")  # by other programs
+ISOLATION = "read_committed"
 _BY_BRIDGE: tuple[Topic, ...] = ("sensors", "temperatures", "log", "outputs", "alerts")
 MAX_MESSAGE = 8_000_000  # bytes
 IN_TRANSIT = timedelta(days=30)  # the retention of topics that are stored elsewhere once read
@@ -72,6 +75,7 @@ class Cluster:
         log.setLevel(logging.WARNING)
         self._admin: KafkaAdminClient | None = None
         self._producer: KafkaProducer | None = None
+        self._aborted = AbortedTails(self.reader)
 
     def name(self, part: Topic | Group) -> str:
         return f"{self.settings.prefix}.{part}"
@@ -127,13 +131,16 @@ class Cluster:
                 for partition in topic["partitions"]
             ]
             first, end = (
-                self._admin.list_partition_offsets(dict.fromkeys(partitions, which))
+                self._admin.list_partition_offsets(dict.fromkeys(partitions, which), ISOLATION)
                 for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
             )
-        found = {}
-        for each in partitions:
-            done = max(first[each].offset, committed[each].offset if each in committed else 0)
-            found[each] = Progress(done, max(end[each].offset - done, 0))
+            found, published = {}, set(map(self.name, PUBLISHED))
+            for each in partitions:
+                done = max(first[each].offset, committed[each].offset if each in committed else 0)
+                lag = max(end[each].offset - done, 0)
+                if each.topic in published:
+                    lag = self._aborted.lag(group, each, done, end[each].offset)
+                found[each] = Progress(done, lag)
         return found
 
     def start_level_with(self, group: Group, other: Group) -> None:
@@ -160,7 +167,10 @@ class Cluster:
     def reader(self) -> KafkaConsumer:
         """For going back in a partition; it belongs to no group."""
         return KafkaConsumer(
-            **self._options(), auto_offset_reset="earliest", max_poll_records=10_000
+            **self._options(),
+            auto_offset_reset="earliest",
+            max_poll_records=10_000,
+            isolation_level=ISOLATION,
         )
 
     def close(self) -> None:
@@ -180,7 +190,7 @@ class Cluster:
 
     def _topics(self) -> dict[str, dict[str, str]]:
         """Each with its own settings."""
-        passing: tuple[Topic, ...] = ("sensors", "temperatures", "inspections", "outputs")
+        passing: tuple[Topic, ...] = (*PUBLISHED, "outputs")
         kept: tuple[Topic, ...] = ("log", "dead-letters")
         # The last word of each author on each bridge stays for good.
         compacted = {
