@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.grid import FOREVER
-from spanwatch.monitor.constants import FADED
+from spanwatch.monitor.constants import FADED, SHORTEST_HOLD_HOURS
 from spanwatch.monitor.detect.detector import Alarm
 from spanwatch.monitor.detect.diagnosis import followed, joined
 from spanwatch.monitor.incidents import explain
@@ -136,7 +136,10 @@ class Incidents:
             if own and change.takes_in(new, own, scene.context.grid):
                 return incident, change
         for incident in self.open:
-            doubt = max(3, (scene.step - new.onset) // 2, (incident.raised - incident.onset) // 2)
+            # A change found long after an alert would be lost in it, however near their onsets.
+            lead = incident.raised - incident.onset
+            age = min(scene.step - new.onset, lead + scene.context.grid.steps(SHORTEST_HOLD_HOURS))
+            doubt = max(3, age // 2, lead // 2)
             named = [change.response for change in (*incident.changes, *incident.set_aside)]
             if alarm.response not in named and abs(new.onset - incident.onset) <= doubt:
                 break
