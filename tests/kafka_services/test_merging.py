@@ -165,7 +165,6 @@ def test_a_time_may_be_iso_or_seconds_or_milliseconds(moment):
         ({"values": {"joint": True}}, "values, joint: give a number"),
         ({"values": {"jiont": 1}}, 'none of its channels, such as "jiont"'),
         ({"version": 2}, "version: Input should be 1"),
-        ({"joint": 1}, "joint: unknown key"),
     ],
 )
 def test_a_malformed_message_is_refused_with_its_cause(change, cause):

@@ -225,9 +225,11 @@ class _Hook(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def mosquitto(folder, port):
+def mosquitto(folder, port, more=""):
     settings = folder / "mosquitto.conf"
-    settings.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n")
+    settings.write_text(
+        f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n{more}\n"
+    )
     process = subprocess.Popen([need("mosquitto"), "-c", settings], stderr=subprocess.DEVNULL)
 
     def listening():

@@ -235,9 +235,10 @@ CASES = {
     ),
     "readings' nesting": ("422", lambda p: post(p, READINGS, content=b"[" * 30 * MB)),
     "bad rows": (
-        "422.*line 2",
-        lambda p: post(p, POINTS, content="m joint=1\n" + "bad\n" * 100_000),
+        "422.*line 4",
+        lambda p: post(p, READINGS, content=ROWS + "2024-13-45 00:00,1\n" * 101),
     ),
+    "nested readings": ("500,000", lambda p: packed(p, b"", b'{"a":[]}', 5 * MB)),
     "empty objects": ("1,500,000", lambda p: packed(p, b"[", b"{}, ", 30 * MB)),
     "empty objects on lines": ("2,000,000", lambda p: packed(p, b"", b"{}\n", 30 * MB)),
     "values in JSON": ("5,000,000", lambda p: packed(p, b"[", b'"a",', 30 * MB)),

@@ -149,11 +149,11 @@ def test_receipts_count_only_what_the_models_get(rig):
     assert write(rig, as_points([(now, 120, "5..1")])).status_code == 422
 
 
-@pytest.mark.parametrize("way", ["CSV", "line protocol"])
-def test_a_message_with_too_many_bad_rows_still_meets_its_limits(tmp_path, way):
+@pytest.mark.parametrize(("way", "kept"), [("CSV", []), ("line protocol", [120])])
+def test_a_message_with_too_many_bad_rows_still_meets_its_limits(tmp_path, way, kept):
     rows = [(minutes_ago(200 - n), 1, "5..1") for n in range(101)] + [(minutes_ago(0), 120, 5)]
     rig = WAYS[way](tmp_path, rows)
-    assert (reds(rig), modelled(rig), len(rig.rejects())) == ([("b", 120)], [], 1)
+    assert (reds(rig), modelled(rig), len(rig.rejects())) == ([("b", 120)], kept, 1)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import gzip
 import json
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -13,9 +12,10 @@ from formats.helpers import damaged
 from services.harness import SITE, Rig, minutes_ago, row
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.messages.line_protocol import parse_point
 from spanwatch.site.file import parse_site
-from spanwatch_services.gateway import http, line_protocol
-from spanwatch_services.gateway.line_protocol import parse_line, parse_lines
+from spanwatch_services.gateway import http
+from spanwatch_services.gateway.line_protocol import parse_lines
 from spanwatch_services.gateway.payloads import parse_json, parse_text
 
 CSV = "time,joint,deck\n2024-01-01 00:00,1.5,10\n2024-01-01 00:10,2.5,11\n2024-01-01 00:20,0,12\n"
@@ -190,8 +190,8 @@ def test_what_influxdbs_own_client_writes_is_read_back(measurement, tags, fields
     from influxdb_client import Point
 
     written = {"measurement": measurement, "tags": tags, "fields": fields, "time": SECONDS}
-    point = parse_line(Point.from_dict(written).to_line_protocol())
-    assert vars(point) == written
+    point = parse_point(Point.from_dict(written).to_line_protocol())
+    assert point == ((*sorted(tags.items()), ("measurement", measurement)), fields, SECONDS)
 
 
 pieces = ["time", "joint", ",", ";", " ", "=", "\n", "1", ".", '"', "\\", T0, "{", "}", ":", "\xff"]
@@ -219,15 +219,10 @@ LINES = [f"m,a=b joint=1.5,deck=-2e1 {SECONDS}000000000", 'm\\ n joint=2i,note="
 
 @settings(max_examples=300)
 @given(damaged(LINES))
-def test_the_quick_way_through_a_line_agrees_with_the_thorough_one(line):
-    def parsed():
-        with suppress(InputError):
-            return repr(parse_line(line))
-
-    quickly = parsed()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(line_protocol, "_PLAIN_LINE", re.compile("(?!)"))
-        assert parsed() == quickly
+def test_a_damaged_point_gives_readings_or_a_clear_error(line):
+    with suppress(InputError):
+        found = parse_lines(File("x", line.encode()), {"b": parse_site(SITE)}, "b", SECONDS)
+        assert set(found["b"].frame) <= {"joint", "deck"}
 
 
 @settings(max_examples=200)

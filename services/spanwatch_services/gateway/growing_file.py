@@ -16,7 +16,7 @@ from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions
 from spanwatch.formats.delimited import last_headings
 from spanwatch.formats.doubts import Doubted
-from spanwatch.formats.json_records import is_document
+from spanwatch.formats.messages.documents import is_document
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.gateway.payloads import PACKED, parse_rows

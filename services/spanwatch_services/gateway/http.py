@@ -7,32 +7,36 @@ import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Annotated
+from typing import Annotated, get_args
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.doubts import Cause
 from spanwatch.site.schema import Site
+from spanwatch_services.gateway import influx_api
 from spanwatch_services.gateway.gateway import Gateway, Receipt
 from spanwatch_services.gateway.line_protocol import Precision, parse_lines
 from spanwatch_services.gateway.parsed import Parsed, refusal
-from spanwatch_services.gateway.payloads import parse_json, parse_text
+from spanwatch_services.gateway.payloads import parse_json, parse_text, source_layout
 from spanwatch_services.gateway.sizes import MAX_BODY
 from spanwatch_services.runtime.log import Overloaded, Unavailable
-from spanwatch_services.web.guard import Sender, no_bridge
+from spanwatch_services.web.errors import FORESEEN
+from spanwatch_services.web.guard import Caller, Sender, no_bridge
 
 MAX_UPLOADS = 16  # at one time
 UPLOAD_SECONDS = 120
 _TEXT = {"schema": {"type": "string"}}
 _ROWS = [{"time": "2024-01-31T14:30:00Z", "joint_north": 12.4, "deck": 8.1}]
+_POINTS = {"requestBody": {"content": {"text/plain": _TEXT}}}
 _READINGS = {"text/csv": _TEXT, "application/json": {"schema": {}, "example": _ROWS}}
 
 
 def intake_routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["intake"])
+    router.include_router(influx_api.probes)
     uploads = asyncio.Semaphore(MAX_UPLOADS)
 
     @asynccontextmanager
@@ -62,15 +66,21 @@ def intake_routes(gateway: Gateway) -> APIRouter:
     @router.post(
         "/api/v1/bridges/{bridge}/readings", openapi_extra={"requestBody": {"content": _READINGS}}
     )
-    async def readings(bridge: str, request: Request, caller: Sender) -> Receipt:
+    async def readings(
+        bridge: str,
+        request: Request,
+        caller: Sender,
+        source: Annotated[str | None, Query(description="The source whose layout it has")] = None,
+    ) -> Receipt:
         """CSV, JSON or JSON Lines. A 200 means that what was accepted is durable."""
-        layout = site(bridge, caller)
+        own_site = site(bridge, caller)
+        layout = source_layout(own_site, source)
         media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
         def take(file: File) -> Receipt:
             is_json = media == "application/json" or file.data.startswith(b"[")
             with keeping_refusal(bridge, file):
-                parsed = parse_json(file, layout) if is_json else parse_text(file, layout)
+                parsed = (parse_json if is_json else parse_text)(file, own_site, layout=layout)
             receipt = gateway.accept(bridge, parsed, file.name, throttle=True)
             _refuse_if_all_rejected([receipt])
             return receipt
@@ -93,18 +103,9 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         async with upload(request) as file:
             return await run_in_threadpool(take, file)
 
-    @router.post(
-        "/api/v2/write",
-        status_code=204,
-        openapi_extra={"requestBody": {"content": {"text/plain": _TEXT}}},
-    )
-    async def write(
-        request: Request,
-        caller: Sender,
-        bucket: Annotated[str, Query(description="The bridge, of points without a bridge tag")],
-        precision: Precision = "ns",
+    async def take_points(
+        request: Request, caller: Caller, bucket: str, precision: Precision
     ) -> None:
-        """InfluxDB line protocol, as Telegraf's `outputs.influxdb_v2` writes it."""
         sites = {name: site for name, site in gateway.sites.items() if caller.covers(name)}
         if bucket in gateway.sites:
             caller.check_bridge(bucket)
@@ -116,6 +117,30 @@ def intake_routes(gateway: Gateway) -> APIRouter:
 
         async with upload(request) as file:
             await run_in_threadpool(take, file)
+
+    @router.post("/api/v2/write", status_code=204, openapi_extra=_POINTS)
+    async def write(
+        request: Request,
+        caller: Sender,
+        bucket: Annotated[str, Query(description="The bridge, of points without a bridge tag")],
+        precision: Precision = "ns",
+    ) -> None:
+        """InfluxDB line protocol, as Telegraf's `outputs.influxdb_v2` writes it."""
+        await take_points(request, caller, bucket, precision)
+
+    @router.post("/write", status_code=204, openapi_extra=_POINTS)
+    async def write_to_database(request: Request, db: str = "", precision: str = "") -> Response:
+        """The same, as InfluxDB 1 takes it and answers. The database is the bridge."""
+        try:
+            caller = influx_api.sender_of(request)
+            if not db:
+                raise InputError("database is required")
+            if not (units := [p for p in get_args(Precision) if p == (precision or "ns")]):
+                raise InputError("the precision must be ns, u, ms, s, m or h")
+            await take_points(request, caller, db, units[0])
+        except FORESEEN as error:
+            return influx_api.error_answer(error)
+        return Response(status_code=204, headers=influx_api.HEADERS)
 
     return router
 

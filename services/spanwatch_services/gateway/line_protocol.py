@@ -1,77 +1,34 @@
-"""InfluxDB line protocol: `measurement,tag=value field=1.5,other=2i 1700000000000000000`."""
+"""A batch of points, which may be for several bridges. No bad line holds up a good one."""
 
-import re
-from array import array
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch.formats.doubts import Cause
 from spanwatch.formats.merge import Rows
+from spanwatch.formats.messages.line_protocol import Point, parse_point, point_lines, readable_part
+from spanwatch.formats.messages.owners import Series
+from spanwatch.formats.messages.records import Tags
+from spanwatch.formats.notes import MAX_NOTES
 from spanwatch.formats.table import listing, quote
-from spanwatch.formats.text import MAX_LINE
 from spanwatch.site.schema import Site
+from spanwatch.site.wording import counted
+from spanwatch_services.gateway.namers import namer_of
 from spanwatch_services.gateway.parsed import Parsed, merged, rejection
-from spanwatch_services.gateway.payloads import MAX_BAD_ROWS
 from spanwatch_services.gateway.sizes import MAX_CELLS, TooLarge, check_count, check_lines
+from spanwatch_services.runtime.messages import Rejected
 
-Precision = Literal["ns", "us", "ms", "s"]
-MAX_TAGS = 100  # of a point
-MAX_SERIES_FIELDS = 200_000  # distinct pairs of a series and a field, for each bridge
+Precision = Literal["ns", "n", "us", "u", "ms", "s", "m", "h"]
+MAX_SERIES_FIELDS = 200_000  # distinct pairs of a series and a field
 _LAST_INSTANT = 7_258_118_399 * 10**9  # the end of 2199
-_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
-_NAME = r"(?:[^\\,= ]|\\.)++"
-_VALUE = r'"(?:[^"\\]|\\.)*+"|[^, "]++'
-_PAIR = re.compile(rf"({_NAME})=({_VALUE})")
-_TAG = re.compile(rf",({_NAME})=({_NAME})")
-_LINE = re.compile(
-    rf"(?P<measurement>(?:[^\\, ]|\\.)++)(?P<tags>(?:,{_NAME}={_NAME})*+) +"
-    rf"(?P<fields>{_NAME}=(?:{_VALUE})(?:,{_NAME}=(?:{_VALUE}))*+)(?: +(?P<time>-?\d{{1,19}}))?"
-)
-_PLAIN_LINE = re.compile(  # with no escapes, and only floats
-    r"([^\\, ]++)((?:,[^\\,= ]++=[^\\,= ]++)*+) "
-    r"((?:[^\\,= ]++=[-+.\deE]++(?:,(?=[^ ])|(?= |$)))++)(?: (-?\d{1,19}))?"
-)
-_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?|-?\d++i|\d++u")
-_BOOLEANS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], 1.0)
-_BOOLEANS |= dict.fromkeys(["f", "F", "false", "False", "FALSE"], 0.0)
-
-
-@dataclass(frozen=True)
-class Point:
-    measurement: str
-    tags: dict[str, str]
-    fields: dict[str, float]  # those that hold text are NaN
-    time: int | None
-
-
-def parse_line(line: str, skip_garbled: bool = False) -> Point:
-    if len(line) > MAX_LINE:
-        raise InputError(f"longer than {MAX_LINE:,} characters")
-    if plain := _PLAIN_LINE.fullmatch(line):
-        measurement, tags, pairs, time = plain.groups()
-        parts = pairs.replace("=", ",").split(",")
-        with suppress(ValueError):
-            fields = dict(zip(parts[::2], map(float, parts[1::2]), strict=True))
-            return Point(measurement, dict(_TAG.findall(tags)), fields, int(time) if time else None)
-    found = _LINE.fullmatch(line)
-    if not found:
-        raise InputError("write it as measurement,tag=value field=1.5 timestamp")
-    return Point(
-        _unescaped(found["measurement"]),
-        {_unescaped(key): _unescaped(value) for key, value in _TAG.findall(found["tags"])},
-        {
-            _unescaped(key): _number(value, skip_garbled)
-            for key, value in _PAIR.findall(found["fields"])
-        },
-        int(found["time"]) if found["time"] else None,
-    )
+_NANOSECONDS = {"ns": 1, "n": 1, "us": 10**3, "u": 10**3, "ms": 10**6, "s": 10**9}
+_NANOSECONDS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
 
 
 def parse_lines(
@@ -80,28 +37,68 @@ def parse_lines(
     bucket: str,
     now: float | None,
     precision: Precision = "ns",
+    tags: Tags = (),
 ) -> dict[str, Parsed]:
-    """The readings by bridge: a point's `bridge` tag if it has one, or else the bucket."""
+    """The readings by bridge: a point's `bridge` tag if it has one, or else the bucket.
+
+    `tags` are for points that have none.
+    """
     check_lines(file)
-    batch, bad = _Batch(file.name, sites, bucket, now, precision), list[tuple[str, str]]()
-    for number, text in enumerate(file.text().split("\n"), 1):
-        if (line := text.strip()) and not line.startswith("#"):
-            try:
-                batch.add(line)
-            except TooLarge:
-                raise
-            except InputError as error:
-                if len(bad) <= MAX_BAD_ROWS:
-                    bad.append((f"{file.name}, line {number}: {error}", line))
-                batch.add_in_doubt(line)
-    if not (found := batch.parsed()):
-        raise InputError(bad[0][0] if bad else f"{file.name}: found no readings")
-    if len(bad) > MAX_BAD_ROWS:
-        found = {bridge: Parsed(doubted=p.all_in_doubt("garbled")) for bridge, p in found.items()}
-        bad = [(bad[0][0], file.text())]
+    batch, bad = _Batch(file.name, sites, bucket, now, precision, tags), _BadLines(file.name)
+    for number, line in point_lines(file.text()):
+        try:
+            batch.add(line)
+        except TooLarge:
+            raise
+        except InputError as error:
+            bad.add(number, line, str(error))
+            batch.add_in_doubt(line)
+    rejected = bad.rejected()
+    if not batch.runs:
+        raise InputError(rejected[0].reason if rejected else f"{file.name}: found no readings")
+    found = {name: _parsed(file, sites[name], runs.values()) for name, runs in batch.runs.items()}
     keeper = found.get(bucket) or next(iter(found.values()))
-    keeper.rejected += [rejection(file.name, *each) for each in bad]
+    keeper.rejected += rejected
     return found
+
+
+class _BadLines:
+    """Those with one cause are told of together."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._by_cause: dict[str, tuple[int, list[str]]] = {}
+
+    def add(self, number: int, line: str, cause: str) -> None:
+        if cause not in self._by_cause and len(self._by_cause) >= MAX_NOTES:
+            cause = "it cannot be used either"
+        self._by_cause.setdefault(cause, (number, []))[1].append(line)
+
+    def rejected(self) -> list[Rejected]:
+        found = []
+        for cause, (number, lines) in self._by_cause.items():
+            more = f" ({counted(len(lines), 'line')} in all)" if lines[1:] else ""
+            reason = f"{self._source}, line {number}: {cause}{more}"
+            found.append(rejection(self._source, reason, "\n".join(lines)))
+        return found
+
+
+@dataclass
+class _Run:
+    """Points with the same tags and fields."""
+
+    series: list[Series]
+    doubt: Cause | None
+    instants: list[int] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)  # point after point
+
+    def grid(self) -> np.ndarray:
+        """Text counts only if it is a number."""
+        try:
+            values = np.array(self.values, float)
+        except ValueError:
+            values = pd.to_numeric(pd.Series(self.values), errors="coerce").to_numpy(float)
+        return values.reshape(len(self.instants), -1)
 
 
 @dataclass
@@ -111,139 +108,96 @@ class _Batch:
     bucket: str
     now: float | None
     precision: Precision
-    # By bridge, and by why they are in doubt if they are.
-    points: dict[tuple[str, Cause | None], "_Points"] = field(default_factory=dict)
+    tags: Tags
+    runs: dict[str, dict[object, _Run]] = field(default_factory=dict)  # by bridge
+    _series: set[Series] = field(default_factory=set)
 
     def add(self, line: str) -> None:
-        point = parse_line(line)
-        self._add(point, _instant(point, self.now, self.precision), None)
+        point = parse_point(line)
+        if not _is_believable(instant := self._instant(point)):
+            cause = f"{point.time} is not a Unix time in {self.precision}"
+            raise InputError(f"{cause}; check the precision")
+        self._add(point, instant, None)
 
     def add_in_doubt(self, line: str) -> None:
         """What can be read of a bad line."""
         try:
-            point = parse_line(line, skip_garbled=True)
-            if point.time is None or _is_believable(point.time * _NANOSECONDS[self.precision]):
-                self._add(point, _instant(point, self.now, self.precision), "garbled")
-            else:
-                instant = point.time * _NANOSECONDS[self.precision]
-                self._add(point, min(max(instant, 0), _LAST_INSTANT), "clock")
+            if point := readable_part(line):
+                doubt: Cause = "garbled" if _is_believable(at := self._instant(point)) else "clock"
+                self._add(point, min(max(at, 0), _LAST_INSTANT), doubt)
         except TooLarge:
             raise
         except InputError:
             return
 
-    def parsed(self) -> dict[str, Parsed]:
-        found: defaultdict[str, Parsed] = defaultdict(Parsed)
-        for (bridge, cause), points in sorted(self.points.items(), key=lambda e: bool(e[0][1])):
-            if cause:
-                found[bridge].doubted += points.parsed().all_in_doubt(cause)
-            else:
-                found[bridge] = points.parsed()
-        return dict(found)
-
-    def _add(self, point: Point, instant: int, cause: Cause | None) -> None:
-        if (bridge := point.tags.get("bridge", self.bucket)) not in self.sites:
-            raise InputError(f"there is no bridge {quote(bridge)}")
-        if len(point.tags) > MAX_TAGS:
-            raise InputError(f"a point may have at most {MAX_TAGS} tags")
-        if (bridge, cause) not in self.points:
-            self.points[bridge, cause] = _Points(self.source, self.sites[bridge])
-        self.points[bridge, cause].add(point, instant)
-
-
-class _Column:
-    """A channel's first value at each instant, and any that came after it."""
-
-    def __init__(self) -> None:
-        self.first: dict[int, float] = {}
-        self.later_instants, self.later_values = array("q"), array("d")
-
-    def later_rows(self, name: str) -> Rows:
-        order = np.argsort(instants := np.array(self.later_instants), kind="stable")
-        values = np.array(self.later_values)[order, None]
-        return Rows(instants[order].view("M8[ns]"), [name], values)
-
-
-class _Points:
-    def __init__(self, source: str, site: Site) -> None:
-        self._source, self._site = source, site
-        self._columns: defaultdict[str, _Column] = defaultdict(_Column)
-        self._unknown: dict[str, None] = {}
-        # Where the values of each series' fields go, so that a channel is looked for only once.
-        self._targets: dict[tuple[str, ...], dict[str, _Column | None]] = {}
-        self._lookups = 0
-
-    def add(self, point: Point, instant: int) -> None:
-        labels = (
-            *(value for tag, value in point.tags.items() if tag != "bridge"),
-            point.measurement,
-        )
-        targets = self._targets.setdefault(labels, {})
-        for key, value in point.fields.items():
-            if key not in targets:
-                targets[key] = self._look_up(labels, key)
-            if (column := targets[key]) and column.first.setdefault(instant, value) is not value:
-                column.later_instants.append(instant)
-                column.later_values.append(value)
-
-    def parsed(self) -> Parsed:
-        firsts = [column.first for column in self._columns.values()]
-        instants = np.array(sorted(set().union(*firsts)), np.int64)
-        check_count(self._source, len(instants) * len(firsts), MAX_CELLS, "times × channels")
-        values = np.full((len(instants), len(firsts)), np.nan)
-        for index, first in enumerate(firsts):
-            values[np.searchsorted(instants, list(first)), index] = list(first.values())
-        later = [c.later_rows(name) for name, c in self._columns.items() if c.later_values]
-        first_rows = Rows(instants.view("M8[ns]"), list(self._columns), values)
-        parsed = merged([first_rows, *later], self._site)
-        if self._unknown:
-            note = f"Left out, as they are not in the site file: {listing(sorted(self._unknown))}."
-            parsed.rejected.append(rejection(self._source, note))
-        return parsed
-
-    def _look_up(self, labels: tuple[str, ...], key: str) -> _Column | None:
-        self._lookups += 1
-        check_count(self._source, self._lookups, MAX_SERIES_FIELDS, "pairs of series and field")
-        if name := _channel(labels, key, self._site):
-            return self._columns[name]
-        self._unknown[f"{labels[-1]:.100} {key}"] = None
-        return None
-
-
-def _channel(labels: tuple[str, ...], key: str, site: Site) -> str | None:
-    """The most specific name that the site file has."""
-    for name in (*(f"{label}_{key}" for label in labels), *(labels if key == "value" else ()), key):
-        if name in site.channels and not site.channels[name].formula:
-            return name
-    return None
-
-
-def _instant(point: Point, now: float | None, precision: Precision) -> int:
-    if point.time is None:
-        if now is None:
+    def _instant(self, point: Point) -> int:
+        if point.time is not None:
+            return point.time * _NANOSECONDS[self.precision]
+        if self.now is None:
             raise InputError("the point has no time")
-        return round(now * 1e6) * 1000
-    instant = point.time * _NANOSECONDS[precision]
-    if not _is_believable(instant):
-        raise InputError(f"{point.time} is not a Unix time in {precision}; check the precision")
-    return instant
+        return round(self.now * 1e6) * 1000
+
+    def _add(self, point: Point, instant: int, doubt: Cause | None) -> None:
+        if (bridge := dict(point.tags).get("bridge", self.bucket)) not in self.sites:
+            raise InputError(f"there is no bridge {quote(bridge)}")
+        runs = self.runs.setdefault(bridge, {})
+        if not (run := runs.get(key := (point.tags, doubt, *point.fields))):
+            tags = point.tags if point.tags[1:] else self.tags + point.tags
+            run = runs[key] = _Run([Series(tags, (name,)) for name in point.fields], doubt)
+            self._series.update(run.series)
+            count = max(len(self._series), len(runs))
+            check_count(self.source, count, MAX_SERIES_FIELDS, "pairs of series and field")
+        run.instants.append(instant)
+        run.values += point.fields.values()
+
+
+def _parsed(file: File, site: Site, runs: Iterable[_Run]) -> Parsed:
+    runs = list(runs)
+    series = dict.fromkeys(each for run in runs for each in run.series)
+    named = namer_of(site).name(series)
+    channels = {s: name for s, name in named.channels.items() if name in site.channels}
+    parsed = _merged(file.name, site, [run for run in runs if not run.doubt], channels)
+    for doubt in dict.fromkeys(run.doubt for run in runs if run.doubt):
+        doubted = _merged(file.name, site, [run for run in runs if run.doubt == doubt], channels)
+        parsed.doubted += doubted.all_in_doubt(doubt)
+    parsed.rejected += [
+        rejection(file.name, f"{file.name}: {dispute}", file.data)
+        for dispute in named.disputes[:MAX_NOTES]
+    ]
+    if unknown := {*named.others.values(), *named.channels.values()} - site.channels.keys():
+        note = f"Left out, as they are not in the site file: {listing(sorted(unknown))}."
+        parsed.rejected.append(rejection(file.name, note))
+    return parsed
+
+
+def _merged(source: str, site: Site, runs: list[_Run], channels: dict[Series, str]) -> Parsed:
+    """Each channel's first value at each instant makes one table; later ones follow it."""
+    places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)  # each a run and a field
+    for number, run in enumerate(runs):
+        for index, series in enumerate(run.series):
+            if series in channels:
+                places[channels[series]].append((number, index))
+    alike: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)  # channels, by their runs
+    for name, own in places.items():
+        alike[tuple(number for number, _ in own)].append(name)
+    if not (clocks := {n: np.array(runs[n].instants, "M8[ns]") for ns in alike for n in ns}):
+        return Parsed()
+    times = np.unique(np.concatenate(list(clocks.values())))
+    check_count(source, len(times) * len(places), MAX_CELLS, "times × channels")
+
+    grids, firsts, later = {number: runs[number].grid() for number in clocks}, [], []
+    for numbers, names in alike.items():
+        instants = np.concatenate([clocks[number] for number in numbers])
+        blocks = [grids[n][:, [places[c][k][1] for c in names]] for k, n in enumerate(numbers)]
+        order = np.argsort(instants, kind="stable")
+        instants, values = instants[order], np.concatenate(blocks)[order]
+        is_first = np.append(True, instants[1:] != instants[:-1])
+        firsts.append(np.full((len(times), len(names)), np.nan))
+        firsts[-1][np.searchsorted(times, instants[is_first])] = values[is_first]
+        later.append(Rows(instants[~is_first], names, values[~is_first]))
+    every_name = [name for names in alike.values() for name in names]
+    return merged([Rows(times, every_name, np.hstack(firsts)), *later], site)
 
 
 def _is_believable(instant: int) -> bool:
     return 10**17 < instant < 2**63  # 1973 to 2262
-
-
-def _number(text: str, skip_garbled: bool) -> float:
-    if _NUMBER.fullmatch(text):
-        return float(text.rstrip("iu"))
-    if text.startswith('"'):
-        return float(text[1:-1].rstrip("iu")) if _NUMBER.fullmatch(text[1:-1]) else np.nan
-    if text in _BOOLEANS:
-        return _BOOLEANS[text]
-    if skip_garbled:
-        return np.nan
-    raise InputError(f"{quote(text)} is not a number")
-
-
-def _unescaped(name: str) -> str:
-    return re.sub(r"\\([\\,= ])", r"\1", name) if "\\" in name else name

@@ -4,24 +4,32 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.messages.records import Tags
 from spanwatch.formats.table import quote
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.line_protocol import parse_lines
 from spanwatch_services.gateway.parsed import Parsed, refusal
-from spanwatch_services.gateway.payloads import parse_json, parse_text
+from spanwatch_services.gateway.payloads import parse_json, parse_text, source_layout
 from spanwatch_services.gateway.waiting import Delivery, WaitingLine
 from spanwatch_services.runtime.config import Broker, Topic
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.threads import logger
 
 MAX_PAYLOAD = 8_000_000  # bytes
+
+
+class _Route(NamedTuple):
+    rule: Topic
+    bridge: str
+    channel: str | None
+    tags: Tags  # what the wildcards stand for, as it may tell sensors apart
 
 
 class Subscriber:
@@ -70,41 +78,41 @@ class Subscriber:
         self, topic: str, payload: bytes, retained: bool, done: Callable[[], object] = lambda: None
     ) -> None:
         """`done` is called once the message, or its rejection, is durable."""
-        if not (found := self._route(topic)):
+        if not (route := self._route(topic)):
             done()
             return
         file = File(f"MQTT {topic[:200]}", payload)
-        rule, bridge, channel = found
         now = None if retained else time.time()  # a retained value may be of any age
         try:
-            parsed = self._parse(file, rule, bridge, channel, now)
+            parsed = self._parse(file, route, now)
         except Exception as error:  # whatever went wrong, the message is kept
             parsed = refusal(file.name, error, payload)
-        self._line.join(Delivery(bridge, parsed, file.name, done))
+        self._line.join(Delivery(route.bridge, parsed, file.name, done))
 
-    def _route(self, topic: str) -> tuple[Topic, str, str | None] | None:
-        """The topic's rule, bridge and channel."""
-        rule = next((t for t in self._broker.topics if topic_matches_sub(_filter(t), topic)), None)
-        if rule is None:  # a subscription from earlier settings, which the session remembers
+    def _route(self, topic: str) -> _Route | None:
+        rules = (t for t in self._broker.topics if topic_matches_sub(_filter(t.levels), topic))
+        if (rule := next(rules, None)) is None:  # of earlier settings, which the session remembers
             self._warn_once("a topic that is not in the settings", topic)
             return None
-        levels = dict(zip(rule.topic.split("/"), topic.split("/"), strict=False))
-        if (bridge := rule.bridge or levels["{bridge}"]) not in self._gateway.sites:
+        levels = list(zip(rule.levels, topic.split("/", len(rule.levels) - 1), strict=False))
+        if (bridge := rule.bridge or dict(levels)["{bridge}"]) not in self._gateway.sites:
             self._warn_once("a bridge that has no site file", bridge)
             return None
-        return rule, bridge, rule.channel or levels.get("{channel}")
+        sender = "_".join(level for asked, level in levels if asked in ("+", "#"))
+        tags = (("topic", sender.replace("/", "_")),) if sender else ()
+        return _Route(rule, bridge, rule.channel or dict(levels).get("{channel}"), tags)
 
-    def _parse(
-        self, file: File, rule: Topic, bridge: str, channel: str | None, now: float | None
-    ) -> Parsed:
+    def _parse(self, file: File, route: _Route, now: float | None) -> Parsed:
+        rule, bridge, channel, tags = route
         site = self._gateway.sites[bridge]
         if len(file.data) > MAX_PAYLOAD:
             raise InputError(f"{file.name}: a message may hold at most {MAX_PAYLOAD:,} bytes")
+        layout = source_layout(site, rule.source)
         if rule.format == "influx":
-            return parse_lines(file, {bridge: site}, bridge, now)[bridge]
+            return parse_lines(file, {bridge: site}, bridge, now, tags=tags)[bridge]
         if rule.format == "csv":
-            return parse_text(file, site)
-        return parse_json(file, site, now, channel)
+            return parse_text(file, site, layout)
+        return parse_json(file, site, now, channel, layout, tags)
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
         while self._line.is_full:
@@ -126,11 +134,20 @@ class Subscriber:
         if reason.is_failure:
             self._problem = f"the broker refused the connection: {reason}"
         else:
-            client.subscribe([(_filter(topic), 1) for topic in self._broker.topics])
+            filters = (_filter(topic.topic.split("/")) for topic in self._broker.topics)
+            client.subscribe([(each, self._broker.qos) for each in filters])
 
     def _subscribed(self, _: Client, __: Any, ___: int, reasons: list[Any], ____: Any) -> None:
         refused = any(reason.is_failure for reason in reasons)
-        self._problem = "the broker refused a subscription" if refused else ""
+        if refused:
+            self._problem = "the broker refused a subscription"
+        elif any(reason.value < self._broker.qos for reason in reasons):
+            self._problem = (
+                "the broker grants only QoS 0, so what is published while spanwatch is away is "
+                "lost; allow QoS 1 there, or accept this with qos = 0"
+            )
+        else:
+            self._problem = ""
         self._tried.set()
         if not refused:
             logger.info("MQTT: subscribed at %s", self._broker.host)
@@ -147,5 +164,5 @@ class Subscriber:
             logger.warning("MQTT: messages for %s are ignored: %s", what, quote(name))
 
 
-def _filter(topic: Topic) -> str:
-    return topic.topic.replace("{bridge}", "+").replace("{channel}", "+")
+def _filter(levels: list[str]) -> str:
+    return "/".join("+" if level in ("{bridge}", "{channel}") else level for level in levels)

@@ -1,4 +1,7 @@
-"""Readings as an SHM system publishes them to Kafka. `docs/kafka.md` has examples."""
+"""Readings as an SHM system publishes them to Kafka. `docs/kafka.md` has examples.
+
+The documented message takes a quick way of its own. Any other is read as it would be over HTTP.
+"""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -6,6 +9,7 @@ from itertools import islice
 from typing import Annotated, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import (
     AwareDatetime,
     BaseModel,
@@ -18,9 +22,11 @@ from pydantic import (
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.messages import reading
 from spanwatch.formats.names import Namer
 from spanwatch.formats.table import quote
 from spanwatch.site.schema import Site
+from spanwatch_services.gateway.payloads import parse_text
 from spanwatch_services.gateway.sizes import MAX_BODY, check_count, check_json
 from spanwatch_services.runtime.messages import Readings
 
@@ -49,6 +55,8 @@ def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
     try:
         message = Published.model_validate_json(data)
     except ValidationError as error:
+        if _is_of_another_kind(data, error):
+            return _parse_other(File("Kafka", data), site)
         raise InputError(_cause(error)) from None
     if not (times := message.time if isinstance(message.time, list) else [message.time]):
         raise InputError("time: the list is empty")
@@ -74,6 +82,28 @@ def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
     return Readings(channels=tuple(known), times=instants.tobytes(), values=grid.tobytes()), unknown
 
 
+def _is_of_another_kind(data: bytes, error: ValidationError) -> bool:
+    """Rather than the documented message with a mistake in it."""
+    kinds = {each["type"] for each in error.errors(include_input=False, include_url=False)}
+    is_other_shape = kinds & {"missing", "extra_forbidden", "model_type", "json_invalid"}
+    return bool(is_other_shape and "too_long" not in kinds and reading.START.match(data[:4096]))
+
+
+def _parse_other(file: File, site: Site) -> tuple[Readings, list[str]]:
+    """A part that cannot be used sends the whole message to the dead letters."""
+    parsed = parse_text(file, site)
+    if lost := [each for each in parsed.rejected if each.content]:
+        raise InputError(lost[0].reason.removeprefix("Kafka").lstrip(",: "))
+    notes = (each.reason for each in parsed.rejected if "not in the site file" in each.reason)
+    unknown = [name for note in notes for name in re.findall(r'"([^"]*)"', note)]
+    if parsed.frame.empty:
+        raise InputError("it holds no readings")
+    repeats = [each.frame for each in parsed.doubted if each.cause == "repeat"]
+    return Readings.from_frame(
+        pd.concat([parsed.frame, *repeats]).sort_index(kind="stable")
+    ), unknown
+
+
 def _check_size(data: bytes) -> None:
     """Pydantic keeps an error for each key that is wrong."""
     check_count("Kafka", len(data), MAX_BODY, "bytes")
@@ -85,7 +115,6 @@ def _cause(error: ValidationError) -> str:
     first = error.errors(include_input=False)[0]
     place = ", ".join(map(str, first["loc"][: 2 if first["loc"][:1] == ("values",) else 1]))
     causes = {
-        "extra_forbidden": "unknown key; a message has version, time and values",
         "timezone_aware": "give its offset from UTC, as in 2024-01-31T14:30:00Z",
         "float_type": "give a number or null, or a list of them",
     }

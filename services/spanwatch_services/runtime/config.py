@@ -48,10 +48,18 @@ class Topic(Settings):
     bridge: str | None = None
     channel: str | None = None
     format: Literal["json", "csv", "influx"] = "json"
+    source: str | None = None  # whose layout the messages have
+
+    @property
+    def levels(self) -> list[str]:
+        """As a message's own topic has them, which is without a shared subscription's group."""
+        return re.sub(r"^\$(?:share/[^/+#{}]+|queue)/", "", self.topic).split("/")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        levels = self.topic.split("/")
+        levels = self.levels
+        if levels[0] == "$share" or levels == [""]:
+            raise ValueError("write a shared subscription as $share/GROUP/TOPIC")
         if ("{bridge}" in levels) == (self.bridge is not None):
             raise ValueError("give either a bridge or a {bridge} level in the topic")
         special = [level for level in levels if re.search("[{}+#]", level)]
@@ -68,6 +76,7 @@ class Broker(Settings):
     username: str | None = None
     password: Secret | None = None
     client_id: str | None = None
+    qos: int = Field(default=1, ge=0, le=1)  # 0 for a broker that offers no more
     topics: tuple[Topic, ...] = Field(min_length=1)
 
 

@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from spanwatch.common.errors import InputError
-from spanwatch.formats import catman, delimited, excel, json_records, parquet, tdms
+from spanwatch.formats import catman, delimited, excel, parquet, tdms
 from spanwatch.formats.columns import Habits, read_blocks
 from spanwatch.formats.files import File, Input, Source, in_folders, is_other_file, sources
+from spanwatch.formats.messages import reading as messages
 from spanwatch.formats.names import Namer
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.shelf import Shelf
@@ -31,7 +33,7 @@ _FORMATS: dict[re.Pattern[bytes], Format] = {
     re.compile(b"HBM_CATMAN"): catman.read_tables,
     re.compile(b"TDSm"): tdms.read_tables,
     excel.START: excel.read_tables,
-    json_records.START: json_records.read_tables,
+    messages.START: messages.read_tables,
 }
 
 
@@ -78,7 +80,7 @@ def stream_readings(
                 if source.name != _name(file) and is_other_file(Path(source.name)):
                     notes.append(f"{source.name}: left out.")  # a member of an archive
                     continue
-                habits, tables = _tables(source, options, notes)
+                habits, tables = _tables(source, site, options, notes)
                 for block in read_blocks(tables, habits, namer, notes):
                     is_empty = False
                     shelf.put(block)
@@ -116,13 +118,15 @@ def _stream(
 
 
 def _tables(
-    source: Source, options: ReadOptions, notes: list[str]
+    source: Source, site: Site | None, options: ReadOptions, notes: list[str]
 ) -> tuple[Habits, Iterable[Table]]:
     """A file that comes in pieces is first surveyed for what no one piece can tell."""
     if source.is_blank:
         return Habits(options), []
     known = (read for start, read in _FORMATS.items() if start.match(source.start))
     read = next(known, delimited.read_tables)
+    if read is messages.read_tables:  # the site says which series feeds each channel
+        read = partial(messages.read_tables, site=site)
     if read is excel.read_tables:  # each sheet is whole, and has habits of its own
         return Habits(options), read(source, options)
     if len(first := list(islice(read(source, options), 2))) < 2:

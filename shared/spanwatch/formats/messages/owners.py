@@ -1,0 +1,56 @@
+"""Which series feeds each channel, so that a second sensor's values never join the first's."""
+
+import math
+import threading
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from spanwatch.formats.messages.records import Key, Tags
+
+CHANGEABLE = ("host", "dev_eui")  # tags that change when a computer or a radio is replaced
+MAX_WAITING = 100  # series that are remembered as wanting one channel
+
+
+class Series(NamedTuple):
+    tags: Tags
+    key: Key
+
+    def without(self, names: Collection[str]) -> "Series":
+        return Series(tuple(tag for tag in self.tags if tag[0] not in names), self.key)
+
+    def __str__(self) -> str:
+        named = [*self.tags, ("field", ".".join(self.key))]
+        return "{ " + ", ".join(f'{name:.60} = "{value:.100}"' for name, value in named) + " }"
+
+
+class Owners:
+    """A channel belongs to the first series that wants it alone.
+
+    One that differs only in a changeable tag takes over, once it has asked for `patience` seconds
+    of `clock` in which the owner has not.
+    """
+
+    def __init__(self, clock: Callable[[], float] = lambda: 0, patience: float = math.inf) -> None:
+        self._clock, self._patience, self._lock = clock, patience, threading.Lock()
+        self._owners: dict[str, Series] = {}
+        self._due: dict[str, dict[Series, float]] = {}  # when each may take a channel over
+
+    def settle(self, channel: str, rivals: Collection[Series]) -> Series | None:
+        """The channel's owner, after a message in which these want it."""
+        with self._lock:
+            owner, due = self._owners.get(channel), self._due.setdefault(channel, {})
+            if owner in rivals or len(rivals) > 1:  # they are alive side by side, so none is heir
+                due |= dict.fromkeys([*due, *rivals][:MAX_WAITING], math.inf)
+                return owner
+            (series,) = rivals
+            if series in due:
+                is_taken = self._clock() >= due[series]
+            elif owner and owner.without(CHANGEABLE) == series.without(CHANGEABLE):
+                is_taken = False
+                due |= {series: self._clock() + self._patience} if len(due) < MAX_WAITING else {}
+            else:
+                is_taken = owner is None and not due
+            if is_taken:
+                due |= dict.fromkeys([*due, *filter(None, [owner])], math.inf)
+                self._owners[channel] = series
+            return self._owners.get(channel)
