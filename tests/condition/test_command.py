@@ -66,3 +66,21 @@ def test_an_input_with_an_outputs_name_is_not_replaced(tmp_path):
     assert "an output would replace this input" in result.output
     assert list(tmp_path.iterdir()) == [file]
     assert file.read_text() == before
+
+
+def test_low_grades_are_not_taken_for_nbi_ratings_unless_the_scale_says_so(tmp_path):
+    file = tmp_path / "grades.csv"
+    rows = [f"B{n},{2016 + 2 * k},{1 + (n + k) // 2}" for n in range(4) for k in range(4)]
+    file.write_text("\n".join(["bridge,date,rating", *rows]))
+    assert "say which scale it is with --scale" in forecast(file).output
+    assert "Poor at last inspection: 4." in forecast(file, "--scale", "nbi").output
+
+
+def test_an_index_where_low_is_good_ranks_its_highest_first(tmp_path):
+    file = tmp_path / "noten.csv"
+    rows = "A;2020;1,4\nA;2022;1,6\nB;2020;2,9\nB;2022;3,5\nC;2020;2,4\nC;2022;2,6\n"
+    file.write_text("Bauwerk;Jahr;Zustandsnote\n" + rows)
+    assert forecast(file, "--scale", "index:3,2.5,2,1.5").exit_code == 0
+    ranked = pd.read_csv(tmp_path / "out" / "bridges.csv")
+    assert (ranked["bridge"] + " " + ranked["condition"]).tolist() == ["B Poor", "C Fair", "A Good"]
+    assert "State 1 is an index of 3 or more" in (tmp_path / "out/report.html").read_text("utf-8")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from spanwatch import InputError
 from spanwatch.condition import fit, parse_scale, to_dnit
+from spanwatch.condition.doubts import doubt_notes
 from spanwatch.condition.inventory import take_inventory
 
 
@@ -24,6 +25,15 @@ def inventory_of(*rows):
         ("artesp", ["c1", "B3", "A5"], ["C1", "B3", "A5"], "Poor Fair Good"),
         ("tu1406", [4, 3, 1], [4, 3, 1], "Poor Fair Good"),
         ("index:60,70,80,90", [59.9, "60,0", 90], [1, 2, 5], "Poor Fair Good"),
+        ("index:3,2.5,2,1.5", ["3,0", 2.9, 1.4], [1, 2, 5], "Poor Fair Good"),
+        ("nbi", ["4 - Poor", "Fair (5)", "8: VERY GOOD"], [4, 5, 8], "Poor Fair Good"),
+        ("index:60,70,80", ["55,5 (poor)", "65 fair", "Good - 80"], [1, 2, 4], "Poor Fair Good"),
+        (
+            "grades:I,II,III",
+            ["Ⅲ（早期措置段階）", "II - watch", "Ⅰ 健全"],
+            ["III", "II", "I"],
+            "Poor Fair Good",
+        ),
         ("grades:I,II,III,IV", ["iv", "III", "I"], ["IV", "III", "I"], "Poor Fair Good"),
     ],
 )
@@ -40,7 +50,7 @@ def test_other_standards_convert_to_dnit():
     assert to_dnit(pd.Series([1, 5]), "tu1406").tolist() == [5, 1]
 
 
-@pytest.mark.parametrize("scale", ["fhwa", "index:", "index:70,60", "grades:A", "grades:A,a"])
+@pytest.mark.parametrize("scale", ["fhwa", "index:", "index:70,60,65", "grades:A", "grades:A,a"])
 def test_a_wrong_scale_is_refused(scale):
     with pytest.raises(InputError, match="scale"):
         parse_scale(scale)
@@ -54,6 +64,7 @@ def test_every_row_left_out_has_its_reason():
         ("a", None, 6, 1990),
         (" ", "2012-05-01", 6, 1990),
         ("b", "2012-05-01", 6, 2015),
+        ("b", "2016-05-01", 9, 2015),
     )
     assert inventory.left_out["reason"].to_dict() == {
         0: "repeated or corrected by another row",
@@ -62,7 +73,7 @@ def test_every_row_left_out_has_its_reason():
         4: "no bridge id",
         5: "dated before the structure was built",
     }
-    assert inventory.history().level.tolist() == [6]
+    assert inventory.history().level.tolist() == [6, 9]
 
 
 def test_a_replacement_is_a_repair_and_never_deterioration():
@@ -107,3 +118,61 @@ def test_a_mistyped_year_does_not_become_the_present():
     model = fit(pd.DataFrame({"bridge": "a", "date": dates, "rating": 7}), this_year=2021)
     assert model.left_out["reason"].to_dict() == {2: "dated in the future"}
     assert str(model.bridges["date"][0].date()) == "2021-12-31"
+
+
+@pytest.mark.parametrize(
+    ("scale", "rating"),
+    [
+        ("nbi", "6 or 7"),
+        ("nbi", "6-7"),
+        ("nbi", "Good"),
+        ("nbi", "1 - Excellent"),
+        ("tu1406", "1 - Critical"),
+        ("grades:A,B,C", "A to B"),
+    ],
+)
+def test_words_that_leave_the_rating_open_or_contradict_it_are_refused(scale, rating):
+    assert not parse_scale(scale).allows(rating)
+
+
+def test_where_low_is_good_the_highest_component_is_the_bridges_rating():
+    table = pd.DataFrame({"bridge": ["a"], "date": 2020, "deck": 1.2, "substructure": 3.5})
+    inventory = take_inventory(table, parse_scale("index:3,2.5,2,1.5"), ["deck", "substructure"])
+    assert inventory.history().level.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("later", "lowest"),
+    [
+        (("2018-05-01", 8, None, None, 1970), [3]),  # a correction of the deck
+        (("2020-05-01", 8, "-", None, 1970), [3, 3]),
+        (("2020-05-01", 8, "N", None, 1970), [3, 8]),
+        (("2020-05-01", 8, None, None, 2019), [3, 8]),  # it was replaced
+        (("2020-05-01", None, None, 6, 1970), [3, 6]),  # it now counts as a culvert
+    ],
+)
+def test_a_blank_component_is_as_it_last_was_while_the_structure_has_it(later, lowest):
+    parts = ["deck", "substructure", "culvert"]
+    rows = [("2018-05-01", 7, 3, None, 1970), later]
+    table = pd.DataFrame(rows, columns=["date", *parts, "year_built"]).assign(bridge="a")
+    assert take_inventory(table, parse_scale("nbi"), parts).history().level.tolist() == lowest
+
+
+def test_a_year_built_after_the_latest_inspection_hides_no_rating():
+    inventory = inventory_of(("a", 2018, 7, 1972), ("a", 2020, 3, 2072))
+    assert inventory.history().level.tolist() == [7, 3]
+    assert doubt_notes(inventory) == [
+        'Check this: bridge "a": year_built 2072 is after the inspection, so the rating counts, '
+        "as it is the latest, and the year does not."
+    ]
+
+
+def test_a_fit_questions_twin_ids_an_index_of_950_and_a_scale_that_runs_backwards():
+    table = pd.DataFrame({"bridge": ["B16458"] * 7 + ["b16458"], "date": range(2010, 2018)})
+    table["rating"] = [50, 55, 60, 65, 70, 75, 80, 950]
+    direction, ids, index = doubt_notes(
+        take_inventory(table, parse_scale("index:60,90"), ["rating"])
+    )
+    assert "improve 6 times and worsen 0 times" in direction
+    assert '"b16458" looks like "B16458"' in ids
+    assert "an index of 950 is above 100" in index

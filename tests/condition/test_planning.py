@@ -34,11 +34,42 @@ def test_chance_and_life_follow_the_exponential_law(known):
     assert lives == pytest.approx([1.05, 6.93, 23.03], rel=0.02)
 
 
-def test_risk_is_likelihood_times_consequence(known):
+def test_risk_is_likelihood_times_severity_times_consequence(known):
     assert planned(known).index.tolist() == ["serious", "fair", "good"]
     risk = planned(known, consequence="traffic")["risk"]
-    assert risk.round(1).to_dict() == {"fair": 632.1, "serious": 100, "good": 0.2}
+    # Falls in ten years are Poisson(1), and states 4 to 0 weigh 1, 2, 4, 8 and 16.
+    assert risk.round(1).to_dict() == {"fair": 1162.2, "serious": 496.4, "good": 0.2}
     assert risk.index[0] == "fair"
+
+
+def test_a_small_bridge_rated_2_comes_before_a_large_one_rated_5(known):
+    level = np.array([8, 5, 2])
+    outlook = replace(known.outlooks["overall"], level=level, blended=certain(level, 10)[:, None])
+    bridges = known.bridges.assign(deck_area=[500, 40_000, 30])
+    model = replace(known, bridges=bridges, outlooks={"overall": outlook})
+    assert planned(model, consequence="deck_area").index.tolist() == ["serious", "fair", "good"]
+
+
+def test_a_bridge_that_dropped_out_of_the_inspections_is_set_apart(known):
+    dates = pd.to_datetime(["2020-01-01", "2020-01-01", "2001-01-01"])
+    model = replace(known, bridges=known.bridges.assign(date=dates))
+    assert list(planned(model, as_of=date(2030, 1, 1))["reason"].items()) == [
+        ("fair", "overdue"),
+        ("good", "overdue"),
+        ("serious", "likely retired"),
+    ]
+    assert planned(model, retired_after=30).index[0] == "serious"
+
+
+def test_a_bridges_own_interval_is_its_legal_one(known):
+    model = replace(known, bridges=known.bridges.assign(interval_months=[48, 6, 24]))
+    dates = planned(model, tolerance=1)[["legal_date", "inspect_by"]].astype(str)
+    assert dates.T.to_dict("list") == {
+        "serious": ["2022-02-28", "2021-02-28"],
+        "fair": ["2020-08-29", "2020-08-29"],
+        "good": ["2024-02-29", "2024-02-29"],
+    }
+    assert str(planned(model, interval_months=36).loc["good", "legal_date"].date()) == "2023-02-28"
 
 
 def test_costs_are_discounted(known):

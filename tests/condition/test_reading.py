@@ -6,25 +6,16 @@ import pytest
 from hypothesis import given, settings
 from openpyxl import Workbook
 
+from condition.helpers import read, rows
 from formats.helpers import damaged
 from spanwatch import InputError
-from spanwatch.condition import Columns, read_inspections
+from spanwatch.condition import read_inspections
 from spanwatch.formats import File
 
 NBI = (
     "STATE_CODE_001,STRUCTURE_NUMBER_008,FEATURES_DESC_006A,FACILITY_CARRIED_007,LOCATION_009,"
     "DECK_COND_058,DATE_OF_INSPECT_090\n"
 )
-
-
-def read(*texts, **columns):
-    files = [File(f"{number}.csv", text.encode()) for number, text in enumerate(texts)]
-    return read_inspections(files, Columns(**columns))
-
-
-def rows(inspections):
-    table = inspections.table[["bridge", "date", *inspections.components]]
-    return [" ".join(row) for row in table.astype(str).fillna("-").to_numpy()]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +145,7 @@ def test_an_unclear_file_is_refused_with_its_place(text, message):
         ("nbi-alabama-2025.txt", 300,
          "01-00000BLN0BR0010 2023-03-01 N N N 6", "01-000583 2023-08-01 N N N 6"),
         ("infobridge.csv", 917,
-         "Maryland-100000070042010 2000-07-01 6 6 6", "California-24 0287L 2024-07-01 7 7 7"),
+         "24-100000070042010 2000-07-01 6 6 6", "06-24 0287L 2024-07-01 7 7 7"),
         ("ontario-wide.csv", 3717, "01X-0018/C0 2020-07-01 68.57", "06X-0084/B0 2001-07-01 74.7"),
     ],
 )  # fmt: skip

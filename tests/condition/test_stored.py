@@ -1,11 +1,13 @@
 """`stored/` is a condition folder of simulated inspections, in the first version of each format."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from services.condition_support import conditions_in, ratings, samples
+from services.condition_support import conditions_in, message, ratings, samples
 from spanwatch.condition import AS_MAINTAINED, load, plan
 from spanwatch_services.condition.history import history
 
@@ -39,5 +41,25 @@ def test_a_stored_database_and_plan_still_open_whole(tmp_path):
     assert (found["model_version",], found["grades_to_review", "disagrees"]) == (2, 1)
     with conditions.ranking() as ranking:
         assert [each.rank for each in ranking.search()[1]] == list(range(1, 21))
-        matrix = ranking.plan.outlook(ranking.item("B000001").rank).matrices(AS_MAINTAINED)[0]
+        matrix = (
+            ranking.plan.model(ranking.item("B000001").rank)
+            .outlooks["overall"]
+            .matrices(AS_MAINTAINED)[0]
+        )
     assert matrix[5, 5] == pytest.approx(NEXT_YEAR, abs=1e-4)
+
+
+def test_the_upgrade_keeps_every_entry_names_confirmations_and_finds_twin_ids(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "condition")
+    with closing(sqlite3.connect(folder / "condition.db")) as db, db:
+        entries = db.execute("SELECT * FROM entries").fetchall()
+        db.execute("INSERT INTO entries VALUES (999, 1, 2, 'Y', '2199-07-01', 0, '{}', NULL)")
+    conditions = conditions_in(folder)
+    moved = (999, 1, 2, "Y", "2199-01-01", 0, "{}", None)  # a year alone, sent before its July
+    assert conditions.ledger.rows("SELECT * FROM entries") == [*entries, moved]
+    assert (folder / "condition.version-1.db").exists()
+    [decision] = [d for d in conditions.ledger.deliveries(0, 100) if d.kind == "confirmation"]
+    assert decision.source == "B000001, 2001-06-01: confirmed 5; the text suggested 5"
+    twin = message({"bridge": "b1", "date": 2002, "components": {"deck": 5}})
+    assert 'looks like "B000001"' in conditions.accept(twin, "Ana").questions[0].words
+    assert not conditions.versions.is_whole(conditions.versions.last())  # so it is planned anew

@@ -12,6 +12,7 @@ from spanwatch.formats import File
 from spanwatch_services.condition import child
 from spanwatch_services.condition.current import for_fitting
 from spanwatch_services.condition.refresher import Refresher
+from spanwatch_services.condition.review import Suggestion, TextModel
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 
@@ -31,6 +32,10 @@ def as_file(table, name="table.csv"):
     return File(name, table.to_csv(index=False).encode())
 
 
+def csv(text, name="table.csv"):
+    return File(name, text.encode())
+
+
 def message(content, name="message"):
     return File(name, json.dumps(content).encode())
 
@@ -43,6 +48,13 @@ def stored(conditions):
 def ratings(conditions, column="rating"):
     table = stored(conditions)
     return {(row["bridge"], str(row["date"].date())): row[column] for _, row in table.iterrows()}
+
+
+def suggest(conditions, bridge, date, grade, suggested):
+    """As a text model would, without the time that it takes to train one."""
+    fields = {"text": "", "component": None, "probability": 0.9, "doubt": "", "phrases": []}
+    found = Suggestion(bridge=bridge, date=date, grade=grade, suggested=suggested, **fields)
+    conditions.review.replace(TextModel(revision=10**6, name="model"), [found])
 
 
 def samples(conditions):

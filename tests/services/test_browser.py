@@ -1,5 +1,6 @@
 import time
 
+import httpx
 import pandas as pd
 from playwright.sync_api import expect, sync_playwright
 
@@ -128,10 +129,17 @@ def test_an_asset_manager_uploads_inspections_and_confirms_a_suggested_grade(tmp
         page.goto(f"{server.url}/bridges/b")
         page.get_by_role("link", name="Condition").click()
         page.locator(".plot .main-svg").first.wait_for()
-        assert "by Asset manager (Confirmed 4; the text suggested 4)" in page.inner_text("main")
+        assert "by Asset manager (b, 2024-07-01: confirmed 4; the" in page.inner_text("main")
+
+        # The open page follows a refresh, with its figures and its plots.
+        later = {"bridge": "b", "date": "2025-05-01", "rating": 5}
+        httpx.post(f"{server.url}/api/v1/inspections", json=later).raise_for_status()
+        page.locator(".tile", has_text="5 · Poor").wait_for()
+        seen = "document.querySelector('.plot').data[1].y.length"
+        assert page.evaluate(seen) == 2
 
         page.set_viewport_size({"width": 360, "height": 700})
-        for part in ("", "/bridge?id=b", "/review", "/models", "/uploads"):
+        for part in ("", "/bridge?id=b", "/review", "/models", "/uploads", "/deliveries/1"):
             page.goto(f"{server.url}/condition{part}")
             assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert faults == []

@@ -72,8 +72,10 @@ def test_one_refused_upload_costs_the_others_nothing(rig):
         ("files", ("bad.csv", b"bridge,date,rating\nA,2020,11\n")),
         ("files", ("good.csv", good)),
     ]
-    page = rig.http.post("/condition/uploads", data={"by": "Ana"}, files=files)
-    assert (page.status_code, "bad.csv, line 2" in page.text) == (422, True)
+    page = rig.http.post(
+        "/condition/uploads", data={"by": "Ana"}, files=files, follow_redirects=True
+    )
+    assert "<b>Not stored.</b> bad.csv, line 2" in page.text
     [delivery] = rig.http.get("/api/v1/condition/deliveries").json()
     assert (delivery["source"], delivery["by"]) == ("good.csv", "Ana")
 
@@ -99,12 +101,12 @@ def test_only_those_who_may_can_send_read_and_decide(rig):
     assert (
         status("operate", "POST", "/api/v1/inspections", **{"content-length": "2000000000"}) == 413
     )
-    for page in (*PAGES, "/bridge?id=A", "/site?id=b"):
+    for page in (*PAGES, "/bridge?id=A", "/site?id=b", "/deliveries/1", f"/uploads/{'0' * 16}"):
         assert status("send", "GET", f"/condition{page}") == 403
     for form in ("confirmations", "deliveries/1/undo"):
         for role in ("read", "send"):
             assert status(role, "POST", f"/api/v1/condition/{form}") == 403
-    for form in ("uploads", "confirmations", "deliveries/1/undo"):
+    for form in ("uploads", f"uploads/{'0' * 16}", "confirmations", "deliveries/1/undo"):
         assert rig.http.post(f"/condition/{form}").headers["location"].startswith("/login")
 
 

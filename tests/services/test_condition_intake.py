@@ -4,7 +4,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from services.condition_support import (
     as_file,
     conditions_in,
+    csv,
     message,
     ratings,
     small_inventory,
@@ -33,10 +33,6 @@ KEY = ("A", "2020-05-01")
 @pytest.fixture
 def conditions(tmp_path):
     return conditions_in(tmp_path / "condition")
-
-
-def csv(text, name="table.csv"):
-    return File(name, text.encode())
 
 
 def test_a_correction_changes_only_what_it_gives_and_the_history_keeps_both(conditions):
@@ -76,16 +72,18 @@ def test_undo_restores_what_a_wrong_file_overwrote_but_never_loses_a_later_files
 
 
 def test_an_inspection_of_one_component_does_not_hide_a_poor_one(conditions):
-    table = (
-        "bridge,date,deck,substructure,year_built\nA,2018-05-01,7,3,1970\nB,2018-05-01,7,3,1980\n"
-    )
-    conditions.accept(csv(table + "B,2020-05-01,7,,1980\n"), "Ana")
-    later = [A | {"components": {"deck": 6}}, A | {"date": "2021-05-01", "text": "Rust."}]
-    conditions.accept(message(later), "Ana")
-    found = ratings(conditions, "substructure")
-    assert (found[KEY], found["B", "2020-05-01"]) == ("3", "N")
-    assert pd.isna(found["A", "2021-05-01"])
-    assert stored(conditions)["year_built"].tolist() == [1970] * 3 + [1980] * 2
+    rows = "".join(f"{bridge},2018-05-01,7,3,1970\n" for bridge in "ABC")
+    conditions.accept(csv("bridge,date,deck,substructure,year_built\n" + rows), "Ana")
+    conditions.accept(message(A | {"components": {"deck": 6}}), "Ana")
+    later = csv("bridge,date,deck,substructure\nB,2020-05-01,7,\nC,2020-05-01,7,N\n")
+    changed = conditions.accept(later, "Ana").bridges
+    assert [(each.bridge, each.was, each.now) for each in changed] == [
+        ("C", "Poor", "Good"),
+        ("B", "Poor", "Poor"),
+    ]
+    used = take_inventory(stored(conditions), parse_scale("nbi"), ["deck", "substructure"])
+    assert used.history().level.tolist() == [3, 3, 3, 3, 3, 7]
+    assert stored(conditions)["year_built"].tolist() == [1970] * 6
 
 
 def test_every_row_that_is_left_out_is_accounted_for(conditions):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Forecast condition ratings from past inspections.")
 
 _SCALES = (
-    "nbi, dnit, nbr9452, artesp, tu1406, index:60,70,80,90 (bands of an index) "
+    "nbi, dnit, nbr9452, artesp, tu1406, index:60,70,80,90 (bands of an index, worst first) "
     "or grades:A,B,C,D (best first)."
 )
 
@@ -34,7 +34,7 @@ def forecast(
         typer.Argument(metavar="FILE...", help="Inspections: CSV, Excel, NBI or InfoBridge files."),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the report and tables.")],
-    scale: Annotated[str, typer.Option(help=_SCALES)] = "nbi",
+    scale: Annotated[str | None, typer.Option(help=_SCALES, show_default="nbi")] = None,
     poor: Annotated[str | None, typer.Option(help="The best state that counts as Poor.")] = None,
     years: Annotated[int, typer.Option(help="How far to forecast.")] = 10,
     rating: Annotated[
@@ -85,26 +85,29 @@ def forecast(
     amounts = tuple(name for name in (policy.consequence, policy.cost) if isinstance(name, str))
     columns = Columns(bridge, date, tuple(rating or ()), amounts)
     options = ReadOptions(None, date_order, decimal, encoding)
-    model = _fit(files, columns, options, parse_scale(scale, poor))
+    model = _fit(files, columns, options, parse_scale(scale or "nbi", poor), is_assumed=not scale)
     say_notes(model.notes)
     _write(model, policy, out, files)
 
 
 def _fit(
-    files: list[Path], columns: "Columns", options: "ReadOptions", scale: "Scale"
+    files: list[Path], columns: "Columns", options: "ReadOptions", scale: "Scale", is_assumed: bool
 ) -> "ConditionModel":
     from spanwatch.condition import fit, read_inspections
+    from spanwatch.condition.doubts import doubtful_scale
     from spanwatch.formats.table import listing
 
+    today = datetime.now(UTC).date()
     with progress_bar("Reading", len(files)) as show:
-        inspections = read_inspections(files, columns, options, show)
+        inspections = read_inspections(files, columns, options, show, today)
     if absent := [name for name in columns.keep if name not in inspections.table]:
         raise InputError(
             f"no column {listing(absent)} among {listing(list(inspections.table.columns))}"
         )
-    this_year = datetime.now(UTC).year
+    if is_assumed and (doubt := doubtful_scale(inspections.table, inspections.components, scale)):
+        raise InputError(f"{files[0].name}: {doubt}")
     with progress_bar("Fitting", 1) as show:
-        model = fit(inspections.table, scale, inspections.components, show, this_year=this_year)
+        model = fit(inspections.table, scale, inspections.components, show, this_year=today.year)
     model.notes[:0] = inspections.notes
     return model
 

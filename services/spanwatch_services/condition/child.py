@@ -19,6 +19,7 @@ from spanwatch.common.errors import InputError
 from spanwatch.formats import File
 from spanwatch_services.condition import intake, refresh, texts
 from spanwatch_services.condition.ledger import Ledger
+from spanwatch_services.condition.receipts import Terms, naming_settings
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 from spanwatch_services.runtime.log import Unavailable
 
@@ -33,6 +34,7 @@ class Task(BaseModel):
     number: int = 0  # of the refresh
     source: str = ""  # and `by`, of the file to take
     by: str = ""
+    terms: Terms | None = None
 
 
 def run(task: Task, stopping: threading.Event, data: bytes = b"") -> Any:
@@ -80,7 +82,8 @@ def work(task: Task, data: bytes) -> BaseModel:
     with closing(ledger.database):
         match task.action:
             case "take":
-                return intake.take(ledger, task.settings, File(task.source, data), task.by)
+                file = File(task.source, data)
+                return intake.take(ledger, task.settings, file, task.by, task.terms)
             case "refresh":
                 return refresh.refresh(ledger, task.settings, task.number)
             case "texts":
@@ -110,7 +113,7 @@ def main() -> None:
         result = work(task, sys.stdin.buffer.read())
         json.dump({"result": result.model_dump(mode="json")}, answer)
     except InputError as error:
-        json.dump({"refused": intake.naming_settings(str(error))}, answer)
+        json.dump({"refused": naming_settings(str(error))}, answer)
     except (Unavailable, OSError, sqlite3.OperationalError, MemoryError) as error:
         json.dump({"unavailable": str(error) or "out of memory"}, answer)
     answer.flush()

@@ -1,8 +1,10 @@
 """The ledger's entries, folded into one row for each inspection as it now stands."""
 
 import io
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
+from spanwatch.common.errors import InputError
+from spanwatch.condition import Scale
+from spanwatch.condition.inventory import Inventory, last_where, take_inventory
 from spanwatch_services.condition.ledger import column_names, rating_names
 
 WITH_TEXT = "(bridge, date) IN (SELECT bridge, date FROM entries WHERE text IS NOT NULL)"
@@ -18,23 +23,33 @@ _HEAD = {"id": pa.int32(), "line": pa.int32(), "withdraws": pa.int8(), "blank": 
 _HEAD |= {"date": pa.timestamp("s"), "bridge": pa.string(), "file": pa.string()}
 
 
-def for_fitting(db: sqlite3.Connection) -> pd.DataFrame:
+def for_fitting(
+    db: sqlite3.Connection, where: str | None = None, *parameters: object
+) -> pd.DataFrame:
     """The table that `spanwatch.condition.fit` takes. It holds no inspector's text.
 
-    What an inspection leaves out, such as `year_built` or a component, is as it last was.
+    A covariate that an inspection leaves out, such as `year_built`, is as it last was.
     """
-    table, ratings = inspections(db), rating_names(db)
+    table = inspections(db, where, *parameters).drop(columns="text", errors="ignore")
     if table.empty:
         return table
     is_first = np.diff(table["bridge"].cat.codes, prepend=-1) != 0
-    is_rated = table.filter(ratings).notna().any(axis=1).to_numpy()
-    for name in table.columns.drop(["bridge", "date"]):
+    for name in table.columns.drop(["bridge", "date", *rating_names(db)], errors="ignore"):
         column = _carried(table[name].array, is_first)
-        if name in ratings:
-            table[name] = _only(column, is_rated)
-        else:
-            table[name] = column if name == "name" else _typed(column)
+        table[name] = column if name == "name" else _typed(column)
     return table
+
+
+def inventory_of(
+    db: sqlite3.Connection, scale: Scale, bridges: Iterable[str], before: int = 2**62
+) -> Inventory | None:
+    """These bridges as a forecast would see them before that delivery, if it could use any."""
+    where = "bridge IN (SELECT value FROM json_each(?)) AND delivery < ?"
+    table = for_fitting(db, where, json.dumps(list(bridges)), before)
+    with suppress(InputError):  # a refresh says why
+        if ratings := [name for name in rating_names(db) if name in table]:
+            return take_inventory(table, scale, ratings)
+    return None
 
 
 def inspections(
@@ -89,13 +104,8 @@ def _read(
 
 def _carried(column: Any, starts: np.ndarray) -> pd.Categorical:
     """Each gap filled from above, but not from above a start."""
-    sources = np.where((column.codes >= 0) | starts, np.arange(len(column), dtype=np.int32), 0)
-    codes = column.codes[np.maximum.accumulate(sources)]
+    codes = column.codes[last_where((column.codes >= 0) | starts)]
     return pd.Categorical.from_codes(codes, dtype=column.dtype)
-
-
-def _only(column: pd.Categorical, rows: np.ndarray) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.where(rows, column.codes, -1), dtype=column.dtype)
 
 
 def _typed(column: pd.Categorical) -> pd.Categorical | np.ndarray:

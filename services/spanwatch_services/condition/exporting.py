@@ -45,7 +45,7 @@ def refresh_points(refresh: Refresh, summary: Summary | None) -> Iterator[Point]
         parts["fields"] = dict(zip(measurement.fields, fields, strict=True))
         return Point.from_dict(parts)
 
-    yield point(points.REFRESH, summary is None, refresh.seconds, refresh.version)
+    yield point(points.REFRESH, refresh.error is not None, refresh.seconds, refresh.version)
     if summary is None:
         return
     counts = [summary.conditions[name] for name in ("Poor", "Fair", "Good")]

@@ -28,6 +28,7 @@ class Inspected(BaseModel):
     ratings: dict[str, str]
     text: str | None
     suggestion: Suggestion | None
+    awaits_decision: bool  # on that suggestion
     changes: list[Change]  # oldest first
 
 
@@ -39,6 +40,8 @@ def history(ledger: Ledger, bridge: str, suggestions: list[Suggestion]) -> list[
     with ledger.reading() as db:
         table, ratings = inspections(db, "bridge = ?", bridge), rating_names(db)
         entries = db.execute(query, [bridge]).fetchall()
+        query = "SELECT date FROM suggestions WHERE bridge = ? AND waits IS NOT NULL"
+        waiting = {date for (date,) in db.execute(query, [bridge])}
     standing = {
         str(row["date"].date()): {str(name): cell for name, cell in row.items() if pd.notna(cell)}
         for row in table.filter(["date", "text", *ratings]).to_dict("records")
@@ -54,6 +57,7 @@ def history(ledger: Ledger, bridge: str, suggestions: list[Suggestion]) -> list[
                 ratings={name: now[name] for name in ratings if name in now},
                 text=now.get("text"),
                 suggestion=suggested.get(date),
+                awaits_decision=date in waiting,
                 changes=[],
             )
         given = json.loads(cells) | ({"text": text} if text else {})

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,18 @@ from pydantic import TypeAdapter, ValidationError
 from spanwatch.common.errors import InputError
 from spanwatch.condition import Columns, Scale, read_inspections
 from spanwatch.condition.covariates import names_free_text
-from spanwatch.condition.inventory import COMPONENTS, read_ratings, read_times
+from spanwatch.condition.doubts import doubtful_scale
+from spanwatch.condition.inventory import COMPONENTS, last_where, read_ratings, read_times
+from spanwatch.condition.reading.dates import day_for_year
+from spanwatch.condition.scales import blanks
 from spanwatch.formats import File, ReadOptions
 from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import fold
-from spanwatch_services.condition.ledger import Entry, Ledger, LeftOut, Receipt
+from spanwatch_services.condition.ledger import Entry, Ledger, rating_names
+from spanwatch_services.condition.ranking import today
+from spanwatch_services.condition.receipts import LeftOut, Receipt, Terms, naming_settings
 from spanwatch_services.condition.schema import MAX_TEXT, Inspection
+from spanwatch_services.condition.sifting import Row
 from spanwatch_services.condition.storing import Batch, store
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 
@@ -31,23 +37,23 @@ _ITEMS = TypeAdapter(list[Inspection])
 _CHUNK_ROWS = 50_000
 
 
-def take(ledger: Ledger, settings: ConditionSettings, file: File, by: str) -> Receipt:
-    data = file.data.removeprefix(codecs.BOM_UTF8)
+def take(
+    ledger: Ledger, settings: ConditionSettings, file: File, by: str, terms: Terms | None = None
+) -> Receipt:
+    data, scale = file.data.removeprefix(codecs.BOM_UTF8), settings.rating_scale()
+    with ledger.reading() as db:
+        stored = rating_names(db)
     try:
-        is_json = _JSON.match(data)
-        batch = _from_json(file.name, data, settings) if is_json else _from_table(file, settings)
+        if _JSON.match(data):
+            usual = settings.ratings if len(settings.ratings) > 1 else COMPONENTS
+            components = tuple(dict.fromkeys([*usual, *(n for n in stored if n != "rating")]))
+            batch = _from_json(file.name, data, components, scale)
+        else:
+            batch = _from_table(file, settings, is_first=not stored)
     except InputError as error:
         raise InputError(naming_settings(str(error))) from None
-    return store(ledger, batch, file.name, by, hashlib.sha256(file.data).hexdigest())
-
-
-def naming_settings(message: str) -> str:
-    """The library's advice names the command's options, which here are settings."""
-
-    def key(option: re.Match[str]) -> str:
-        return f"the setting condition.{option[1].replace('rating', 'ratings').replace('-', '_')}"
-
-    return re.sub(r"--(bridge|date-order|date|rating|scale|decimal|encoding)\b", key, message)
+    digest = hashlib.sha256(file.data).hexdigest()
+    return store(ledger, batch, scale, file.name, by, digest, terms or Terms())
 
 
 def cells_json(cells: dict[str, object]) -> str:
@@ -59,32 +65,31 @@ def _member(name: str, value: object) -> str:
     return f"{json.dumps(name, ensure_ascii=False)}:{json.dumps(text, ensure_ascii=False)}"
 
 
-def _last_day() -> list[date]:
-    """Tomorrow, for time zones; and 1 July, which stands for this year."""
-    today = datetime.now(UTC).date()
-    return [today + timedelta(days=1), date(today.year, 7, 1)]
+def _tomorrow() -> date:
+    """Which it already is in some time zones."""
+    return today() + timedelta(days=1)
 
 
-def _from_json(source: str, data: bytes, settings: ConditionSettings) -> Batch:
-    components = settings.ratings if len(settings.ratings) > 1 else COMPONENTS
-    scale = settings.rating_scale()
-    merged: dict[tuple[str, str], tuple[int, bool, dict[str, object], str | None]] = {}
+def _from_json(source: str, data: bytes, components: tuple[str, ...], scale: Scale) -> Batch:
+    merged: dict[tuple[str, date], tuple[Row, dict[str, object]]] = {}
     columns: dict[str, bool] = {}  # whether each is a rating
     for line, item in enumerate(_items(source, data), 1):
-        if cause := _fault(item, components, scale):
+        day = day_for_year(item.date, today()) if isinstance(item.date, int) else item.date
+        if cause := _fault(item, day, components, scale):
             raise InputError(f"{source}, item {line}: {cause}")
-        key = item.bridge, item.date.isoformat()
-        _, withdraws, cells, text = merged.get(key, (line, False, {}, None))
-        if item.withdrawn:
-            withdraws, cells, text = True, {}, None
-        text = (item.text or "").strip() or text
-        merged[key] = line, withdraws, cells | item.facts | item.ratings, text
+        entry = Entry(line, item.bridge, day.isoformat(), item.withdrawn, "", None)
+        cells: dict[str, object] = {}
+        if (item.bridge, day) in merged and not item.withdrawn:
+            (earlier, *_), cells = merged[item.bridge, day]
+            entry = earlier._replace(line=line)
+        cells = cells | item.facts | item.ratings
+        entry = entry._replace(
+            cells=cells_json(cells), text=(item.text or "").strip() or entry.text
+        )
+        merged[item.bridge, day] = Row(entry, True, isinstance(item.date, int)), cells
         columns |= dict.fromkeys(item.ratings, True) | dict.fromkeys(item.facts, False)
-    entries = [
-        Entry(line, *key, withdraws, cells_json(cells), text)
-        for key, (line, withdraws, cells, text) in merged.items()
-    ]
-    return Batch(entries, list(columns), [name for name, rates in columns.items() if rates])
+    ratings = [name for name, rates in columns.items() if rates]
+    return Batch([row for row, _ in merged.values()], list(columns), ratings)
 
 
 def _items(source: str, data: bytes) -> list[Inspection]:
@@ -107,9 +112,8 @@ def _items(source: str, data: bytes) -> list[Inspection]:
     return items
 
 
-def _fault(item: Inspection, components: tuple[str, ...], scale: Scale) -> str | None:
-    tomorrow, this_year = _last_day()
-    if item.date > tomorrow and item.date != this_year:
+def _fault(item: Inspection, day: date, components: tuple[str, ...], scale: Scale) -> str | None:
+    if day > _tomorrow():
         return f"{item.date} is in the future"
     if unknown := [name for name in item.components if name not in components]:
         return f"no component {listing(unknown)}; there are {listing(list(components))}"
@@ -121,16 +125,15 @@ def _fault(item: Inspection, components: tuple[str, ...], scale: Scale) -> str |
     return None
 
 
-def _from_table(file: File, settings: ConditionSettings) -> Batch:
+def _from_table(file: File, settings: ConditionSettings, is_first: bool) -> Batch:
     keep = settings.amount_columns + ((settings.text,) if settings.text else ())
     columns = Columns(settings.bridge, settings.date, settings.ratings, keep)
     options = ReadOptions(None, settings.date_order, settings.decimal, settings.encoding)
-    read = read_inspections(file, columns, options)
+    read = read_inspections(file, columns, options, today=today())
     table, ratings, scale = read.table, read.components, settings.rating_scale()
 
     text = _take_text(table, settings.text, ratings)
     days = table["date"].to_numpy("datetime64[D]")
-    tomorrow, this_year = map(np.datetime64, _last_day())
     faults = {
         "no bridge id": table["bridge"].isna().to_numpy(),
         "no date": np.isnan(read_times(table)),
@@ -139,10 +142,10 @@ def _from_table(file: File, settings: ConditionSettings) -> Batch:
     rated = np.any(
         [~np.isnan(read_ratings(table, name, scale, placed)) for name in ratings], axis=0
     )
-    faults["dated in the future"] = (days > tomorrow) & (days != this_year)
-    faults["not rated"] = ~rated & text.isna().to_numpy()
+    faults["dated in the future"] = days > np.datetime64(_tomorrow())
+    says_enough = rated | text.notna().to_numpy()
 
-    # Of rows for the same inspection, the last one that is rated counts.
+    # Rows for one inspection are laid over each other, the rated ones last.
     rows = np.flatnonzero(~np.any(list(faults.values()), axis=0))
     bridges = pd.factorize(table["bridge"], sort=True)[0]
     rows = rows[np.lexsort((rated[rows], days[rows], bridges[rows]))]
@@ -153,33 +156,47 @@ def _from_table(file: File, settings: ConditionSettings) -> Batch:
     lines = table.index.get_level_values("line").to_numpy()
     by_reason = {why: lines[reasons == number] for number, why in enumerate(faults, 1)}
     left_out = {
-        why: LeftOut(rows=len(own), lines=own[:1000].tolist())
+        why: LeftOut(rows=len(own), lines=own[: LeftOut.MOST_LINES].tolist())
         for why, own in by_reason.items()
         if len(own)
     }
-    if not len(rows):
-        raise InputError(f"{file.name}: no row can be used ({'; '.join(left_out)})")
 
-    cells = table.drop(columns=["bridge", "date"])
-    for name in ratings:  # a blank beside other ratings says that there is no such component
-        cells[name] = pd.Categorical(cells[name].astype(object).fillna("N").where(rated))
-    cells = cells.loc[:, cells.notna().any()]
+    cells = table.drop(columns=["bridge", "date"]).assign(text=text)
+    for name in ratings:
+        cells[name] = cells[name].mask(blanks(cells[name]))
+    cells = _laid_over(cells.loc[:, cells.notna().any()], rows, is_last)
+    texts = cells.pop("text") if "text" in cells else pd.Series(None, cells.index, object)
+    says_enough[rows[is_last]] |= texts.notna().to_numpy()
 
-    def entries() -> Iterator[Entry]:
-        for part in np.array_split(rows[is_last], len(rows) // _CHUNK_ROWS + 1):
-            ids, texts = table["bridge"].iloc[part].astype(str), text.iloc[part]
-            yield from map(
+    def entries() -> Iterator[Row]:
+        for start in range(0, len(cells), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            part, own = rows[is_last][chunk], texts.iloc[chunk]
+            found = map(
                 Entry,
                 lines[part].tolist(),
-                ids.tolist(),
+                table["bridge"].iloc[part].astype(str).tolist(),
                 days[part].astype(str).tolist(),
                 [False] * len(part),
-                _rows_json(cells.iloc[part]),
-                texts.astype(object).where(texts.notna(), None).tolist(),
+                _rows_json(cells.iloc[chunk]),
+                own.astype(object).where(own.notna(), None).tolist(),
             )
+            yield from map(Row, found, says_enough[part].tolist(), read.year_only[part].tolist())
 
     kept = [name for name in ratings if name in cells]
-    return Batch(entries(), list(cells.columns), kept, left_out, read.notes)
+    doubt = doubtful_scale(table, ratings, scale) if is_first else None
+    return Batch(entries(), list(cells.columns), kept, left_out, read.notes, doubt)
+
+
+def _laid_over(cells: pd.DataFrame, rows: np.ndarray, is_last: np.ndarray) -> pd.DataFrame:
+    """For each run of the rows, the last cell of each column that is filled."""
+    is_first = np.roll(is_last, 1)
+    sources = {
+        name: rows[last_where(column.notna().to_numpy()[rows] | is_first)[is_last]]
+        for name, column in cells.items()
+    }
+    columns = {name: cells[name].array[at] for name, at in sources.items()}
+    return pd.DataFrame(columns, pd.RangeIndex(int(is_last.sum())))
 
 
 def _take_text(table: pd.DataFrame, named: str | None, ratings: list[str]) -> pd.Series:

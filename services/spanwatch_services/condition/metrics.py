@@ -24,7 +24,11 @@ TRANSITION = define(
     ("scenario", "from_state", "to_state"),
 )
 
-RISK = define("condition_risk", "Chance of Poor times consequence: the 20 highest.", ("structure",))
+RISK = define(
+    "condition_risk",
+    "Chance of Poor, times severity and consequence: the first 20.",
+    ("structure",),
+)
 CHANCE_POOR = define(
     "condition_poor_probability", "Chance of Poor with no repairs, of those 20.", ("structure",)
 )

@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 import unicodedata
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -12,31 +13,36 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.condition import ConditionModel, Scale
+from spanwatch.condition.ids import loose_id
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.outlook import Outlook
 from spanwatch.formats.units import fold
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SHARED = ("knots", "with_repairs", "without_repairs")
 _DATES = ("inspected", "inspect_by", "legal_date")
 _NUMBERS = ("chance_poor", "chance_poor_as_maintained", "risk", "expected_cost")
 _LIVES = ("life_low", "life_median", "life_high")
-COLUMNS = ("rank", "bridge", "name", "state", "condition", "reason", *_DATES, *_NUMBERS, *_LIVES)
+_WORDS = ("bridge", "name", "state", "condition", "reason")
+COLUMNS = ("rank", *_WORDS, *_DATES, *_NUMBERS, *_LIVES, "likely_retired")
+_OUTLOOKS = "outlooks (rank, component, level, pace, blended)"
+# Version 1 had no components, and set no bridge apart.
+_FROM_VERSION_1 = f"""PRAGMA temp_store = MEMORY;
+    CREATE TEMP VIEW plan AS SELECT *, 0 AS likely_retired FROM main.plan;
+    CREATE TEMP VIEW {_OUTLOOKS} AS SELECT rank, 0, level, pace, blended FROM main.outlooks"""
 _STATE_CODE = re.compile(r"^\d\d-")
 
 
-def loose_id(bridge: str) -> str:
-    """An id without differences of letter case, punctuation or leading zeros.
+def searchable(text: str) -> str:
+    """Without letter case, spaces or accents.
 
-    >>> loose_id("B-0012/a") == loose_id("b12_A")
-    True
+    >>> searchable("Rivière du Loup")
+    'riviereduloup'
     """
-    parts = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", bridge).casefold())
-    return "-".join(part.lstrip("0") or "0" for part in parts)
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", fold(text)))
 
 
 def write_plan(path: Path, model: ConditionModel, ranked: pd.DataFrame, years: int) -> None:
-    outlook = model.outlooks[OVERALL]
     position = pd.Index(model.bridges["bridge"]).get_indexer(pd.Index(ranked["bridge"]))
     names = model.bridges.get("name", pd.Series("", model.bridges.index))
     table = ranked.assign(
@@ -46,21 +52,15 @@ def write_plan(path: Path, model: ConditionModel, ranked: pd.DataFrame, years: i
     )
     ids = table["bridge"].tolist()
     keys = (
-        [fold(f"{bridge}{name}") for bridge, name in zip(ids, table["name"].tolist(), strict=True)],
+        map(searchable, map("{}{}".format, ids, table["name"].tolist())),
         map(loose_id, ids),
         (loose_id(bridge[3:]) if _STATE_CODE.match(bridge) else None for bridge in ids),
     )
-    facts = {"scale": asdict(model.scale), "years": years}
-    facts |= {name: getattr(outlook, name).tolist() for name in _SHARED}
-    own = (
-        (
-            rank,
-            int(outlook.level[at]),
-            float(outlook.pace[at]),
-            outlook.blended[at].astype("<f4").tobytes(),
-        )
-        for rank, at in enumerate(position, 1)
-    )
+    shared = {
+        component: {name: getattr(outlook, name).tolist() for name in _SHARED}
+        for component, outlook in model.outlooks.items()
+    }
+    facts = {"scale": asdict(model.scale), "years": years, "components": shared}
     path.unlink(missing_ok=True)
     with closing(sqlite3.connect(path)) as db:
         db.executescript(f"""
@@ -69,15 +69,28 @@ def write_plan(path: Path, model: ConditionModel, ranked: pd.DataFrame, years: i
             CREATE TABLE plan (
                 rank INTEGER PRIMARY KEY, {", ".join(COLUMNS[1:])}, words, loose, local
             );
-            CREATE TABLE outlooks (rank INTEGER PRIMARY KEY, level, pace, blended);
+            CREATE TABLE {_OUTLOOKS};
             CREATE TABLE facts (body)""")
         rows = zip(*(table[name].tolist() for name in COLUMNS), *keys, strict=True)
         db.executemany(f"INSERT INTO plan VALUES ({', '.join('?' * (len(COLUMNS) + 3))})", rows)
-        db.executemany("INSERT INTO outlooks VALUES (?, ?, ?, ?)", own)
+        db.executemany("INSERT INTO outlooks VALUES (?, ?, ?, ?, ?)", _outlooks(model, position))
+        db.execute("CREATE INDEX outlooks_by_rank ON outlooks (rank)")
         db.execute("INSERT INTO facts VALUES (?)", [json.dumps(facts)])
         for name in ("bridge", "loose", "local", "inspect_by", "legal_date"):
             db.execute(f"CREATE INDEX by_{name} ON plan ({name})")
+        db.execute("CREATE INDEX soonest_first ON plan (likely_retired, inspect_by)")
         db.commit()
+
+
+def _outlooks(model: ConditionModel, position: np.ndarray) -> Iterator[tuple[object, ...]]:
+    """`position` is that of each rank's bridge in the model."""
+    ranks = np.zeros(len(model.bridges), int)
+    ranks[position] = np.arange(len(position)) + 1
+    for number, outlook in enumerate(model.outlooks.values()):
+        for at, rank in enumerate(ranks[outlook.bridge].tolist()):
+            if rank:
+                blended = outlook.blended[at].astype("<f4").tobytes()
+                yield rank, number, int(outlook.level[at]), float(outlook.pace[at]), blended
 
 
 class PlanFile:
@@ -87,9 +100,15 @@ class PlanFile:
         uri = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
         self._db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         self._db.row_factory = sqlite3.Row
-        if self._db.execute("PRAGMA user_version").fetchone()[0] != FORMAT_VERSION:
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version not in (1, FORMAT_VERSION):
             raise sqlite3.DatabaseError(f"{path.name} has another format")
+        self.is_current = version == FORMAT_VERSION
         self._facts = json.loads(self._db.execute("SELECT body FROM facts").fetchone()[0])
+        if version == 1:
+            self._db.executescript(_FROM_VERSION_1)
+            self._facts["components"] = {OVERALL: dict(self._facts)}
+        self._components: list[str] = list(self._facts["components"])
         self.scale = Scale.from_dict(self._facts["scale"])
         self.years: int = self._facts["years"]
 
@@ -110,13 +129,23 @@ class PlanFile:
                 return found[0]["bridge"] if len(found) == 1 else None
         return None
 
-    def outlook(self, rank: int) -> Outlook:
-        query = "SELECT level, pace, blended FROM outlooks WHERE rank = ?"
-        level, pace, blended = self._db.execute(query, [rank]).fetchone()
-        return Outlook(
-            bridge=np.array([0]),
-            level=np.array([level]),
-            pace=np.array([pace]),
-            blended=np.frombuffer(blended, "<f4").reshape(1, -1, self.scale.size - 1),
-            **{name: np.array(self._facts[name]) for name in _SHARED},
-        )
+    def component_states(self, rank: int) -> dict[str, str]:
+        query = "SELECT component, level FROM outlooks WHERE rank = ? AND component ORDER BY 1"
+        rows = self._db.execute(query, [rank])
+        return {self._components[number]: self.scale.states[level] for number, level in rows}
+
+    def model(self, rank: int) -> ConditionModel:
+        """Enough of one to forecast this bridge and its components."""
+        query = "SELECT component, level, pace, blended FROM outlooks WHERE rank = ? ORDER BY 1"
+        outlooks = {}
+        for number, level, pace, blended in self._db.execute(query, [rank]):
+            shared = self._facts["components"][component := self._components[number]]
+            outlooks[component] = Outlook(
+                bridge=np.array([0]),
+                level=np.array([level]),
+                pace=np.array([pace]),
+                blended=np.frombuffer(blended, "<f4").reshape(1, -1, self.scale.size - 1),
+                **{name: np.array(shared[name]) for name in _SHARED},
+            )
+        none = pd.DataFrame()
+        return ConditionModel(self.scale, none, none, none, outlooks, {}, [])

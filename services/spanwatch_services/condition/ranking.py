@@ -5,18 +5,19 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from itertools import chain
 from typing import Literal
 
 from pydantic import BaseModel
 
 from spanwatch.alerts import Alert
-from spanwatch.formats.units import fold
-from spanwatch_services.condition.plan_file import PlanFile
+from spanwatch.condition.planning import OVERDUE
+from spanwatch_services.condition.plan_file import PlanFile, searchable
 
 DUE_WITHIN = timedelta(days=90)
 URGENT = "open structural alert"
-Show = Literal["all", "overdue", "due", "poor", "high-risk"]
+Show = Literal["all", "overdue", "due", "poor", "high-risk", "likely-retired"]
 Order = Literal["risk", "date"]
 
 
@@ -42,6 +43,8 @@ class Item(BaseModel):
     life_low: float | None = None  # None also beyond 100 years
     life_median: float | None = None
     life_high: float | None = None
+    likely_retired: bool = False
+    components: dict[str, str] = {}  # the state of each
 
 
 def today() -> date:
@@ -86,8 +89,8 @@ class Ranking:
         limit: int = -1,
     ) -> tuple[int, Iterator[Item]]:
         """How many match, and those of one page. No choice of `show` hides an urgent bridge."""
-        urgent, wanted = self.urgent(), fold(words)
-        top = [each for each in urgent if wanted in fold(f"{each.bridge}{each.name}{each.site}")]
+        urgent, wanted = self.urgent(), searchable(words)
+        top = [u for u in urgent if wanted in searchable(f"{u.bridge}{u.name}{u.site}")]
         shown = top[offset:] if limit < 0 else top[offset : offset + limit]
         if self.plan is None:
             return len(top), iter(shown)
@@ -95,10 +98,11 @@ class Ranking:
         if wanted:
             where, values = f"{where} AND instr(words, ?)", [*values, wanted]
         where += f" AND rank NOT IN ({', '.join(str(each.rank) for each in urgent if each.rank)})"
-        by = "rank" if order == "risk" else "inspect_by, rank"
+        by = "rank" if order == "risk" else "likely_retired, inspect_by, rank"
         page = limit if limit < 0 else limit - len(shown), max(offset - len(top), 0)
         rows = self.plan.select(f"WHERE {where} ORDER BY {by} LIMIT ? OFFSET ?", *values, *page)
-        return len(top) + self.plan.count(where, *values), chain(shown, map(_item, rows))
+        items = map(partial(_item, self.plan), rows)
+        return len(top) + self.plan.count(where, *values), chain(shown, items)
 
     def count(self, show: Show) -> int:
         """In the plan, whatever the alerts."""
@@ -112,14 +116,18 @@ class Ranking:
             "due": ("inspect_by <= ?", [str(today() + DUE_WITHIN)]),
             "poor": ("condition = 'Poor'", []),
             "high-risk": ("chance_poor >= ?", [self.high_risk]),
+            "likely-retired": ("likely_retired", []),
         }
         return filters[show]
 
     def _planned(self, bridge: str) -> Item | None:
         row = self.plan and self.plan.select("WHERE bridge = ?", bridge).fetchone()
-        return _item(row) if row else None
+        return _item(self.plan, row) if self.plan and row else None
 
 
-def _item(row: sqlite3.Row) -> Item:
+def _item(plan: PlanFile, row: sqlite3.Row) -> Item:
     fields = {name: value for name, value in dict(row).items() if value != math.inf}
-    return Item(**fields, overdue=row["legal_date"] < str(today()))
+    overdue = row["legal_date"] < str(today())  # perhaps only since the refresh
+    if overdue and not row["likely_retired"]:
+        fields["reason"] = OVERDUE
+    return Item(**fields, overdue=overdue, components=plan.component_states(row["rank"]))

@@ -18,6 +18,7 @@ from spanwatch_services.condition.current import for_fitting
 from spanwatch_services.condition.ledger import Ledger, rating_names, revision
 from spanwatch_services.condition.plan_file import write_plan
 from spanwatch_services.condition.ranking import DUE_WITHIN, today
+from spanwatch_services.condition.receipts import naming_settings
 from spanwatch_services.condition.versions import Outcome, Summary, Version, Versions
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 
@@ -34,7 +35,14 @@ def refresh(ledger: Ledger, settings: ConditionSettings, number: int) -> Outcome
         with suppress(InputError):  # a lost or damaged file is fitted anew
             model = condition.load(versions.model_file(version.number))
     if version is None or model is None:
-        model, now_at = _fit(ledger, settings)
+        try:
+            model, now_at = _fit(ledger, settings)
+        except InputError as error:
+            if not (version and ledger.has_undone_any_of(version.revision)):
+                raise
+            return Outcome(revision=now_at, error=naming_settings(str(error)))
+        if model is None:
+            return Outcome(revision=now_at)
         version = _describe(model, version.number + 1 if version else 1, now_at, basis)
         condition.save(model, versions.model_file(version.number))
 
@@ -46,9 +54,12 @@ def refresh(ledger: Ledger, settings: ConditionSettings, number: int) -> Outcome
     return Outcome(revision=now_at, version=version, summary=summary)
 
 
-def _fit(ledger: Ledger, settings: ConditionSettings) -> tuple[ConditionModel, int]:
+def _fit(ledger: Ledger, settings: ConditionSettings) -> tuple[ConditionModel | None, int]:
+    """No model if there is no inspection."""
     with ledger.reading() as db:
         table, ratings, made_from = for_fitting(db), rating_names(db), revision(db)
+    if table.empty:
+        return None, made_from
     if not (ratings := [name for name in ratings if name in table]):
         raise InputError("there are no rated inspections")
     return condition.fit(table, settings.rating_scale(), ratings), made_from
@@ -79,7 +90,7 @@ def _describe(model: ConditionModel, number: int, made_from: int, basis: str) ->
             "basis": basis,
             "bridges": len(model.bridges),
             "inspections": len(model.past),
-            "notes": model.notes,
+            "notes": list(map(naming_settings, model.notes)),
             "backtest": scores,
             "tested_after": scores[0]["fitted_until"].date() if scores else None,
             "tested_on": scores[0]["pairs"] if scores else 0,

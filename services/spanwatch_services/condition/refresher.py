@@ -78,8 +78,8 @@ class Refresher:
             seconds=time.monotonic() - started,
             revision=outcome.revision if outcome else tried,
             settings=self._digest,
-            version=outcome.version.number if outcome else None,
-            error=error,
+            version=outcome.version.number if outcome and outcome.version else None,
+            error=outcome.error if outcome else error,
         )
         self._versions.add(refresh, outcome, self._settings.keep)
 

@@ -9,15 +9,17 @@ from pydantic import BaseModel
 from spanwatch.common.errors import InputError
 from spanwatch.condition import Scale
 from spanwatch.formats.table import listing, quote
+from spanwatch_services.condition.effects import describe
 from spanwatch_services.condition.intake import cells_json
 from spanwatch_services.condition.ledger import (
     Entry,
     Ledger,
-    Receipt,
     add_entries,
     rating_names,
     record,
 )
+from spanwatch_services.condition.receipts import Difference, Receipt
+from spanwatch_services.condition.said import is_decided, said_of, standing
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 
 KINDS = ("disagrees", "unrated")
@@ -104,32 +106,37 @@ class Review:
                 known = listing(components) if components else "none, as there is one rating"
                 raise InputError(f"component: say which one the grade is for; there are {known}")
             keeps = grade == found.grade and column == (found.component or "rating")
-            cells = cells_json({} if keeps else {column: _as_rating(grade, scale)})
-            source = (
-                f"{'Kept' if keeps else 'Confirmed'} {grade}; the text suggested {found.suggested}"
-            )
+            cells: dict[str, object] = {} if keeps else {column: _as_rating(grade, scale)}
+            of = "" if column == "rating" else f" for the {column}"
+            decision = f"{'kept' if keeps else 'confirmed'} {grade}{of}"
+            source = f"{bridge}, {date}: {decision}; the text suggested {found.suggested}"
+            stored = standing(said_of(db, *key)).get(column)
+            changes = add_entries(db, [Entry(1, *key, False, cells_json(cells), None)])
             receipt = Receipt(corrected=not keeps, unchanged=keeps)
-            changes = add_entries(db, [Entry(1, *key, False, cells, None)])
             record(db, "confirmation", source, by, changes, [column], receipt)
+            if not keeps:
+                fields = {column: (stored, standing(said_of(db, *key))[column])}
+                changed = Difference(line=1, date=date, what="corrected", fields=fields)
+                describe(db, scale, receipt, {bridge: [changed]})
         return receipt
 
     def replace(self, model: TextModel, suggestions: list[Suggestion]) -> None:
         """Add these to the same model's, and drop any other model's."""
         states = self._settings.rating_scale().states
-        query = """SELECT max(max(delivery, coalesce(undone, 0))) OVER (), undone IS NULL, kind
+        query = """SELECT max(max(delivery, coalesce(undone, 0)))
             FROM entries CROSS JOIN deliveries ON deliveries.id = delivery
-            WHERE bridge = ? AND date = ? ORDER BY 2 DESC, entries.id DESC"""
+            WHERE bridge = ? AND date = ?"""
         with self._ledger.writing() as db:
+            judged = ["text", *rating_names(db)]
             db.execute("DELETE FROM texts")
             db.execute("INSERT INTO texts VALUES (?)", [model.model_dump_json()])
             db.execute("DELETE FROM suggestions WHERE model != ?", [model.name])
             for each in suggestions:
                 key = each.bridge, each.date.isoformat()
-                changed, _, last_word = db.execute(query, key).fetchone()
-                if changed > model.revision:
+                if db.execute(query, key).fetchone()[0] > model.revision:
                     continue  # since it was read, so the next round will take it
                 gap = states.index(each.grade or states[-1]) - states.index(each.suggested)
-                settled = last_word == "confirmation" or each.grade == each.suggested
+                settled = each.grade == each.suggested or is_decided(said_of(db, *key), judged)
                 waits = None if settled else "disagrees" if each.grade else "unrated"
                 row = *key, model.name, waits, gap + each.probability / 2, each.model_dump_json()
                 db.execute("INSERT OR REPLACE INTO suggestions VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -144,6 +151,6 @@ def _as_rating(grade: str, scale: Scale) -> str | float:
     if not (edges := scale.edges):
         return grade
     first, last = (edges[1] - edges[0], edges[-1] - edges[-2]) if edges[1:] else (edges[0], 0)
-    bounds = [max(edges[0] - first, 0), *edges, edges[-1] + last]
+    bounds = [max(scale.sign * each, 0) for each in (edges[0] - first, *edges, edges[-1] + last)]
     level = scale.states.index(grade)
-    return (bounds[level] + bounds[level + 1]) / 2
+    return float(f"{(bounds[level] + bounds[level + 1]) / 2:.6g}")

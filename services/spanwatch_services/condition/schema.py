@@ -9,6 +9,7 @@ from pydantic.functional_validators import AfterValidator, BeforeValidator
 
 from spanwatch.common.settings import Settings
 from spanwatch.condition.inventory import FIRST_YEAR
+from spanwatch.condition.scales import is_blank
 
 MAX_NAME, MAX_TEXT, MAX_COLUMNS = 200, 100_000, 500
 
@@ -28,6 +29,7 @@ Name = Annotated[
 ]
 Value = StrictInt | StrictFloat | Annotated[str, StringConstraints(max_length=2000)]
 Day = Annotated[datetime.date, BeforeValidator(_day), Field(ge=datetime.date(FIRST_YEAR, 7, 1))]
+Year = Annotated[int, Field(ge=FIRST_YEAR, le=9999)]
 
 
 class Inspection(Settings):
@@ -35,7 +37,7 @@ class Inspection(Settings):
 
     version: Literal[1] = 1
     bridge: Name = Field(coerce_numbers_to_str=True)
-    date: Day
+    date: Year | Day = Field(union_mode="left_to_right")
     rating: Value | None = None
     components: dict[Name, Value | None] = Field(default_factory=dict)
     text: str | None = Field(default=None, max_length=MAX_TEXT)
@@ -47,7 +49,7 @@ class Inspection(Settings):
     @property
     def ratings(self) -> dict[str, Value]:
         given = self.components | {"rating": self.rating}
-        return {name: value for name, value in given.items() if value not in (None, "")}
+        return {n: value for n, value in given.items() if value is not None and not is_blank(value)}
 
     @property
     def facts(self) -> dict[str, Value]:

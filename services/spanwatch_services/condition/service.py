@@ -14,10 +14,12 @@ from spanwatch.formats import File
 from spanwatch_services.condition import child, intake, metrics
 from spanwatch_services.condition.exporting import forecast_samples, refresh_points
 from spanwatch_services.condition.folders import Folders, refusals
-from spanwatch_services.condition.ledger import Ledger, Receipt
+from spanwatch_services.condition.ledger import Ledger
 from spanwatch_services.condition.ranking import Ranking
+from spanwatch_services.condition.receipts import Preview, Receipt, Terms
 from spanwatch_services.condition.refresher import Refresher
 from spanwatch_services.condition.review import Review
+from spanwatch_services.condition.uploads import Uploads
 from spanwatch_services.condition.versions import Versions
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 from spanwatch_services.runtime.log import Overloaded
@@ -36,8 +38,9 @@ class Conditions:
         self.settings, self._open_alerts = settings, open_alerts
         self.ledger = Ledger(folder)
         self.versions, self.review = Versions(self.ledger), Review(self.ledger, settings)
+        self.uploads = Uploads(folder / "uploads", self.accept)
         self._stopping, self._large_file = threading.Event(), threading.Lock()
-        self._uploads, self._exports = threading.Semaphore(MAX_UPLOADS), False
+        self._slots, self._exports = threading.Semaphore(MAX_UPLOADS), False
 
     def start(self, jobs: Jobs, write_points: WritePoints | None) -> None:
         self._stopping, self._exports = jobs.stopping, write_points is not None
@@ -49,29 +52,34 @@ class Conditions:
         if write_points:
             jobs.repeat("condition export", partial(self.export, write_points), pause=2)
 
-    def accept(self, file: File, by: str) -> Receipt:
-        """Durable on return. Raises InputError or Unavailable, and then nothing is stored."""
+    def accept(self, file: File, by: str, terms: Terms | None = None) -> Receipt:
+        """Durable on return, unless that is a `Preview`.
+
+        Raises InputError or Unavailable, and then nothing is stored.
+        """
         if len(file.data) <= SMALL_FILE:
-            return intake.take(self.ledger, self.settings, file, by)
+            return intake.take(self.ledger, self.settings, file, by, terms)
         task = child.Task(
             action="take",
             folder=self.ledger.folder,
             settings=self.settings,
             source=file.name,
             by=by,
+            terms=terms,
         )
         with self._large_file:
-            return Receipt(**child.run(task, self._stopping, file.data))
+            answer = child.run(task, self._stopping, file.data)
+        return Preview(**answer) if "fingerprint" in answer else Receipt(**answer)
 
     @contextmanager
     def upload(self) -> Iterator[None]:
         """Room for one request, from before its body is read."""
-        if not self._uploads.acquire(blocking=False):
+        if not self._slots.acquire(blocking=False):
             raise Overloaded(f"{MAX_UPLOADS} uploads of inspections are under way")
         try:
             yield
         finally:
-            self._uploads.release()
+            self._slots.release()
 
     @contextmanager
     def ranking(self) -> Iterator[Ranking]:

@@ -55,7 +55,7 @@ class Refresh(BaseModel):
     seconds: float
     revision: int
     settings: str  # a digest
-    version: int | None = None  # None if it failed
+    version: int | None = None  # None if it made no forecast
     error: str | None = None
 
     @property
@@ -64,9 +64,12 @@ class Refresh(BaseModel):
 
 
 class Outcome(BaseModel):
+    """Without a version, the last forecasts are taken down, as their inspections are gone."""
+
     revision: int
-    version: Version
-    summary: Summary
+    version: Version | None = None
+    summary: Summary | None = None
+    error: str | None = None  # why the inspections that are left give no forecast
 
 
 class Versions:
@@ -89,7 +92,7 @@ class Versions:
     def is_whole(self, refresh: Refresh) -> bool:
         if plan := self.open_plan(refresh):
             plan.close()
-        return plan is not None and self.model_file(refresh.version or 0).exists()
+        return bool(plan and plan.is_current) and self.model_file(refresh.version or 0).exists()
 
     def all(self, limit: int = -1) -> list[Version]:
         """Newest first, which is the one in use."""
@@ -118,7 +121,7 @@ class Versions:
 
     def add(self, refresh: Refresh, outcome: Outcome | None, keep: int) -> None:
         """The outcome's files must be on disk. Older ones go only after it is recorded."""
-        summary = outcome and outcome.summary.model_dump_json()
+        summary = outcome.summary.model_dump_json() if outcome and outcome.summary else None
         with self._ledger.writing() as db:
             row = refresh.id, outcome is None, refresh.model_dump_json(), summary
             db.execute("INSERT INTO refreshes VALUES (?, ?, 0, ?, ?)", row)
@@ -127,7 +130,7 @@ class Versions:
                 AND id IS NOT (SELECT max(id) FROM refreshes WHERE NOT failed)""",
                 [refresh.id - MAX_REFRESHES],
             )
-            if outcome:
+            if outcome and outcome.version:
                 number, body = outcome.version.number, outcome.version.model_dump_json()
                 db.execute("INSERT OR IGNORE INTO versions VALUES (?, ?)", [number, body])
                 db.execute("DELETE FROM versions WHERE number <= ?", [number - keep])

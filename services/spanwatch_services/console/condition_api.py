@@ -16,8 +16,9 @@ from pydantic import BaseModel, Field
 from spanwatch.common.settings import Settings
 from spanwatch.formats import File
 from spanwatch.formats.plain_csv import spreadsheet_safe
-from spanwatch_services.condition.ledger import Delivery, Receipt
+from spanwatch_services.condition.ledger import Delivery
 from spanwatch_services.condition.ranking import Item, Order, Show
+from spanwatch_services.condition.receipts import Receipt, Terms
 from spanwatch_services.condition.review import Suggestion
 from spanwatch_services.condition.schema import Day, Inspection
 from spanwatch_services.condition.versions import Refresh, Summary, Version
@@ -65,15 +66,21 @@ class Confirmation(Signed):
 
 @router.post("/inspections", openapi_extra={"requestBody": {"content": _BODIES}})
 async def inspections(
-    request: Request, console: Context, caller: Sender, name: Words = "", by: str = ""
+    request: Request,
+    console: Context,
+    caller: Sender,
+    name: Words = "",
+    by: str = "",
+    overrule: bool = False,
 ) -> Receipt:
-    """A table or JSON. A 200 means that it is durable."""
+    """A table or JSON. A 200 means that it is durable. `overrule` applies what would be `kept`."""
     if caller.bridges:
         raise HTTPException(403, "this token is only for the readings of some bridges")
     sender = signature(caller, by or "API", "")
     async with upload_slot(console):
         file = File(name or f"request {new_id()}", await request.body())
-        return await run_in_threadpool(console.conditions.accept, file, sender)
+        terms = Terms(overrules=overrule)
+        return await run_in_threadpool(console.conditions.accept, file, sender, terms)
 
 
 @asynccontextmanager
@@ -136,6 +143,8 @@ def bridges_csv(
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        value = "; ".join(f"{name} {state}" for name, state in value.items())
     value = " ".join(value) if isinstance(value, list) else value
     return spreadsheet_safe(value) if isinstance(value, str) else value
 
@@ -143,7 +152,8 @@ def _cell(value: object) -> object:
 @router.get("/condition/bridge")
 def bridge(id: str, console: Context, _: Reader) -> inventory_bridge.Bridge:
     """One bridge of the inventory. Its id is in the query, since it may hold slashes."""
-    return inventory_bridge.describe(console, id)
+    with console.conditions.ranking() as ranking:
+        return inventory_bridge.describe(console, ranking, id)
 
 
 @router.get("/condition/models")

@@ -7,13 +7,16 @@ import pandas as pd
 from fastapi import HTTPException
 from pydantic import BaseModel
 
-from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS
-from spanwatch.condition.inventory import to_years
+from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, ConditionModel
+from spanwatch.condition.inventory import OVERALL, to_years
 from spanwatch.condition.outlook import probabilities
 from spanwatch.formats.table import quote
 from spanwatch.reports import condition_plots as plots
+from spanwatch_services.condition.current import inventory_of
+from spanwatch_services.condition.effects import questions_about
 from spanwatch_services.condition.history import Inspected, history
-from spanwatch_services.condition.ranking import Item, today
+from spanwatch_services.condition.ranking import Item, Ranking, today
+from spanwatch_services.condition.receipts import Question
 from spanwatch_services.console.context import Console
 
 
@@ -24,6 +27,10 @@ class Forecast(BaseModel):
     years: list[int]
     probabilities: dict[str, list[list[float]]]
     matrices: dict[str, list[list[float]]]  # of one year, from the row's state to the column's
+    state: str  # at the last inspection
+    condition: str
+    chance_poor: float  # as in the plan
+    chance_poor_as_maintained: float
 
 
 class Bridge(BaseModel):
@@ -31,49 +38,64 @@ class Bridge(BaseModel):
     sites: list[str]  # that monitor it
     plan: Item | None
     forecast: Forecast | None
+    components: dict[str, Forecast]
+    questions: list[Question]
     inspections: list[Inspected]
 
 
-def describe(console: Console, id: str) -> Bridge:
-    conditions, forecast = console.conditions, None
+def describe(console: Console, ranking: Ranking, id: str) -> Bridge:
+    conditions, item, forecasts = console.conditions, ranking.item(id), {}
     past = history(conditions.ledger, id, conditions.review.about(id))
-    with conditions.ranking() as ranking:
-        item, plan = ranking.item(id), ranking.plan
-        sites = [site for site in console.gateway.sites if ranking.inventory_id(site) == id]
-        if plan and item and item.rank and item.inspected:
-            outlook, scenarios = plan.outlook(item.rank), (AS_MAINTAINED, NO_REPAIRS)
-            years = np.arange(max(today().year - item.inspected.year, 0) + plan.years + 1)
-            chances = {each: probabilities(outlook.cumulative(years, each)) for each in scenarios}
-            forecast = Forecast(
-                states=list(plan.scale.states),
-                years=years.tolist(),
-                probabilities={each: chances[each][0].tolist() for each in scenarios},
-                matrices={each: outlook.matrices(each)[0].tolist() for each in scenarios},
-            )
+    sites = [site for site in console.gateway.sites if ranking.inventory_id(site) == id]
     if not (past or item or sites):
         raise HTTPException(404, f"there is no inspection of {quote(id)}")
-    return Bridge(id=id, sites=sites, plan=item, forecast=forecast, inspections=past)
-
-
-def figures(console: Console, found: Bridge) -> dict[str, Any]:
-    """For its page."""
-    with console.conditions.ranking() as ranking:
-        plan, item = ranking.plan, ranking.item(found.id)
-        if not (plan and item and item.rank and item.inspected and found.forecast):
-            return {"figures": None}
-        outlook = plan.outlook(item.rank)
-    scale, standing = plan.scale, [each for each in found.inspections if each.ratings]
-    ratings = pd.DataFrame([each.ratings for each in standing])
-    values = np.fmin.reduce(
-        [np.full(len(standing), np.nan), *(scale.read(ratings[n])[0] for n in ratings)]
+    if ranking.plan and item and item.rank and item.inspected:
+        model = ranking.plan.model(item.rank)
+        years = np.arange(max(today().year - item.inspected.year, 0) + ranking.plan.years + 1)
+        forecasts = {name: _forecast(model, name, years) for name in model.outlooks}
+    return Bridge(
+        id=id,
+        sites=sites,
+        plan=item,
+        forecast=forecasts.pop(OVERALL, None),
+        components=forecasts,
+        questions=questions_about(conditions.ledger, conditions.settings.rating_scale(), id),
+        inspections=past,
     )
-    times = to_years(np.array([item.inspected, *(each.date for each in standing)], "datetime64[D]"))
-    seen = pd.Series(values, times[1:]).dropna()
-    seen = pd.Series(scale.levels(seen.to_numpy()), seen.index)
-    years = np.array(found.forecast.years)
+
+
+def _forecast(model: ConditionModel, component: str, years: np.ndarray) -> Forecast:
+    scale, outlook, scenarios = model.scale, model.outlooks[component], (AS_MAINTAINED, NO_REPAIRS)
+    chances = {each: model.cumulative(years, each, component)[0] for each in scenarios}
+    return Forecast(
+        states=list(scale.states),
+        years=years.tolist(),
+        probabilities={each: probabilities(chances[each]).tolist() for each in scenarios},
+        matrices={each: outlook.matrices(each)[0].tolist() for each in scenarios},
+        state=scale.states[outlook.level[0]],
+        condition=scale.conditions[outlook.level[0]],
+        chance_poor=chances[NO_REPAIRS][-1, scale.poor],
+        chance_poor_as_maintained=chances[AS_MAINTAINED][-1, scale.poor],
+    )
+
+
+def figures(console: Console, ranking: Ranking, found: Bridge, component: str) -> dict[str, Any]:
+    """For its page: of that component, or else of the bridge as a whole."""
+    plan, item = ranking.plan, found.plan
+    component = component if component in found.components else OVERALL
+    forecast = found.components.get(component, found.forecast)
+    if not (plan and item and item.rank and item.inspected and forecast):
+        return {"figures": None}
+    scale, seen = plan.scale, pd.Series([], dtype=int)
+    with console.conditions.ledger.reading() as db:
+        if inventory := inventory_of(db, scale, [found.id]):
+            own = inventory.history(component if component in inventory.ratings else OVERALL)
+            seen = pd.Series(own.level, own.time)
+    inspected = float(to_years(np.array(item.inspected, "datetime64[D]")))
+    years = np.array(forecast.years)
+    drawn = plots.bridge_figures(plan.model(item.rank), component, inspected, years, seen)
     matrices = {
         name: pd.DataFrame(matrix, scale.states, scale.states).iloc[::-1, ::-1]
-        for name, matrix in found.forecast.matrices.items()
+        for name, matrix in forecast.matrices.items()
     }
-    drawn = plots.bridge_figures(outlook, scale, times[0], years, seen)
-    return {"figures": drawn, "matrices": matrices, "years": plan.years}
+    return {"figures": drawn, "matrices": matrices, "years": plan.years, "shown": component}

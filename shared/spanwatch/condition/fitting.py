@@ -12,6 +12,7 @@ from spanwatch.condition.blend import Blend, run_backtest
 from spanwatch.condition.continuous import Rates, fit_rates, tally, transition
 from spanwatch.condition.count_matrix import check_against_later_years, fit_count_matrix
 from spanwatch.condition.covariates import Covariates, find_covariates
+from spanwatch.condition.doubts import doubt_notes
 from spanwatch.condition.features import Describer
 from spanwatch.condition.history import MAX_GAP_YEARS, History, Pairs
 from spanwatch.condition.inventory import (
@@ -171,4 +172,4 @@ def _input_notes(inventory: Inventory, overall: History, covariates: Covariates)
         notes.append(f"No usable year of construction in {counted(ageless, 'row')}.")
     if covariates.unused:
         notes.append(f"Not used as covariates: {listing(covariates.unused)}.")
-    return notes
+    return notes + doubt_notes(inventory)

@@ -7,20 +7,22 @@ import pandas as pd
 
 from spanwatch.common.errors import InputError
 from spanwatch.condition.history import History
-from spanwatch.condition.scales import Scale
+from spanwatch.condition.scales import Scale, blanks
 from spanwatch.formats.table import listing, quote
 
 COMPONENTS = ("deck", "superstructure", "substructure", "culvert")
 OVERALL = "overall"  # a bridge's only rating, or the lowest of its components
+INTERVAL = "interval_months"  # the column with a bridge's own legal interval
 MAX_ROWS = 30_000_000
 FIRST_YEAR, LAST_YEAR = 1900, 2200
+SAME_INSPECTION_DAYS = 15
 
-_SAME_INSPECTION_YEARS = 15 / 365.25
+_SAME_INSPECTION_YEARS = (SAME_INSPECTION_DAYS - 0.5) / 365.25
 _NO_BRIDGE, _NO_DATE, _UNRATED = "no bridge id", "no date", "not rated"
 _BEFORE_BUILT = "dated before the structure was built"
 _FUTURE = "dated in the future"
 _REPEATED = "repeated or corrected by another row"
-_REASONS = ["", _NO_BRIDGE, _NO_DATE, _UNRATED, _BEFORE_BUILT, _FUTURE, _REPEATED]
+_REASONS = ["", _NO_BRIDGE, _NO_DATE, _UNRATED, _FUTURE, _BEFORE_BUILT, _REPEATED]
 
 
 @dataclass(frozen=True)
@@ -28,20 +30,18 @@ class Inventory:
     table: pd.DataFrame  # as given
     scale: Scale
     names: pd.Index  # of the bridges, by number
-    bridge: np.ndarray  # this and the next three have a value for each row of the table
+    bridge: np.ndarray  # this and the next four have a value for each row of the table
     time: np.ndarray
     built: np.ndarray
-    ratings: dict[str, np.ndarray]  # by component, and overall
+    built_later: np.ndarray  # whether `year_built` is after the date
+    ratings: dict[str, np.ndarray]  # by component, and overall; a blank one is as it last was
     order: np.ndarray  # the rows that are used, by bridge and time
     left_out: pd.DataFrame  # bridge, date and reason, under the table's own index
 
     def history(self, component: str = OVERALL) -> History:
         rows = self.order[~np.isnan(self.ratings[component][self.order])]
         bridge, time, built = self.bridge[rows], self.time[rows], self.built[rows]
-        is_new = np.diff(bridge, prepend=-1) != 0
-        # A year of construction that merely moves is a correction, not a new structure.
-        is_new[1:] |= (built[1:] > built[:-1]) & (built[1:] > time[:-1] - 5)
-        value = self.ratings[component][rows]
+        value, is_new = self.ratings[component][rows], _is_new(bridge, time, built)
         return History(bridge, time, self.scale.levels(value), value, is_new, rows)
 
 
@@ -61,14 +61,24 @@ def take_inventory(
     unnamed = np.append(names.astype(str).str.strip() == "", True)[bridge]
     placed = ~unnamed & ~np.isnan(time)
     ratings = {name: read_ratings(table, name, scale, placed) for name in components}
-    lowest = np.fmin.reduce(list(ratings.values()))
-    ratings = {OVERALL: lowest} | (ratings if len(components) > 1 else {})
+    unrated = np.isnan(np.fmin.reduce(list(ratings.values())))
 
-    is_future = time > this_year + 1
-    faults = [unnamed, np.isnan(time), np.isnan(lowest), time + 0.01 < built, is_future]
+    faults = [unnamed, np.isnan(time), unrated, time > this_year + 1]
     reason = np.select(faults, list(np.arange(1, len(faults) + 1, dtype=np.int8)), np.int8(0))
     order = np.flatnonzero(reason == 0).astype(np.int32)
     order = order[np.lexsort((time[order], bridge[order]))]  # stable, so a later row corrects
+
+    # Such a row is of an earlier structure, but a mistyped year must not hide the latest rating.
+    built_later = (time + 0.01 < built) & (reason == 0)
+    built[built_later] = np.nan
+    is_latest = np.diff(bridge[order], append=-1) != 0
+    reason[order[built_later[order] & ~is_latest]] = _REASONS.index(_BEFORE_BUILT)
+    if len(components) > 1:
+        _carry_blanks(table, ratings, order, _is_new(bridge[order], time[order], built[order]))
+    lowest = np.fmin.reduce(list(ratings.values()))
+    ratings = {OVERALL: lowest} | (ratings if len(components) > 1 else {})
+
+    order = order[reason[order] == 0]
     repeated = (np.diff(bridge[order]) == 0) & (np.diff(time[order]) < _SAME_INSPECTION_YEARS)
     reason[order[:-1][repeated]] = _REASONS.index(_REPEATED)
     order = order[reason[order] == 0]
@@ -78,10 +88,38 @@ def take_inventory(
     if not len(order):
         why = "; ".join(left_out["reason"].unique())
         raise InputError(f"inspections: no row can be used ({why or 'the table is empty'})")
-    names = pd.Index(np.asarray(names))
+    names, bridge = pd.Index(np.asarray(names)), bridge.astype(np.int32)
     return Inventory(
-        table, scale, names, bridge.astype(np.int32), time, built, ratings, order, left_out
+        table, scale, names, bridge, time, built, built_later, ratings, order, left_out
     )
+
+
+def _is_new(bridge: np.ndarray, time: np.ndarray, built: np.ndarray) -> np.ndarray:
+    """Of rows in order, the first of each bridge and of each replacement."""
+    is_new = np.diff(bridge, prepend=-1) != 0
+    # A year of construction that merely moves is a correction, not a new structure.
+    is_new[1:] |= (built[1:] > built[:-1]) & (built[1:] > time[:-1] - 5)
+    return is_new
+
+
+def _carry_blanks(
+    table: pd.DataFrame, ratings: dict[str, np.ndarray], order: np.ndarray, is_new: np.ndarray
+) -> None:
+    """Give a blank component its last rating, so that a look at the deck hides no Poor pier.
+
+    That ends at an `N`, at a replacement, and where a bridge is reclassed as a culvert or back.
+    """
+    rated = {name: ~np.isnan(values[order]) for name, values in ratings.items()}
+    if (is_culvert := rated.get("culvert")) is not None:
+        is_bridge = np.any([each for name, each in rated.items() if name != "culvert"], axis=0)
+        is_new[1:] |= (is_culvert[1:] != is_culvert[:-1]) & (is_bridge[1:] != is_bridge[:-1])
+    for name, values in ratings.items():
+        values[order] = values[order[last_where(~blanks(table[name])[order] | is_new)]]
+
+
+def last_where(marks: np.ndarray) -> np.ndarray:
+    """For each position, the nearest one at or above it that is marked."""
+    return np.maximum.accumulate(np.where(marks, np.arange(len(marks), dtype=np.int32), 0))
 
 
 def to_years(dates: np.ndarray) -> np.ndarray:

@@ -7,16 +7,20 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.common.errors import InputError
-from spanwatch.condition.inventory import OVERALL
+from spanwatch.condition.inventory import INTERVAL, OVERALL
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import AS_MAINTAINED, NO_REPAIRS, Scenario, probabilities
-from spanwatch.condition.policy import Policy
+from spanwatch.condition.policy import MAX_INTERVAL_MONTHS, Policy
 from spanwatch.condition.scales import CONDITIONS, Scale
 from spanwatch.formats.table import listing, quote
 
 MAX_LIFE_YEARS = 100
 _LIFE_GRID = np.array([*range(11), 12, 15, 20, 25, 30, 35, 40, 50, 60, 80, MAX_LIFE_YEARS], float)
 _SHORTEST_MONTHS = 6
+OVERDUE, LIKELY_RETIRED = "overdue", "likely retired"
+_SEVERITY_STEP = 2.0  # each state below the best Poor one counts so many times the one above it
+_CRITICAL_STEPS = 2  # so far below it, as NBI 2 is, no consequence is small enough to wait
+_LAPSED = pd.DateOffset(years=3)  # past its legal date, while the others were still inspected
 _NBI_SERIOUS, _NBI_SERIOUS_MONTHS = 3, 12  # 23 CFR 650.311
 
 
@@ -26,7 +30,8 @@ def plan(
     """A row for each bridge in service, the riskiest first.
 
     `urgent` gives a reason, such as an open structural alert, for each bridge that must be
-    inspected now. These go to the top.
+    inspected now. These go to the top, above those in a critical state. Bridges that are likely
+    retired go to the end.
     """
     policy = policy or Policy()
     now = policy.now(model)
@@ -38,18 +43,27 @@ def plan(
         if isinstance(column := getattr(policy, name), str) and rows[name].isna().all():
             raise InputError(f"column {quote(column)} holds no numbers for the {name}")
     # An unknown consequence must not hide a bridge at the bottom of the list.
-    rows["risk"] = rows["chance_poor"] * rows["consequence"].fillna(rows["consequence"].median())
+    consequence = rows["consequence"].fillna(rows["consequence"].median())
+    rows["risk"] = rows["chance_poor"] * rows["severity"] * consequence
 
     reason = rows["bridge"].map(dict(urgent or {}))
     rows["urgent"] = reason.notna()
-    rows["reason"] = rows["reason"].mask(rows["urgent"], reason)
-    rows["inspect_by"] = rows["inspect_by"].mask(rows["urgent"] & (rows["inspect_by"] > now), now)
     rows["overdue"] = rows["legal_date"] < now
-    rows = rows[in_service | rows["urgent"]].sort_values(
-        ["urgent", "risk", "level", "life_median"], ascending=[False, False, True, True]
-    )
+    # Not from today, or every bridge of an old file would have lapsed.
+    lately = rows["inspected"].sort_values().iloc[3 * len(rows) // 4]
+    lapsed = rows["legal_date"] < min(lately, now) - _LAPSED
+    rows["likely_retired"] = lapsed & ~rows["urgent"] & (policy.retired_after is None)
+    causes = {"overdue": OVERDUE, "likely_retired": LIKELY_RETIRED, "urgent": reason}
+    for column, cause in causes.items():  # the last that applies
+        rows["reason"] = rows["reason"].mask(rows[column], cause)
+    rows["inspect_by"] = rows["inspect_by"].mask(rows["urgent"] & (rows["inspect_by"] > now), now)
+    rows["critical"] = rows["level"] <= model.scale.poor - _CRITICAL_STEPS
+    rising = {"urgent": False, "likely_retired": True, "critical": False, "risk": False}
+    rising |= {"level": True, "life_median": True}
+    rows = rows[in_service | rows["urgent"]].sort_values([*rising], ascending=[*rising.values()])
     rows.insert(0, "rank", np.arange(len(rows)) + 1)
-    return rows.drop(columns="level").reset_index(drop=True)
+    rows["severity"] = rows.pop("severity")  # last, for programs that read columns by place
+    return rows.drop(columns=["level", "critical"]).reset_index(drop=True)
 
 
 def network_mix(
@@ -84,7 +98,8 @@ def condition_counts(mix: pd.DataFrame, scale: Scale) -> pd.DataFrame:
 
 def _plan_batch(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> pd.DataFrame:
     scale, outlook = model.scale, model.outlooks[OVERALL]
-    poor = from_now(model, now, policy.years, NO_REPAIRS)[..., scale.poor]
+    unrepaired = from_now(model, now, policy.years, NO_REPAIRS)
+    poor = unrepaired[..., scale.poor]
     maintained = from_now(model, now, policy.years, AS_MAINTAINED)
     life_curve = model.cumulative(_LIFE_GRID, NO_REPAIRS)[..., scale.poor]
     elapsed = _years_since(model, now)
@@ -109,8 +124,16 @@ def _plan_batch(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> pd.
             "cost": cost,
             "expected_cost": _expected_cost(model, policy, cost, poor, maintained),
             **_inspection_dates(model, policy),
+            "severity": _severity(unrepaired[:, -1], scale),
         }
     )
+
+
+def _severity(cumulative: np.ndarray, scale: Scale) -> np.ndarray:
+    """How bad each bridge would be if it were Poor: 1 in the best Poor state, 2 in the next."""
+    chances = probabilities(cumulative)[:, : scale.poor + 1].astype(float)
+    chances[:, -1] += 1e-6  # for a bridge that has no chance of it
+    return chances @ _SEVERITY_STEP ** np.arange(scale.poor, -1, -1) / chances.sum(1)
 
 
 def _expected_cost(
@@ -130,16 +153,17 @@ def _expected_cost(
 def _inspection_dates(model: ConditionModel, policy: Policy) -> dict[str, np.ndarray]:
     """The legal date, or sooner if a fall to Poor (or further, once there) is likely by then."""
     scale, level = model.scale, model.outlooks[OVERALL].level
-    longest = policy.interval_months or scale.interval_months
-    legal = np.full(len(level), longest)
-    if scale.name == "nbi":
-        legal[level <= _NBI_SERIOUS] = min(longest, _NBI_SERIOUS_MONTHS)
+    is_serious = (level <= _NBI_SERIOUS) & (scale.name == "nbi")
+    for_state = np.where(is_serious, _NBI_SERIOUS_MONTHS, MAX_INTERVAL_MONTHS)
+    usual = np.minimum(policy.interval_months or scale.interval_months, for_state)
+    own = np.minimum(_own_intervals(model), policy.interval_months or np.inf)
+    legal = np.where(np.isnan(own), usual, own).astype(int)
 
-    years = np.arange(longest // 12 + 2.0)
+    years = np.arange(legal.max() // 12 + 2.0)
     watched = np.minimum(level - 1, scale.poor).clip(0)
     fallen = model.cumulative(years, NO_REPAIRS)[np.arange(len(level)), :, watched]
     by_risk = np.floor(12 * _first_reaching(fallen, years, policy.tolerance)).clip(_SHORTEST_MONTHS)
-    months = np.minimum(legal, by_risk).astype(int)
+    months = np.minimum.reduce([legal, by_risk, for_state]).astype(int)
     causes = ["in the worst state", "may fall further", "may become Poor"]
     reason = np.select([level == 0, level <= scale.poor, level > scale.poor], causes, "")
     return {
@@ -147,6 +171,13 @@ def _inspection_dates(model: ConditionModel, policy: Policy) -> dict[str, np.nda
         "legal_date": _months_after(model.bridges["date"], legal),
         "reason": np.where(months < legal, reason, "legal interval"),
     }
+
+
+def _own_intervals(model: ConditionModel) -> np.ndarray:
+    """In months, such as NBI item 91. NaN where the inventory gives none."""
+    given = model.bridges.get(INTERVAL, pd.Series(np.nan, model.bridges.index))
+    months = pd.to_numeric(given.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where((months >= 1) & (months <= MAX_INTERVAL_MONTHS), months, np.nan)
 
 
 def from_now(

@@ -9,10 +9,11 @@ import pandas as pd
 from spanwatch.common.errors import InputError
 from spanwatch.condition.model import ConditionModel
 
+MAX_INTERVAL_MONTHS = 120
 _RANGES = {
     "years": (1, 100),
     "discount_rate": (0, 1),
-    "interval_months": (1, 120),
+    "interval_months": (1, MAX_INTERVAL_MONTHS),
     "tolerance": (0, 1),
     "retired_after": (1, 300),
 }
@@ -28,7 +29,9 @@ class Policy:
     cost: str | float | None = None  # of the work that a bridge needs on becoming Poor
     state_costs: Mapping[str, float] = field(default_factory=dict)  # of a year in each state
     discount_rate: float = 0.03
-    interval_months: int | None = None  # the legal interval; by default the scale's
+    interval_months: int | None = (
+        None  # the longest legal one; by default a bridge's or the scale's
+    )
     tolerance: float = 0.1  # the chance of an unseen fall to Poor that brings an inspection forward
     retired_after: float | None = None  # years without inspection that mean "out of service"
 

@@ -1,6 +1,8 @@
 """Rating scales. A *state* is what the inspector writes; its *level* counts from 0, the worst."""
 
+import math
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -14,7 +16,18 @@ from spanwatch.formats.units import fold
 
 MAX_STATES = 12
 CONDITIONS = ("Poor", "Fair", "Good")
-_UNRATED = re.compile(r"|n|n/?a|nan|none|null|notapplicable|[-–]+|#[a-z/0]+[!?]?")
+_NO_SUCH_PART = re.compile(r"n|(?:n\W*)?notapplicable\)?")
+_UNRATED = re.compile(rf"|{_NO_SUCH_PART.pattern}|n/?a|nan|none|null|[-–]+|#[a-z/0]+[!?]?")
+
+# A rating beside its meaning: "6 - Satisfactory", "6 (Satisfactory)", "Satisfactory (6)", "Fair 5".
+_CODE, _WORDS = r"(?P<code>\d+[.,]\d+|[a-z\d]{1,4})", r"(?P<words>[^\W\d]{2}\D*?)"
+_BETWEEN = r"[ \-–—:=.(]+"
+_WORDED = [re.compile(rf"{a}{_BETWEEN}{b}\)?") for a, b in ((_CODE, _WORDS), (_WORDS, _CODE))]
+# Words that show a rating to be from another scale, as "1 - Good" is on the NBI's.
+_NEVER_CALLED = {
+    "Poor": re.compile(r"excellent|(very ?)?good|sehr gut|gut|健全"),
+    "Good": re.compile(r"(very ?)?(poor|bad)|serious|severe|critical|failed|ungenügend"),
+}
 
 # Table 1 of the Brazilian study. DNIT-010 and NBR 9452 share their five grades.
 _ARTESP_AS_DNIT = {"C0": 1, "C1": 2, "C2": 3, "B2": 3, "B3": 3, "B4": 4, "A4": 4, "A5": 5}
@@ -28,7 +41,8 @@ class Scale:
     poor: int  # the best level that is Poor
     good: int  # the worst level that is Good
     interval_months: int = 24  # between routine inspections
-    edges: tuple[float, ...] = ()  # where the bands of an index meet
+    edges: tuple[float, ...] = ()  # the lowest value of each band of an index, but the worst
+    sign: int = 1  # a value is the index times this, so that a higher one is always better
 
     @property
     def size(self) -> int:
@@ -46,6 +60,12 @@ class Scale:
         return np.array(CONDITIONS)[np.digitize(range(self.size), [self.poor + 1, self.good])]
 
     @property
+    def likely_top(self) -> float:
+        """The highest index to expect: 100 for bands at 60 to 90, and 10 for bands at 1.5 to 3."""
+        highest = max(map(abs, self.edges), default=0)
+        return 10.0 ** (math.floor(math.log10(highest) + 1e-6) + 1) if highest else math.inf
+
+    @property
     def refusal(self) -> str:
         """What to say of a rating that is not allowed."""
         hint = "an index of 0 or more" if self.edges else ", ".join(self.states)
@@ -58,16 +78,32 @@ class Scale:
 
     def allows(self, rating: object) -> bool:
         """Whether it is on the scale, or says "not rated"."""
-        text = fold(str(rating))
-        return not np.isnan(self._value(text)) or bool(_UNRATED.fullmatch(text))
+        return not math.isnan(self.value(rating)) or is_unrated(rating)
 
     def read(self, ratings: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Each rating as a level or an index (NaN if unrated), and which are not on the scale."""
+        """Each rating's `value` (NaN if unrated), and which are not on the scale."""
         codes, distinct = pd.factorize(ratings)
-        texts = [fold(str(rating)) for rating in distinct]
-        values = np.array([*map(self._value, texts), np.nan], np.float32)
-        unrated = np.array([*(bool(_UNRATED.fullmatch(text)) for text in texts), True])
+        values = np.array([*map(self.value, distinct), np.nan], np.float32)
+        unrated = np.array([*map(is_unrated, distinct), True])
         return values[codes], (np.isnan(values) & ~unrated)[codes]
+
+    def value(self, rating: object) -> float:
+        """Its level, or its index times `sign`. NaN if it is neither.
+
+        >>> parse_scale("nbi").value("6 - Satisfactory"), parse_scale("nbi").value("6 or 7")
+        (6, nan)
+        """
+        if not math.isnan(plain := self._value(fold(str(rating)))):
+            return plain
+        text = unicodedata.normalize("NFKC", str(rating)).casefold().strip()
+        for found in filter(None, (pattern.fullmatch(text) for pattern in _WORDED)):
+            value, words = self._value(found["code"]), found["words"].strip()
+            names_two = any(self._value(word) >= 0 for word in re.findall(r"\w+", words))
+            if not (math.isnan(value) or names_two):
+                level = int(self.levels(np.array(value, np.float32)))
+                never = _NEVER_CALLED.get(str(self.conditions[level]))
+                return math.nan if never and never.fullmatch(words) else value
+        return math.nan
 
     def levels(self, values: np.ndarray) -> np.ndarray:
         edges = np.array(self.edges, np.float32)
@@ -83,7 +119,7 @@ class Scale:
             text = str(_ARTESP_AS_DNIT.get(text.upper(), text))
         number = as_number(text)
         if self.edges:
-            return number if 0 <= number < 1e9 else np.nan
+            return self.sign * number if 0 <= number < 1e9 else np.nan
         states = [fold(state) for state in self.states]
         found = [states.index(each) for each in (text, f"{number:g}") if each in states]
         return found[0] if found else np.nan
@@ -101,6 +137,7 @@ _STANDARD = {
 def parse_scale(text: str, poor: str | None = None) -> Scale:
     """A standard's name, `index:60,70,80,90`, or `grades:A,B,C,D` with the best first.
 
+    An index's bands run from the worst, so they fall where low is good: `index:3,2.5,2,1.5`.
     `poor` names the best state that counts as Poor.
 
     >>> parse_scale("grades:A,B,C,D", poor="C").poor
@@ -120,6 +157,20 @@ def as_scale(scale: str | Scale) -> Scale:
     return parse_scale(scale) if isinstance(scale, str) else scale
 
 
+def is_unrated(rating: object) -> bool:
+    return bool(_UNRATED.fullmatch(fold(str(rating))))
+
+
+def is_blank(rating: object) -> bool:
+    """Whether it says nothing, as a dash or "n/a" does. `N` says that there is no such part."""
+    return is_unrated(rating) and not _NO_SUCH_PART.fullmatch(fold(str(rating)))
+
+
+def blanks(ratings: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(ratings)
+    return np.array([*map(is_blank, distinct), True])[codes]
+
+
 def as_number(text: str) -> float:
     """A rating with a decimal point or comma; NaN if it is no number."""
     try:
@@ -132,10 +183,17 @@ def _own_scale(text: str) -> Scale:
     kind, _, rest = text.partition(":")
     parts = [part.strip() for part in rest.split(",")]
     edges: tuple[float, ...] = ()
+    sign = 1
     if kind == "index":
         edges = tuple(map(float, pd.to_numeric(pd.Series(parts), errors="coerce")))
+        if edges[0] > edges[-1]:
+            # A band still starts at its number, which is therefore just outside the better band.
+            sign, edges = -1, tuple(np.nextafter(-np.array(edges, np.float32), np.inf).tolist())
         if not np.isfinite(edges).all() or any(low >= high for low, high in pairwise(edges)):
-            raise InputError(f"scale {quote(text)}: give rising numbers, as in index:60,70,80,90")
+            raise InputError(
+                f"scale {quote(text)}: give the bands from the worst, as in index:60,70,80,90 "
+                "or, where low is good, index:3,2.5,2,1.5"
+            )
         states = tuple(str(state + 1) for state in range(len(edges) + 1))
     elif kind == "grades":
         states = tuple(reversed(parts))
@@ -148,7 +206,7 @@ def _own_scale(text: str) -> Scale:
         )
     if len(states) > MAX_STATES:
         raise InputError(f"scale {quote(text)}: a scale may have at most {MAX_STATES} states")
-    return Scale(text, states, poor=0, good=min(2, len(states) - 1), edges=edges)
+    return Scale(text, states, poor=0, good=min(2, len(states) - 1), edges=edges, sign=sign)
 
 
 def to_dnit(ratings: pd.Series, scale: str) -> pd.Series:

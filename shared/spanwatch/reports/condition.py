@@ -51,7 +51,6 @@ def render_report(
         found=found,
         rates=rates,
         due=int((ranked["inspect_by"] <= now + pd.DateOffset(years=1)).sum()),
-        lapsed=int((ranked["legal_date"] < now - pd.DateOffset(years=3)).sum()),
         has_stakes=ranked["consequence"].nunique() > 1,
         matrices=_matrices(found["matrices"], model),
         mix_figures=figures,
@@ -79,7 +78,7 @@ def _bridge_details(model: ConditionModel, bridges: pd.Series, end: int) -> dict
     inspected = part.bridges["date"].dt.year.to_numpy()
     spans = np.clip(end - inspected, 1, 100)
     years = np.arange(spans.max(initial=1) + 1)
-    exact = plots.bridge_curves(part.outlooks[OVERALL], scale, years)
+    exact = plots.bridge_curves(part, OVERALL, years)
     units = {"mean": 100, "meanUnrepaired": 100, "poor": 1000, "poorUnrepaired": 1000}
     curves = {name: (curve * units.get(name, 1)).round() for name, curve in exact.items()}
     matrices = (1000 * part.outlooks[OVERALL].matrices(AS_MAINTAINED)[:, shown][..., shown]).round()

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from plotly.colors import hex_to_rgb, label_rgb, sample_colorscale
 
-from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, Scale
-from spanwatch.condition.outlook import Outlook, probabilities
+from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, ConditionModel, Scale
+from spanwatch.condition.outlook import probabilities
 from spanwatch.reports.page import AMBER, BLUE, GREEN, INK, MUTED, RED, SERIES, Figure, label
 
 MAX_DRIVERS = 10
@@ -68,11 +68,13 @@ def state_curves(curves: pd.DataFrame) -> Figure:
     return {"data": lines, "layout": layout}
 
 
-def bridge_curves(outlook: Outlook, scale: Scale, years: np.ndarray) -> dict[str, np.ndarray]:
+def bridge_curves(
+    model: ConditionModel, component: str, years: np.ndarray
+) -> dict[str, np.ndarray]:
     """By bridge and year: the mean level, its 10–90% range, and the chance of Poor."""
-    maintained = outlook.cumulative(years, AS_MAINTAINED)
-    unrepaired = outlook.cumulative(years, NO_REPAIRS)
-    levels = np.arange(scale.size)
+    maintained = model.cumulative(years, AS_MAINTAINED, component)
+    unrepaired = model.cumulative(years, NO_REPAIRS, component)
+    scale, levels = model.scale, np.arange(model.scale.size)
     return {
         "mean": probabilities(maintained) @ levels,
         "meanUnrepaired": probabilities(unrepaired) @ levels,
@@ -84,13 +86,13 @@ def bridge_curves(outlook: Outlook, scale: Scale, years: np.ndarray) -> dict[str
 
 
 def bridge_figures(
-    outlook: Outlook, scale: Scale, inspected: float, years: np.ndarray, seen: pd.Series
+    model: ConditionModel, component: str, inspected: float, years: np.ndarray, seen: pd.Series
 ) -> tuple[Figure, Figure]:
     """One bridge's state and its chance of Poor. `seen` holds its past levels, by year."""
     curves = {
-        name: each[0].astype(float) for name, each in bridge_curves(outlook, scale, years).items()
+        name: each[0].astype(float) for name, each in bridge_curves(model, component, years).items()
     }
-    x = (inspected + years).round(2)
+    scale, x = model.scale, (inspected + years).round(2)
 
     def lines(name: str) -> list[Figure]:
         line, dashed = {"x": x, "mode": "lines"}, {"color": RED, "dash": "dash"}

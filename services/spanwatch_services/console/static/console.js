@@ -13,7 +13,10 @@ async function refresh() {
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     for (const part of document.querySelectorAll("[data-live]")) {
       const next = fresh.getElementById(part.id);
-      if (next && next.outerHTML !== part.outerHTML) part.replaceWith(next);
+      // Drawing a plot changes the HTML, so a part that holds one says which edition it is.
+      if (!next || (next.dataset.edition ?? next.outerHTML) === (part.dataset.edition ?? part.outerHTML)) continue;
+      part.replaceWith(next);
+      next.querySelectorAll(".plot").forEach(drawOnce);
     }
     banner.hidden = true;
   } catch {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from spanwatch.common.errors import InputError
 from spanwatch.condition.inventory import COMPONENTS, MAX_ROWS
 from spanwatch.condition.reading.columns import read_table
+from spanwatch.condition.reading.dates import YEAR_ONLY, day_for_year
 from spanwatch.condition.reading.headings import Columns
 from spanwatch.condition.reading.tables import find_tables
 from spanwatch.formats import File, ReadOptions
@@ -23,6 +25,7 @@ class Inspections:
     table: pd.DataFrame  # as `fit` takes it, indexed by file and line
     components: list[str]  # the columns that hold the ratings to forecast
     notes: list[str]
+    year_only: np.ndarray  # which rows gave a year, and no date
 
 
 def read_inspections(
@@ -30,20 +33,25 @@ def read_inspections(
     columns: Columns | None = None,
     options: ReadOptions | None = None,
     progress: Callable[[int], object] | None = None,
+    today: date | None = None,
 ) -> Inspections:
     """Read long or wide tables, NBI files and InfoBridge exports. Later files correct earlier ones.
 
-    `progress` is called with the number of files read so far.
+    `progress` is called with the number of files read so far. A year alone stands for 1 July, or
+    for 1 January if that would be after `today`.
     """
     inputs = [paths] if isinstance(paths, str | Path | File) else list(paths)
     columns, options = columns or Columns(), options or ReadOptions()
     frames: list[pd.DataFrame] = []
+    rated_in: dict[str, str] = {}  # the first file that has each rating
     notes: list[str] = []
     for done, source in enumerate(inputs, 1):
         file = source if isinstance(source, File) else File.from_path(source)
         for table in find_tables(file, columns, options):
             if len(table.lines):
-                frames.append(read_table(table, columns, options))
+                frame, ratings = read_table(table, columns, options)
+                frames.append(frame)
+                rated_in |= {name: table.file for name in ratings if name not in rated_in}
             notes += table.notes
         if sum(map(len, frames)) > MAX_ROWS:
             raise InputError(f"{file.name}: the files hold more than {MAX_ROWS:,} rows so far")
@@ -52,16 +60,19 @@ def read_inspections(
     if not frames:
         raise InputError(f"{file.name if inputs else 'no files'}: found no inspections")
 
-    single = [frame for frame in frames if "rating" in frame]
-    if 0 < len(single) < len(frames):
+    if "rating" in rated_in and len(rated_in) > 1:
         raise InputError(
-            f"{single[0].index[0][0]}: it has one rating, but other files rate components; "
+            f"{rated_in['rating']}: it has one rating, but other files rate components; "
             "name the column to forecast with --rating"
         )
     joined = _join(frames)
-    found = ["rating"] if single else [name for name in COMPONENTS if name in joined]
-    several = list(columns.ratings) if len(columns.ratings) > 1 else None
-    return Inspections(joined, several or found, list(dict.fromkeys(notes)))
+    year_only = joined.pop(YEAR_ONLY).to_numpy()
+    if today:
+        this_year = year_only & (joined["date"].dt.year == today.year)
+        joined.loc[this_year, "date"] = pd.Timestamp(day_for_year(today.year, today))
+    usual = [name for name in COMPONENTS if name in rated_in and not columns.ratings]
+    components = list(dict.fromkeys([*usual, *rated_in]))
+    return Inspections(joined, components, list(dict.fromkeys(notes)), year_only)
 
 
 def _join(frames: list[pd.DataFrame]) -> pd.DataFrame:

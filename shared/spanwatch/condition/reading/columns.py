@@ -5,74 +5,111 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.common.errors import InputError
-from spanwatch.condition.inventory import COMPONENTS
-from spanwatch.condition.reading import nbi
-from spanwatch.condition.reading.headings import Columns, find_named, find_role, is_year, simplify
+from spanwatch.condition.ids import state_code
+from spanwatch.condition.inventory import COMPONENTS, INTERVAL
+from spanwatch.condition.reading import nbi, parts, wide
+from spanwatch.condition.reading.dates import read_dates
+from spanwatch.condition.reading.headings import (
+    Columns,
+    find_named,
+    find_role,
+    may_rate_a_part,
+    simplify,
+)
 from spanwatch.formats import ReadOptions
 from spanwatch.formats.numbers import decimal_mark, read_numbers
 from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.table import Cells, Column, Table, composed, listing, matches, quote
-from spanwatch.formats.times import read_times
 
-_NO_DATE = r"|n/?a|nan|nat|null|none|unknown|-+"
 _TOTAL = r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt"
 _MEAN = "average|mean"  # which may also be a rating
 _NO_LETTERS = r"\PL*\d\PL*"
-_PARTIAL_DATES = {r"\d{4}-\d\d": "%Y-%m", r"\d\d?/\d{4}": "%m/%Y", r"[a-z]+ \d{4}": "%B %Y"}
-_HINDSIGHT = ("current", "last", "latest")  # in a wide table these describe today, not each year
 
 
-def read_table(table: Table, named: Columns, options: ReadOptions) -> pd.DataFrame:
-    """A row for each inspection, indexed by file and line."""
-    headings = [column.name for column in table.columns if column.name]
-    if twice := [name for name in dict.fromkeys(headings) if headings.count(name) > 1]:
-        raise table.error(f"more than one column is named {listing(twice)}")
-    rest = {column.name: column for column in table.columns if column.name}
+class _Unread(dict[str, Column]):
+    """A table's columns that have not been given a meaning yet, by heading."""
 
-    def take(name: str) -> Column | None:
-        return rest.pop(find_named(name, list(rest)) or "", None)
+    def __init__(self, table: Table) -> None:
+        self.table, self.headings = table, [each.name for each in table.columns if each.name]
+        super().__init__({column.name: column for column in table.columns if column.name})
+        if twice := [name for name in self if self.headings.count(name) > 1]:
+            raise table.error(f"more than one column is named {listing(twice)}")
 
-    def need(name: str, option: str) -> Column:
-        if column := take(name):
+    def take(self, name: str) -> Column | None:
+        return self.pop(find_named(name, list(self)) or "", None)
+
+    def need(self, name: str, option: str) -> Column:
+        if column := self.take(name):
             return column
-        raise table.error(f"no column {quote(name)} among {listing(headings)}; see {option}")
+        among = listing(self.headings)
+        raise self.table.error(f"no column {quote(name)} among {among}; see {option}")
 
-    bridge = need(named.bridge or "bridge", "--bridge")
+
+def read_table(
+    table: Table, named: Columns, options: ReadOptions
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each inspection, indexed by file and line; and the columns that are ratings."""
+    rest = _Unread(table)
+    bridge = rest.need(named.bridge or "bridge", "--bridge")
     is_heading = pc.equal(bridge.text(), bridge.name).to_numpy(zero_copy_only=False)
     table.keep(np.any([column.filled() for column in table.columns], axis=0) & ~is_heading)
     if (totals := _is_total(table.columns[0], bridge)).any():
         table.note("set aside # of totals", int(totals.argmax()), tally=(int(totals.sum()), "row"))
         table.keep(~totals)
-    found: dict[str, object] = {"bridge": _bridge_ids(bridge, take("territory"))}
-    is_nbi = nbi.DATE_HEADING in headings
+    found: dict[str, object] = {"bridge": _bridge_ids(bridge, rest)}
+    is_nbi = nbi.DATE_HEADING in rest
     mark = options.decimal or table.decimal
     measures = [column for name, column in rest.items() if not is_nbi or name in nbi.QUANTITIES]
     mark = mark or decimal_mark(table, measures)
 
-    years = [rest.pop(name) for name in headings if is_year(name) and not named.date]
-    if years:
-        _drop_hindsight(table, rest)
-    else:
-        found["date"] = _read_dates(table, need(named.date or "date", "--date"), options)
-        for name in named.ratings:
-            role = name if len(named.ratings) > 1 else "rating"
-            found[role] = _categories(need(name, "--rating").text())
-        rated = [name for name in COMPONENTS if name not in found and find_role(name, list(rest))]
-        if not named.ratings and (not rated or "rating" in map(simplify, rest)):
-            found["rating"] = _categories(need("rating", "--rating").text())
-        found |= {name: _categories(need(name, "--rating").text()) for name in rated}
-    if built := take("year_built"):
-        found["year_built"] = _covariate(table, built, mark)
-    if title := take("name"):
+    dated = [] if named.date else wide.take_dated_columns(table, rest, named.ratings)
+    part = None if is_nbi else parts.column_of_components(rest)
+    # `--rating` names headings or, failing that, the parts that the rows are for.
+    by_heading = not part or any(find_named(name, list(rest)) for name in named.ratings)
+    rated: list[str] = []
+    if not dated:
+        found |= read_dates(table, rest.need(named.date or "date", "--date"), options)
+        ratings = _take_ratings(rest, named.ratings if by_heading else ())
+        found |= {name: _categories(column.text()) for name, column in ratings.items()}
+        rated = ["rating"] if "rating" in ratings else list(ratings)
+        rated = list(named.ratings) if by_heading and named.ratings[1:] else rated
+    for role in ("year_built", INTERVAL):
+        if column := rest.take(role):
+            found[role] = _covariate(table, column, mark)
+    if title := rest.take("name"):
         found["name"] = _categories(pc.utf8_trim(title.text(), "' "))
     others = _covariates(table, rest, named, mark, is_nbi)
 
     index = pd.MultiIndex.from_product([[table.file], table.lines], names=["file", "line"])
     frame = pd.DataFrame(found | {n: v for n, v in others.items() if n not in found}, index)
-    return _lengthen(frame, years) if years else frame
+    if dated:
+        frame, rated = wide.lengthen(table, frame, dated, options)
+    is_labelled = any(find_named(name, [each.label for each in dated]) for name in named.ratings)
+    wanted = () if by_heading or is_labelled else named.ratings
+    if part and rated == ["rating"] and parts.tells_rows_apart(frame, part):
+        return parts.side_by_side(table, frame, part, wanted)
+    if wanted and not dated:
+        rest.need(wanted[0], "--rating")
+    parts.check_one_row_each(table, frame, rated)
+    return frame, rated
+
+
+def _take_ratings(rest: _Unread, named: tuple[str, ...]) -> dict[str, Column]:
+    """By component, or as `rating`. Components that are not asked for become covariates."""
+    found = {name if named[1:] else "rating": rest.need(name, "--rating") for name in named}
+    usual = {name: at for name in COMPONENTS if (at := find_role(name, list(rest)))}
+    if len(usual) == 1 and find_role("rating", list(rest)):  # "Sub" alone may be anything
+        usual = {name: at for name, at in usual.items() if name in simplify(at)}
+    if not named and (not usual or "rating" in map(simplify, rest)):
+        found["rating"] = rest.need("rating", "--rating")
+    elif not named and (unread := list(filter(may_rate_a_part, rest))):
+        advice = "if they are ratings, name every rating with --rating"
+        rest.table.note(f"the condition does not count {listing(unread)}; {advice}")
+    return found | {name: rest.pop(at) for name, at in usual.items() if name not in found}
 
 
 def _is_total(first: Column, bridge: Column) -> np.ndarray:
@@ -81,57 +118,19 @@ def _is_total(first: Column, bridge: Column) -> np.ndarray:
     return matches(labels, _TOTAL) | matches(ids, f"{_TOTAL}|{_MEAN}") | means
 
 
-def _bridge_ids(bridge: Column, territory: Column | None) -> pd.Categorical:
+def _bridge_ids(bridge: Column, rest: _Unread) -> pd.Categorical:
     """US structure numbers are unique only within a state, so its code goes in front."""
     ids = pc.utf8_trim(bridge.text(), "' ")
-    if territory:
-        prefixed = pc.binary_join_element_wise(pc.utf8_lpad(territory.text(), 2, "0"), ids, "-")
-        ids = pc.if_else(pc.equal(ids, ""), "", prefixed)
+    if territory := rest.take("territory"):
+        if simplify(bridge.name).endswith("nbistructurenumber") and (
+            at_the_time := rest.take("8 - Structure Number")
+        ):
+            ids = pc.if_else(pc.equal(ids, ""), pc.utf8_trim(at_the_time.text(), "' "), ids)
+        written = territory.text().unique()
+        codes = pa.array(map(state_code, written.to_pylist()), pa.string())
+        states = codes.take(pc.index_in(territory.text(), written))
+        ids = pc.if_else(pc.equal(ids, ""), "", pc.binary_join_element_wise(states, ids, "-"))
     return _categories(ids)
-
-
-def _read_dates(table: Table, column: Column, options: ReadOptions) -> np.ndarray:
-    text = column.text()
-    if column.name == nbi.DATE_HEADING:
-        return nbi.inspection_months(text.to_pandas())
-    dates = np.full(len(text), "NaT", "datetime64[s]")
-    open_rows = ~matches(text, _NO_DATE)
-    if (rows := matches(text, r"(?:19|20)\d\d(?:[.,]0+)?")).any():
-        years = pc.utf8_slice_codeunits(text.filter(rows), 0, 4).cast("int64").to_numpy()
-        dates[rows] = (12 * (years - 1970) + 6).astype("datetime64[M]")
-        open_rows &= ~rows
-    for pattern, layout in _PARTIAL_DATES.items():
-        if (rows := matches(text, pattern)).any():
-            dates[rows] = pd.to_datetime(
-                text.filter(rows).to_pandas(), format=layout, errors="coerce"
-            )
-            open_rows &= np.isnat(dates)
-    if open_rows.any():
-        dated = Column(column.name, column.cells.filter(open_rows))
-        part = replace(table, lines=table.lines[open_rows])
-        dates[open_rows] = read_times(part, dated, options.date_order).clock
-    return dates
-
-
-def _drop_hindsight(table: Table, rest: dict[str, Column]) -> None:
-    """Columns that were filled in later would hand the future to the models."""
-    dropped = [name for name in rest if simplify(name).startswith(_HINDSIGHT)]
-    if rating := find_role("rating", list(rest)):
-        dropped.append(rating)
-    for name in dropped:
-        rest.pop(name, None)
-    if dropped:
-        table.note(f"left out {listing(dropped)}, which earlier inspectors could not have known")
-
-
-def _lengthen(frame: pd.DataFrame, years: list[Column]) -> pd.DataFrame:
-    """A row for each year's rating. A bridge without any keeps one row, to be accounted for."""
-    ratings = np.column_stack([year.text().to_numpy(zero_copy_only=False) for year in years])
-    kept = ratings != ""
-    kept[:, 0] |= ~kept.any(1)
-    row, year = np.nonzero(kept)
-    dates = pd.to_datetime([f"{each.name[:4]}-07-01" for each in years])
-    return frame.iloc[row].assign(date=dates[year], rating=pd.Categorical(ratings[row, year]))
 
 
 def _covariates(

@@ -21,8 +21,10 @@ def find_tables(file: File, columns: Columns, options: ReadOptions) -> Iterator[
             yield parquet.read_whole(content)
         elif excel.START.match(content.data):
             yield from _sheets(content, bridge)
+        elif nbi.is_fixed_width(text := content.text(options.encoding)):
+            yield nbi.read_fixed_width(content.name, text)
         else:
-            yield _delimited(content.name, content.text(options.encoding), bridge)
+            yield _delimited(content.name, text, bridge)
 
 
 def _sheets(file: File, bridge: str) -> list[Table]:

@@ -1,12 +1,12 @@
 """Reports that are files of their own, and the grades that go with them."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from spanwatch.common.errors import InputError
-from spanwatch.condition.reading.headings import is_year
 from spanwatch.formats import File
 from spanwatch.formats.files import path_text
 from spanwatch.formats.table import listing, quote
@@ -70,7 +70,7 @@ def _files(path: Path) -> Iterator[tuple[Path, Path]]:
 
 def _folder_grades(files: dict[Path, Path], notes: list[str]) -> dict[Path, dict[str, str]]:
     grades = {file: name.parts[0] for file, name in files.items() if len(name.parts) > 1}
-    if not grades or any(map(is_year, grades.values())):
+    if not grades or any(re.fullmatch(r"(19|20)\d\d", name) for name in grades.values()):
         raise InputError(
             "the reports have no grades: put them in a subfolder for each grade, "
             "or give --grades, a table with the columns file and grade"

@@ -22,7 +22,6 @@ _ROLES = {
         r"(inspectors?|condition)?(grade|rating)|判定区分|健全[性度]|(技术状况)?等级",
         r"condition(state|level)?|level|class|nota|calificación|(zustands)?note|判定",
     ],
-    "bridge": [r"橋梁名|橋名|桥梁名称|桥名"],
     "office": [
         r"office|事務所名?|管理者名?",
         r"district|region|agency|owner|county|regional|amt|管养单位",
@@ -73,12 +72,14 @@ def find_heading(name: str, cells: list[str]) -> str | None:
 
 
 def _recognise(role: str, cells: list[str]) -> str | None:
+    if role == "bridge":
+        return find_role(role, _short(cells))
     headings = {simplify(cell): cell for cell in reversed(_short(cells))}
     for pattern in _ROLES[role]:
         for simple in reversed(headings):
             if re.fullmatch(pattern, simple):
                 return headings[simple]
-    return find_role("bridge", _short(cells)) if role == "bridge" else None
+    return None
 
 
 def _short(cells: list[str]) -> list[str]:

@@ -1,13 +1,14 @@
 const byId = (id) => document.getElementById(id);
 const rows = [...byId("ranking").tBodies[0].rows];
 let limit = 10;
+const searchable = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
 function filterRows() {
-  const query = byId("search").value.trim().toLowerCase();
+  const query = searchable(byId("search").value.trim());
   const conditions = byId("condition").value;
   let matches = 0;
   for (const row of rows) {
-    const fits = conditions.includes(row.dataset.condition) && row.cells[1].textContent.toLowerCase().includes(query);
+    const fits = conditions.includes(row.dataset.condition) && searchable(row.cells[1].textContent).includes(query);
     row.hidden = !fits || ++matches > limit;
   }
   byId("showing").textContent = `Showing ${Math.min(limit, matches)} of ${matches.toLocaleString("en")}.`;
