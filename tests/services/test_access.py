@@ -38,7 +38,7 @@ def test_with_credentials_every_route_needs_them(rig):
     for path, methods in rig.http.app.openapi()["paths"].items():
         for method in methods:
             answers[path] = rig.http.request(method, re.sub(r"{\w+}", "b", path)).status_code
-    assert answers.pop("/healthz") == 200
+    assert [answers.pop(probe) for probe in ("/healthz", "/health", "/ping")] == [200, 200, 204]
     assert rig.http.get("/healthz").json() == {"status": "ok"}
     assert (set(answers.values()), len(answers) > 15) == ({401}, True)
     for part in ("", "/channel?name=joint", "/sensors", "/history", "/report"):
