@@ -113,6 +113,15 @@ SHAPES = {
         {"time": T1} | B,
     ],
     "a block": {"version": 1, "time": [T0, T1], "values": {k: [A[k], B[k]] for k in A}},
+    "columns": {"columns": ["time", *A], "data": [[T0, *A.values()], [T1, *B.values()]]},
+    "any name for the time": [{"when": t, "io": v} for t, v in ((T0, A), (T1, B))],
+    "a nested time": [{"time": {"seconds": SECONDS + s}} | v for s, v in ((0, A), (600, B))],
+    "an outer zone": {
+        "time": "2024-03-14 11:00",
+        "tz": "+02:00",
+        "rows": [{"time": "2024-03-14 10:00"} | A, {"time": "2024-03-14 10:10"} | B],
+    },
+    "a repeat": [{"time": T0, "rows": [A, B]}, {"time": T1, "rows": [B, A]}],
     "times as keys": {T0: A, T1: B},
     "a list a channel": {k: [{"ts": T0, "value": A[k]}, {"ts": T1, "value": B[k]}] for k in A},
     "pairs": {k: [[SECONDS, A[k]], [SECONDS + 600, B[k]]] for k in A},
@@ -202,7 +211,8 @@ def test_a_wrong_path_is_refused_with_the_site_file():
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (csijson("in"), "mm"),
+        (csijson("in"), '"in", but "mm"'),
+        ({"time": T0, "device": "a", "joint": 1, "unit": "in"}, '"in", but "mm"'),
         (chirpstack(T0, None), '"pier1" is not decoded; give it a codec'),
         ({"time": [T0, T1], "values": {"joint": [1]}}, '"joint" has 1 values for 2 times'),
         ({"io": A}, "it has no time"),

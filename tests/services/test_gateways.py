@@ -153,6 +153,13 @@ def test_a_wildcard_in_a_topic_tells_sensors_apart(tmp_path):
     assert 'topic = "pier2"' in reasons(rig)
 
 
+def test_a_topics_channel_takes_only_the_value(rig):
+    by_mqtt(rig, {"time": T0, "value": 1, "battery": 3.6}, channel="joint")
+    by_mqtt(rig, {"time": T1, "battery": 3.6}, channel="joint")
+    assert stored(rig) == {"joint": {T0: 1}}
+    assert 'one "value", for "joint"' in reasons(rig)
+
+
 def test_a_sender_may_name_its_source(tmp_path):
     paths = '[sources.one.layout]\npath = "a"\n[sources.two.layout]\npath = "b"'
     rig = Rig(tmp_path, [SITE + paths])

@@ -48,7 +48,7 @@ class Flattener:
     def context(self, node: Object, outer: Record) -> tuple[Record, Object]:
         """A record with the object's time and tags, and the rest of the object."""
         special = {k: v for k, v in node.items() if self._is_special(k, v)}
-        if not special:
+        if not special and outer.clock:
             return Record(outer.clock, outer.tags), node
         rest = {key: value for key, value in node.items() if key not in special}
         clock, tags = self._clock(special, outer), list(outer.tags)
@@ -63,12 +63,13 @@ class Flattener:
                 tags += [(key, str(value))] if value is not None else []
             else:
                 rest[key] = value
-        if not clock and (times := [k for k in special if keys.may_be_time(k)]):
-            own = next((key for key in times if keys.is_moment(special[key])), None)
-            clock = {"time": rest.pop(own)} if own in rest else {}
+        if not clock and (own := keys.time_by_value(rest, has_time=bool(outer.clock))):
+            clock = {"time": own[1]}
+            del rest[own[0]]
         if all(_TIME_OF_DAY.fullmatch(str(value)) for value in clock.values()):
             clock = outer.clock | clock  # which has the date, if not all
-        return Record(clock, tuple(tags)), rest
+        zones = {k: v for k, v in outer.clock.items() if keys.is_zone(k) and k not in clock}
+        return Record(clock | zones, tuple(tags)), rest
 
     def _is_special(self, key: str, value: Any) -> bool:
         if isinstance(value, dict | list):
@@ -87,7 +88,7 @@ class Flattener:
             return {k: v for k, v in flat.items() if k in (*declared, self._layout.zone_column)}
         named = {key: value for key, value in flat.items() if is_time_name(key)}
         if outer.clock:  # then a small number is only a device's count of seconds
-            return {k: v for k, v in named.items() if keys.is_moment(v) or isinstance(v, str)}
+            return {k: v for k, v in named.items() if keys.is_moment(v) or ":" in str(v)}
         parts = {k: v for k, v in flat.items() if keys.is_calendar_part(k) and not keys.is_tag(k)}
         return named | parts if named or len(parts) > 2 else {}
 
@@ -113,12 +114,15 @@ class Flattener:
                 inner_key = (*key, name)
             for inner in self.records(value, inner_outer, inner_key, depth):
                 is_same = inner.clock == record.clock and inner.tags == record.tags
-                if is_same and not inner.fault and record.values.keys().isdisjoint(inner.values):
-                    record.values |= inner.values
-                    record.units |= inner.units
-                else:
+                if inner.fault or not is_same:
                     has_timed_parts |= bool(inner.clock)
                     yield inner
+                elif record.values.keys().isdisjoint(inner.values):
+                    record.values |= inner.values
+                    record.units |= inner.units
+                else:  # a second value for the same time, which must not replace the first
+                    yield record
+                    record = inner
         if has_timed_parts and not record.clock:  # leave out a count of the rows, and the like
             record.values = {k: v for k, v in record.values.items() if k[-1] in self._channels}
         yield from [record] if record.values else []
@@ -132,6 +136,8 @@ class Flattener:
                 record.tags += ((label, str(flat.pop(label))),)
             record.values[key or (own[0],)] = flat.pop(own[0])
             record.units = {key or (own[0],): unit} if isinstance(unit, str) else {}
+        elif len(flat) == 1 and isinstance(unit, str):
+            record.units = {(*key, *flat): unit}
         record.values |= {(*key, name): value for name, value in flat.items()}
 
     def _of_list(self, items: list[Any], outer: Record, key: Key, depth: int) -> Iterator[Record]:

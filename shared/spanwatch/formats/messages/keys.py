@@ -12,6 +12,7 @@ _MAYBE_TIME = re.compile(
     r"ts?|dt|(?:received|measured|recorded|created|observed|sampled|published|reported)(?:at|on)"
     r"|(?:sample|measurement|reading|event|observation|result)(?:time(?:stamp)?|date)"
 )
+_OTHER_TIME = re.compile("last|next|boot|start|since|calib|install|expir|built", re.IGNORECASE)
 _UNIX_TIME = re.compile(r"\d{10,19}(?:\.\d+)?")
 _SENDER = re.compile(
     r"(?:node|logger|station|mote|dev)(?:id|name|eui)?|serial(?:no|number)?|mac|imei|place|location"
@@ -29,9 +30,26 @@ def is_moment(value: Any) -> bool:
     return bool(_UNIX_TIME.fullmatch(text) or is_date(text))
 
 
+@remembered
 def may_be_time(key: str) -> bool:
     """Its value decides: `t` may as well be a thermometer, and `ts` a logger's uptime."""
     return bool(_MAYBE_TIME.fullmatch(_bare(key)))
+
+
+def time_by_value(node: dict[str, Any], has_time: bool) -> tuple[str, Any] | None:
+    """The key and time of an object in which no plain value is named as the time."""
+    for key, value in node.items():
+        if is_time_name(key) and isinstance(value, dict):  # such as {"seconds": …} or {"$date": …}
+            value = next(filter(is_moment, value.values()), None)
+        if (may_be_time(key) or is_time_name(key)) and is_moment(value):
+            return key, value
+    texts = () if has_time else ((k, v) for k, v in node.items() if isinstance(v, str))
+    dated = [(k, v) for k, v in texts if ":" in v and is_date(v) and not _OTHER_TIME.search(k)]
+    return dated[0] if len(dated) == 1 else None
+
+
+def is_zone(key: str) -> bool:
+    return "zone" in roles(key)
 
 
 def is_calendar_part(key: str) -> bool:

@@ -103,6 +103,16 @@ def _telegraf(metric: Object) -> Parts | None:
     return [(record, None)]
 
 
+def _table(message: Object) -> Parts | None:
+    """Headings beside rows of cells, as pandas and InfluxDB's queries give them."""
+    names = _list(message, "columns")
+    rows = _list(message, "data") or _list(message, "values") or _list(message, "rows")
+    if not rows or not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        return None
+    tags = tuple((name, str(value)) for name, value in _object(message, "tags").items())
+    return [(Record(tags=tags), dict(zip(map(str, names), row, strict=True))) for row in rows]
+
+
 def _tags(**given: Any) -> Tags:
     return tuple((name, str(value)) for name, value in given.items() if value)
 
@@ -123,4 +133,5 @@ _PRESETS: dict[str, Callable[[Object], Parts | None]] = {
     "properties": _campbell_geojson,
     "Properties": _campbell_geojson,
     "fields": _telegraf,
+    "columns": _table,
 }

@@ -209,7 +209,7 @@ def _numbers(numbered: Numbered, word: str) -> np.ndarray:
 def _give_to(channel: str, record: Record) -> None:
     """The record's value is that channel's."""
     own = [key for key in record.values if is_value(key[-1]) or key[-1] == channel]
-    if len(own := own or list(record.values)) != 1:
+    if len(own) != 1:
         record.fault = record.fault or f'it must have one "value", for {quote(channel)}'
         return
     record.tags, record.values = (), {(channel,): record.values[own[0]]}
