@@ -1,5 +1,6 @@
 """`spanwatch condition`."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spanwatch.common.errors import InputError
-from spanwatch_services.cli import reading
+from spanwatch_services.cli import budgeting, reading
 from spanwatch_services.cli.reading import column_option
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes
 
 if TYPE_CHECKING:
     from spanwatch.condition import Columns, ConditionModel, Policy, Scale
+    from spanwatch.condition.budget import Study
     from spanwatch.formats import ReadOptions
 
 app = typer.Typer(no_args_is_help=True, help="Forecast condition ratings from past inspections.")
@@ -25,6 +27,10 @@ _SCALES = (
 
 def _planning(text: str, **settings: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Risk, cost and inspection dates", **settings)
+
+
+def _budgeting(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="What a budget buys")
 
 
 @app.command()
@@ -63,13 +69,35 @@ def forecast(
     retired_after: Annotated[
         float | None, _planning("Leave out bridges not inspected for so long.", metavar="YEARS")
     ] = None,
+    budget: Annotated[float | None, _budgeting("The money for each year.", "AMOUNT")] = None,
+    budget_in: Annotated[
+        list[str] | None, _budgeting("A year whose money differs. Repeatable.", "YEAR=AMOUNT")
+    ] = None,
+    treatments: Annotated[
+        Path | None, _budgeting("Without it, a Poor bridge is replaced at --cost.", "FILE")
+    ] = None,
+    committed: Annotated[Path | None, _budgeting("Work that is already decided.", "FILE")] = None,
+    alert: Annotated[
+        list[str] | None, _budgeting("It has an open structural alert. Repeatable.", "BRIDGE")
+    ] = None,
+    compare: Annotated[
+        list[float] | None, _budgeting("Another budget to show. Repeatable.", "AMOUNT")
+    ] = None,
+    target: Annotated[
+        str | None, _budgeting("Find the budget that holds Poor to this, as 10%.", "SHARE")
+    ] = None,
+    target_by: Annotated[int | None, _budgeting("When the target starts.", "YEAR")] = None,
+    share_of: Annotated[
+        str | None, _budgeting("Measure Poor in this, not in bridges.", "COLUMN")
+    ] = None,
     date_order: reading.DateOrder = None,
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
 ) -> None:
-    """Forecast each bridge's condition, rank bridges by risk, and say when to inspect them."""
+    """Forecast each bridge's condition, rank bridges by risk, and plan inspections and work."""
     from spanwatch.condition import Columns, Policy, parse_scale
     from spanwatch.formats import ReadOptions
+    from spanwatch.formats.table import listing
 
     policy = Policy(
         years=years,
@@ -82,16 +110,39 @@ def forecast(
         tolerance=tolerance,
         retired_after=retired_after,
     )
+    options = ReadOptions(None, date_order, decimal, encoding)
+    rated_on = parse_scale(scale or "nbi", poor)
+    money = budgeting.from_options(
+        budget, budget_in, compare, target, target_by, share_of, treatments, committed, options
+    )
+    if money:
+        money.treatments_on(rated_on, policy.cost)  # to refuse a mistake before the long fit
     amounts = tuple(name for name in (policy.consequence, policy.cost) if isinstance(name, str))
     columns = Columns(bridge, date, tuple(rating or ()), amounts)
-    options = ReadOptions(None, date_order, decimal, encoding)
-    model = _fit(files, columns, options, parse_scale(scale or "nbi", poor), is_assumed=not scale)
+    model = _fit(files, columns, options, rated_on, not scale, money.columns if money else ())
     say_notes(model.notes)
-    _write(model, policy, out, files)
+    urgent = dict.fromkeys(alert or (), "open structural alert")
+    if unknown := sorted(set(urgent) - set(model.bridges["bridge"])):
+        raise InputError(f"--alert: no rated inspection of bridge {listing(unknown)}")
+    study = budgeting.plan(model, money, policy, urgent) if money else None
+    _write(model, policy, urgent, study, out, files, [*filter(None, (treatments, committed))])
+
+
+@app.command()
+def example_treatments() -> None:
+    """Print a worked example of a treatments file. Its prices are invented."""
+    from spanwatch.condition.budget.reading import example_file
+
+    typer.echo(example_file().text(), nl=False)
 
 
 def _fit(
-    files: list[Path], columns: "Columns", options: "ReadOptions", scale: "Scale", is_assumed: bool
+    files: list[Path],
+    columns: "Columns",
+    options: "ReadOptions",
+    scale: "Scale",
+    is_assumed: bool,
+    sizes: tuple[str, ...],
 ) -> "ConditionModel":
     from spanwatch.condition import fit, read_inspections
     from spanwatch.condition.doubts import doubtful_scale
@@ -99,7 +150,8 @@ def _fit(
 
     today = datetime.now(UTC).date()
     with progress_bar("Reading", len(files)) as show:
-        inspections = read_inspections(files, columns, options, show, today)
+        wanted = replace(columns, keep=columns.keep + sizes)
+        inspections = read_inspections(files, wanted, options, show, today)
     if absent := [name for name in columns.keep if name not in inspections.table]:
         raise InputError(
             f"no column {listing(absent)} among {listing(list(inspections.table.columns))}"
@@ -112,21 +164,33 @@ def _fit(
     return model
 
 
-def _write(model: "ConditionModel", policy: "Policy", out: Path, files: list[Path]) -> None:
+def _write(
+    model: "ConditionModel",
+    policy: "Policy",
+    urgent: dict[str, str],
+    study: "Study | None",
+    out: Path,
+    files: list[Path],
+    other_inputs: list[Path],
+) -> None:
     from spanwatch.common.output import all_or_nothing
     from spanwatch.condition import network_mix, plan, save
     from spanwatch.condition.export import write_tables
     from spanwatch.reports.condition import render_report
 
-    with all_or_nothing(out, keep=files) as folder, progress_bar("Writing", 1) as show:
-        ranked, mix = plan(model, policy), network_mix(model, policy)
+    with all_or_nothing(out, files + other_inputs) as folder, progress_bar("Writing", 1) as show:
+        ranked, mix = plan(model, policy, urgent), network_mix(model, policy)
         write_tables(model, ranked, mix, policy.years, folder, show)
         save(model, folder / "model.zip")
         report = render_report(model, ranked, mix, policy, [file.name for file in files])
         (folder / "report.html").write_text(report, "utf-8")
+        if study:
+            budgeting.write(study, folder)
     poor, overdue = (ranked["condition"] == "Poor").sum(), ranked["overdue"].sum()
     say(f"Bridges: {len(ranked):,}. Poor at last inspection: {poor:,}. Overdue: {overdue:,}.")
     say(f"Report: {out / 'report.html'}", "green")
+    if study:
+        budgeting.tell(study, out)
 
 
 def _column_or_amount(text: str | None) -> str | float | None:

@@ -2,6 +2,7 @@
 
 Files become one table (`reading`), which is checked (`inventory`) and fitted (`fitting`). The
 `model` answers for each bridge, and `planning` turns its answers into risk, cost and dates.
+`budget` chooses the work that each year's money buys.
 """
 
 from typing import TYPE_CHECKING, Any
