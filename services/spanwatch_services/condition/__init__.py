@@ -7,4 +7,5 @@
 The `refresher` has a `child` process `refresh` the model and the `plan_file`, records it in
 `versions`, and has `texts` graded for `review`. `ranking` puts open alerts on top, and `exporting`
 makes `metrics` and `points`.
+`budgets` has a child do the `budget_work` whenever the programme in `budget_store` is out of date.
 """

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
-from spanwatch_services.condition import intake, refresh, texts
+from spanwatch_services.condition import budget_work, intake, refresh, texts
 from spanwatch_services.condition.ledger import Ledger
 from spanwatch_services.condition.receipts import Terms, naming_settings
 from spanwatch_services.runtime.condition_settings import ConditionSettings
@@ -28,7 +28,7 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 class Task(BaseModel):
-    action: Literal["take", "refresh", "texts"]
+    action: Literal["take", "refresh", "texts", "budget"]
     folder: Path
     settings: ConditionSettings
     number: int = 0  # of the refresh
@@ -88,6 +88,8 @@ def work(task: Task, data: bytes) -> BaseModel:
                 return refresh.refresh(ledger, task.settings, task.number)
             case "texts":
                 return texts.suggest_grades(ledger, task.settings)
+            case "budget":
+                return budget_work.make_programme(ledger, task.settings, data)
 
 
 def _end_with(parent: int) -> None:

@@ -12,6 +12,7 @@ from influxdb_client.client.write.point import Point
 from spanwatch.alerts import Alert
 from spanwatch.formats import File
 from spanwatch_services.condition import child, intake, metrics
+from spanwatch_services.condition.budgets import Budgets
 from spanwatch_services.condition.exporting import forecast_samples, refresh_points
 from spanwatch_services.condition.folders import Folders, refusals
 from spanwatch_services.condition.ledger import Ledger
@@ -39,6 +40,7 @@ class Conditions:
         self.ledger = Ledger(folder)
         self.versions, self.review = Versions(self.ledger), Review(self.ledger, settings)
         self.uploads = Uploads(folder / "uploads", self.accept)
+        self.budgets = Budgets(folder, settings, self.versions, self.ranking)
         self._stopping, self._large_file = threading.Event(), threading.Lock()
         self._slots, self._exports = threading.Semaphore(MAX_UPLOADS), False
 
@@ -47,6 +49,7 @@ class Conditions:
         refresher = Refresher(self.ledger, self.settings, jobs.stopping)
         jobs.repeat("condition refresh", refresher.refresh_forecasts, pause=0.5)
         jobs.repeat("condition texts", refresher.suggest_grades, pause=0.5)
+        jobs.repeat("condition budget", partial(self.budgets.keep_current, jobs.stopping), pause=1)
         folders = Folders(self.settings.folders, self.ledger, self.accept)
         jobs.repeat("condition folders", folders.poll, pause=2)
         if write_points:
@@ -122,3 +125,4 @@ class Conditions:
     def close(self) -> None:
         self._stopping.set()
         self.ledger.database.close()
+        self.budgets.store.database.close()

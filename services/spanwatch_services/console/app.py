@@ -9,6 +9,8 @@ from fastapi.responses import RedirectResponse
 
 from spanwatch_services.console import (
     api,
+    budget_api,
+    budget_pages,
     condition_api,
     condition_pages,
     forms,
@@ -27,7 +29,8 @@ def create_app(console: Console, guard: Guard) -> FastAPI:
     app.state.console = console
     for kind in FORESEEN:
         app.add_exception_handler(kind, _answer_error)
-    for part in (api, condition_api, pages, condition_pages, forms, rendering):
+    apis = api, condition_api, budget_api
+    for part in (*apis, pages, condition_pages, budget_pages, forms, rendering):
         app.include_router(part.router)
     return app
 

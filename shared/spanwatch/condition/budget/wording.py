@@ -23,7 +23,7 @@ def measure(summary: Summary) -> str:
 def findings(summary: Summary) -> list[str]:
     planned, last = summary.planned, summary.planned.years[-1]
     sentences = [
-        f"{money(planned.amount)} a year pays for {counted(planned.jobs, 'job')} up to {last.year}. "
+        f"{money(planned.amount)} a year pays for {counted(planned.jobs, 'job')} by {last.year}. "
         f"Then {last.poor_share:.1%} of {measure(summary)} can be expected to be Poor, against "
         f"{summary.poor_share_now:.1%} now and {summary.idle.years[-1].poor_share:.1%} with no "
         "new work."
