@@ -174,7 +174,7 @@ def _chains(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`level`, `pace` and `ahead`."""
     shape, size = (len(model.bridges), len(components)), model.scale.size
-    level, pace, matrices = np.full(shape, size), np.zeros(shape, int), []
+    level, pace, matrices = np.full(shape, size), np.zeros(shape, int), list[np.ndarray]()
     for column, name in enumerate(components):
         outlook = model.outlooks[name]
         paces, which = np.unique(outlook.pace, return_inverse=True)

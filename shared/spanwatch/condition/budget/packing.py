@@ -37,7 +37,7 @@ def pack(
     if whole is not None:
         problem.integrality_ = [highspy.HighsVarType(int(each)) for each in whole]
 
-    solver = highspy.Highs()
+    solver = highspy.Highs()  # type: ignore[no-untyped-call]
     settings = {"output_flag": False, "threads": 1, "mip_max_nodes": nodes, "mip_rel_gap": 0.0}
     settings |= {"mip_abs_gap": slack / scale, "mip_feasibility_tolerance": 1e-8}
     for name, value in settings.items():

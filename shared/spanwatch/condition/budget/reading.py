@@ -104,7 +104,7 @@ def _rows(
         elif simplify(column.name) and not re.fullmatch(others, simplify(column.name)):
             raise table.error(f"unknown column {quote(column.name)}; use {listing(list(fields))}")
     cells = {field: column.cells.to_pylist() for field, column in columns.items()}
-    numeric = {name: columns[name] for name in ("cost", "gain", "year") if name in columns}
+    numeric = {name: each for name, each in columns.items() if name in ("cost", "gain", "year")}
     cells |= _numbers(table, numeric, options)
     for row in range(len(table.lines)):
         filled = {field: values[row] for field, values in cells.items() if values[row] != ""}

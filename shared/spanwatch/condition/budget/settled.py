@@ -62,7 +62,7 @@ def settle(
     network: Network, committed: Sequence[Commitment], urgent: Mapping[str, str], notes: list[str]
 ) -> Settled:
     ids, years = pd.Index(network.model.bridges["bridge"].astype(str)), len(network.years)
-    alerted = {int(ids.get_indexer([name])[0]): why for name, why in urgent.items() if name in ids}
+    alerted = {ids.tolist().index(name): why for name, why in urgent.items() if name in ids}
     if unknown := [name for name in urgent if name not in ids]:
         notes.append(f"No work is planned for the alert on {listing(unknown)}: it has no rating.")
 
