@@ -119,7 +119,7 @@ def test_a_job_is_planned_only_for_its_states_and_says_why(model):
     assert len(first) > 20
     assert (chances[:, 4] < 0.5001).all()
     assert (chances[:, 5] > 0.4999).all()
-    assert jobs["reason"].str.match(r"Rated \d in 20\d\d\. Without this job .* in Poor\.").all()
+    assert jobs["reason"].str.match(r"Rated \d in 20\d\d\. Without this job .*\. It \w+").all()
     assert (jobs["risk_removed"] > 0).all()
     assert (jobs.groupby("bridge")["year"].diff().dropna() >= 5).all()
 
@@ -128,11 +128,12 @@ def test_work_on_one_component_does_not_mend_another(parted):
     overlay = Treatment(name="Deck", components=["Deck"], worst=0, best=6, result=9, cost=1)
     jobs = plan_budget(parted, Budget(amount=1e3, treatments=[overlay], compare=())).programme
     ratings = parted.bridges.set_index("bridge")
-    beyond_help = ratings.index[ratings["substructure"] <= 2].tolist()
+    beyond_help = ratings.query("substructure <= 3 and deck > 6").index
     lowest_is_deck = ratings.query("deck <= 4 and superstructure > 5 and substructure > 5").index
     assert len(lowest_is_deck)
     assert set(lowest_is_deck) <= set(jobs["bridge"])
-    assert not set(beyond_help) & set(jobs["bridge"])
+    assert len(beyond_help)
+    assert not jobs[jobs["bridge"].isin(beyond_help)]["reason"].str.contains("saves").any()
 
 
 def test_committed_work_is_paid_first_and_nothing_comes_before_it(model):
@@ -166,7 +167,7 @@ def test_an_alerted_bridge_goes_first_however_good_its_rating(model):
     assert "open structural alert" in jobs["reason"][0]
     assert '"unknown"' in study.summary.notes[0]
     short = plan_budget(model, Budget(amount=99, compare=()), REPLACING, urgent)
-    assert f'alert on "{second}", "{first}"' in short.summary.warnings[0]
+    assert all(word in short.summary.warnings[0] for word in ("alert", first, second))
 
 
 def test_the_budget_for_a_target_holds_it_and_a_little_less_does_not(model):
@@ -188,6 +189,16 @@ def test_ample_money_also_mends_bridges_that_no_forecast_can_name(model):
     years = plan_budget(model, Budget(amount=1e6, compare=()), Policy(cost=100)).years
     assert years["reserve"].iloc[-1] > 0
     assert years["poor_share"].iloc[-1] < 0.01
+
+
+def test_a_worse_state_goes_first_and_a_retired_bridge_gets_nothing(model):
+    poor, critical, gone = rated(model, 4)[0], rated(model, 2)[0], rated(model, 2)[1]
+    dates = model.bridges["date"].mask(model.bridges["bridge"] == gone, pd.Timestamp("1996"))
+    few = replace(model, bridges=model.bridges.assign(date=dates))
+    study = plan_budget(few.select([poor, critical, gone]), 100, Policy(cost=100))
+    assert study.programme["bridge"][:2].tolist() == [critical, poor]
+    assert study.summary.bridges == 2
+    assert "retired: 1 bridge" in study.summary.notes[0]
 
 
 def test_an_unknown_size_does_not_make_work_free(parted):

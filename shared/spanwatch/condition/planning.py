@@ -18,8 +18,8 @@ MAX_LIFE_YEARS = 100
 _LIFE_GRID = np.array([*range(11), 12, 15, 20, 25, 30, 35, 40, 50, 60, 80, MAX_LIFE_YEARS], float)
 _SHORTEST_MONTHS = 6
 OVERDUE, LIKELY_RETIRED = "overdue", "likely retired"
-_SEVERITY_STEP = 2.0  # each state below the best Poor one counts so many times the one above it
-_CRITICAL_STEPS = 2  # so far below it, as NBI 2 is, no consequence is small enough to wait
+SEVERITY_STEP = 2.0  # each state below the best Poor one counts so many times the one above it
+CRITICAL_STEPS = 2  # so far below it, as NBI 2 is, no consequence is small enough to wait
 _LAPSED = pd.DateOffset(years=3)  # past its legal date, while the others were still inspected
 _NBI_SERIOUS, _NBI_SERIOUS_MONTHS = 3, 12  # 23 CFR 650.311
 
@@ -38,7 +38,7 @@ def plan(
     rows = pd.concat(
         [_plan_batch(part, policy, now) for part in model.batches()], ignore_index=True
     )
-    in_service = is_in_service(model, policy, now)
+    in_service = _in_service(model, policy, now)
     for name in ("consequence", "cost"):
         if isinstance(column := getattr(policy, name), str) and rows[name].isna().all():
             raise InputError(f"column {quote(column)} holds no numbers for the {name}")
@@ -57,7 +57,7 @@ def plan(
     for column, cause in causes.items():  # the last that applies
         rows["reason"] = rows["reason"].mask(rows[column], cause)
     rows["inspect_by"] = rows["inspect_by"].mask(rows["urgent"] & (rows["inspect_by"] > now), now)
-    rows["critical"] = rows["level"] <= model.scale.poor - _CRITICAL_STEPS
+    rows["critical"] = rows["level"] <= model.scale.poor - CRITICAL_STEPS
     rising = {"urgent": False, "likely_retired": True, "critical": False, "risk": False}
     rising |= {"level": True, "life_median": True}
     rows = rows[in_service | rows["urgent"]].sort_values([*rising], ascending=[*rising.values()])
@@ -75,7 +75,7 @@ def network_mix(
     years = np.arange(policy.years + 1)
     totals: dict[tuple[str, str], np.ndarray] = {}
     for part in model.batches():
-        in_service = is_in_service(part, policy, now)
+        in_service = _in_service(part, policy, now)
         for component in components or part.outlooks:
             outlook = part.outlooks[component]
             for scenario in get_args(Scenario):
@@ -133,7 +133,7 @@ def _severity(cumulative: np.ndarray, scale: Scale) -> np.ndarray:
     """How bad each bridge would be if it were Poor: 1 in the best Poor state, 2 in the next."""
     chances = probabilities(cumulative)[:, : scale.poor + 1].astype(float)
     chances[:, -1] += 1e-6  # for a bridge that has no chance of it
-    return chances @ _SEVERITY_STEP ** np.arange(scale.poor, -1, -1) / chances.sum(1)
+    return chances @ SEVERITY_STEP ** np.arange(scale.poor, -1, -1) / chances.sum(1)
 
 
 def _expected_cost(
@@ -208,7 +208,7 @@ def _years_since(model: ConditionModel, now: pd.Timestamp) -> np.ndarray:
     return ((now - model.bridges["date"]).dt.days.to_numpy() / 365.25).clip(0)
 
 
-def is_in_service(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> np.ndarray:
+def _in_service(model: ConditionModel, policy: Policy, now: pd.Timestamp) -> np.ndarray:
     return _years_since(model, now) <= (policy.retired_after or np.inf)
 
 

@@ -2,6 +2,7 @@
 
 `below[component, year, level]` is the chance of being below that level: 0 at level 0, and 1 at one
 past the best. A component that the bridge lacks is never below any level of the scale.
+A year's harm is its chance of Poor times the severity, and so its risk for a consequence of 1.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from spanwatch.common.compiled import kernel, vector_kernel
 
 LIKELY = 0.5  # a forecast is in the state where its chance of "this or worse" reaches this
 REST_YEARS = 5  # before a component is treated again
-MIN_SAVING = 0.01  # discounted years in Poor; a job that saves less is not worth listing
+MIN_SAVING = 0.01  # of discounted harm; a job that saves less is not worth listing
 NONE = -1
 
 
@@ -24,6 +25,7 @@ class Rules(NamedTuple):
     best: np.ndarray
     after: np.ndarray  # treatment × level: the level that it leaves
     not_poor: int  # the worst level that is not Poor
+    severity: np.ndarray  # what being below each level adds to the harm of a year, up to `not_poor`
 
 
 class Bridge(NamedTuple):
@@ -36,9 +38,9 @@ class Bridge(NamedTuple):
 
 @vector_kernel
 def treat(
-    bridge: Bridge, below: np.ndarray, rules: Rules, treatment: int, year: int, only: int = NONE
+    bridge: Bridge, below: np.ndarray, rules: Rules, treatment: int, year: int, up_to: int
 ) -> None:
-    """Change `below` in place, at every level or `only` one.
+    """Change `below` in place, for the levels `up_to` one.
 
     A component that has fallen past the treatment's states by then gains nothing. After it, the
     component deteriorates at the bridge's pace, but is never worse than it would have been.
@@ -53,7 +55,7 @@ def treat(
             after = rules.after[treatment, level] if level >= rules.worst[treatment] else level
             chances[after] += below[component, year, level + 1] - below[component, year, level]
         for later in range(year, years):
-            for edge in range(1, edges - 1) if only == NONE else range(only, only + 1):
+            for edge in range(1, up_to + 1):
                 total = np.float32(0)
                 for level in range(edges - 1):
                     total += chances[level] * bridge.ahead[component, later - year, edge, level]
@@ -98,12 +100,13 @@ def list_options(
 ) -> int:
     """Fill in no job, each one job and each pair of jobs that is worth having. Returns how many.
 
-    A job is year × treatments + treatment. An option's `figures` are its discounted years in
-    Poor, and the chance of Poor in the year of its last job, without and with that job.
+    A job is year × treatments + treatment. An option's `figures` are its discounted harm,
+    and the chance of Poor in the year of its last job, without and with that job.
     """
     treatments, edge = len(rules.covers), rules.not_poor
     every_job = len(discount) * treatments
     whole, alone = np.ones(len(bridge.below), np.bool_), np.full(every_job, np.inf)
+    untreated = _harm(bridge, bridge.below, whole, rules, discount)
     first_done, both_done, count = bridge.below.copy(), bridge.below.copy(), 0
 
     # Backwards, so that each later job has been judged alone before it is judged as a second.
@@ -117,18 +120,16 @@ def list_options(
             continue
         first_done[:] = bridge.below
         if first != NONE:
-            treat(bridge, first_done, rules, treatment, start, NONE)
-        poor_years = _poor_years(bridge, first_done, whole, edge, discount)
-        if first == NONE or (
-            poor_years <= _poor_years(bridge, bridge.below, whole, edge, discount) - MIN_SAVING
-        ):
-            jobs[count, 0], jobs[count, 1], figures[count, 0] = first, NONE, poor_years
+            treat(bridge, first_done, rules, treatment, start, bridge.below.shape[2] - 2)
+        harm = _harm(bridge, first_done, whole, rules, discount)
+        if first == NONE or (harm <= untreated - MIN_SAVING):
+            jobs[count, 0], jobs[count, 1], figures[count, 0] = first, NONE, harm
             figures[count, 1] = _lowest_below(bridge, bridge.below, whole, start, edge)
             figures[count, 2] = _lowest_below(bridge, first_done, whole, start, edge)
             count += 1
         if first == NONE:
             break
-        alone[first] = poor_years
+        alone[first] = harm
         ready = np.where(covers, start + REST_YEARS, bridge.ready)
         both_done[:] = first_done
         for second in range(first + 1, every_job):
@@ -138,23 +139,26 @@ def list_options(
             if not _applies(bridge, first_done, rules, other, year):
                 continue
             treat(bridge, both_done, rules, other, year, edge)
-            with_both = _poor_years(bridge, both_done, whole, edge, discount)
-            if with_both <= min(poor_years, alone[second]) - MIN_SAVING:
+            with_both = _harm(bridge, both_done, whole, rules, discount)
+            if with_both <= min(harm, alone[second]) - MIN_SAVING:
                 jobs[count, 0], jobs[count, 1], figures[count, 0] = first, second, with_both
                 figures[count, 1] = _lowest_below(bridge, first_done, whole, year, edge)
                 figures[count, 2] = _lowest_below(bridge, both_done, whole, year, edge)
                 count += 1
             for component in range(len(whole)):
                 for later in range(year, len(discount)):
-                    both_done[component, later, edge] = first_done[component, later, edge]
+                    for level in range(edge + 1):
+                        both_done[component, later, level] = first_done[component, later, level]
     return count
 
 
 @kernel
-def _poor_years(
-    bridge: Bridge, below: np.ndarray, whole: np.ndarray, edge: int, discount: np.ndarray
+def _harm(
+    bridge: Bridge, below: np.ndarray, whole: np.ndarray, rules: Rules, discount: np.ndarray
 ) -> float:
     total = 0.0
     for year in range(len(discount)):
-        total += discount[year] * _lowest_below(bridge, below, whole, year, edge)
+        for level in range(1, rules.not_poor + 1):
+            chance = _lowest_below(bridge, below, whole, year, level)
+            total += discount[year] * rules.severity[level] * chance
     return total

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from spanwatch.common.errors import InputError
 from spanwatch.common.settings import Settings
@@ -18,6 +18,9 @@ REPLACE = "replace"  # the one treatment of an owner who lists none
 Money = Annotated[float, Field(ge=0, le=1e15)]
 Year = Annotated[int, Field(ge=1900, le=2300)]
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
+State = Annotated[
+    Name, AfterValidator(lambda text: re.sub(r"(?<=\d)[.,]0+$", "", text))
+]  # 5.0 is 5
 
 
 class Input(Settings):
@@ -37,9 +40,9 @@ class Input(Settings):
 class Treatment(Input):
     name: Name
     components: tuple[Name, ...] = ()  # none stands for the whole bridge
-    worst: Name  # and `best`: the states that it applies to
-    best: Name
-    result: Name | None = None  # the state that it leaves, or else
+    worst: State  # and `best`: the states that it applies to
+    best: State
+    result: State | None = None  # the state that it leaves, or else
     gain: int | None = Field(default=None, ge=1, le=12)  # the states by which it raises a rating
     cost: Money = Field(gt=0)
     per: Name | None = None  # the column by which the cost is multiplied
@@ -67,9 +70,8 @@ class Treatment(Input):
 
     def _level(self, state: str | None, scale: Scale) -> int:
         states, given = list(map(fold, scale.states)), fold(str(state))
-        for spelling in (given, re.sub(r"[.,]0+$", "", given)):
-            if spelling in states:
-                return states.index(spelling)
+        if given in states:
+            return states.index(given)
         known = ", ".join(scale.states)
         raise self.error(f"{quote(state)} is not a state of the scale {scale.name} ({known})")
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.common.errors import InputError
-from spanwatch.condition.budget.effects import NONE, Bridge, Rules, treat
+from spanwatch.condition.budget.effects import Bridge, Rules, treat
 from spanwatch.condition.budget.inputs import Treatment
 from spanwatch.condition.continuous import transition
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import NO_REPAIRS
-from spanwatch.condition.planning import bridge_amounts, from_now, is_in_service
+from spanwatch.condition.planning import SEVERITY_STEP, bridge_amounts, from_now, plan
 from spanwatch.condition.policy import Policy
 from spanwatch.condition.reading.headings import find_named, simplify
 from spanwatch.formats.table import listing, quote
@@ -59,13 +59,20 @@ class Network:
         """`below` after these jobs: a bridge, a year from 0 and a treatment, in order of year."""
         below = self.below.copy()
         for at, year, treatment in jobs:
-            treat(self.bridge(at), below[at], rules, treatment, year, NONE)
+            treat(self.bridge(at), below[at], rules, treatment, year, self.model.scale.size - 1)
         return below
 
     def chance_below(self, below: np.ndarray, level: int) -> np.ndarray:
         """Of each bridge as a whole, by year."""
         independent = 1 - np.prod(1 - below[..., level], axis=1, dtype=float)
         return (independent * self.ratio[..., level]).clip(0, 1)
+
+    def harm(self, below: np.ndarray) -> np.ndarray:
+        """Each bridge's chance of Poor times its severity, by year."""
+        steps = self.rules.severity
+        return np.sum(
+            [step * self.chance_below(below, at) for at, step in enumerate(steps)], axis=0
+        )
 
     def remedies(self, level: int) -> np.ndarray:
         """Which treatments take a whole bridge from this level out of Poor."""
@@ -83,8 +90,10 @@ def build_network(
     notes: list[str],
 ) -> Network:
     """`kept` names bridges that stay in, however long ago they were inspected."""
-    now, ids = policy.now(model), model.bridges["bridge"]
-    model = model.select(ids[is_in_service(model, policy, now) | ids.isin(list(kept))])
+    now, ranked = policy.now(model), plan(model, policy, dict.fromkeys(kept, "kept"))
+    if retired := int(ranked["likely_retired"].sum()):
+        notes.append(f"Long uninspected, so taken to be retired: {counted(retired, 'bridge')}.")
+    model = model.select(ranked["bridge"][~ranked["likely_retired"]])
     if not 0 < (count := len(model.bridges)) <= MAX_BRIDGE_YEARS // policy.years:
         most = f"from 1 to {MAX_BRIDGE_YEARS // policy.years:,} bridges"
         raise InputError(f"a budget over {policy.years} years is for {most}, not {count:,}")
@@ -98,8 +107,6 @@ def build_network(
     size = sizes.get(share_of or "", ones)[0]
     stakes = policy.cost if policy.consequence is None else policy.consequence
     consequence = size if stakes is None else bridge_amounts(model, stakes, 1.0)
-    if np.isnan(consequence).all():
-        raise InputError(f"column {quote(stakes)} holds no numbers for the consequence")
 
     below = np.stack([_below(model, now, policy.years, name) for name in components], axis=1)
     independent = 1 - np.prod(1 - below, axis=1, dtype=float)
@@ -141,7 +148,10 @@ def _rules(
                 raise treatment.error(f"no component {quote(name)}; the inspections rate {rated}")
             row[components.index(found)] = True
     worst, best, after = zip(*(each.levels(model.scale) for each in treatments), strict=True)
-    return Rules(covers, np.array(worst), np.array(best), np.array(after), model.scale.poor + 1)
+    not_poor = model.scale.poor + 1
+    severity = SEVERITY_STEP ** np.arange(not_poor)[::-1]  # of each Poor level
+    steps = np.append(0, -np.diff(severity, append=0))
+    return Rules(covers, np.array(worst), np.array(best), np.array(after), not_poor, steps)
 
 
 def _sizes(model: ConditionModel, name: str, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:

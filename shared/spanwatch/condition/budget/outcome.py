@@ -14,7 +14,7 @@ def outcome_of(settled: Settled, jobs: Sequence[Job], amount: float, money: np.n
     network, below = settled.network, settled.below_after(jobs)
     poor = network.chance_below(below, network.rules.not_poor)
     not_good = np.maximum(network.chance_below(below, network.model.scale.good), poor)
-    risk = network.consequence @ poor * network.discount
+    risk = network.consequence @ network.harm(below) * network.discount
 
     spent = np.minimum(spending(jobs, len(money)), money)  # which it can pass only by rounding
     last_job = settled.ready.min(1) - 1

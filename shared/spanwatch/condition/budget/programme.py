@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,19 @@ def programme_table(settled: Settled, jobs: Sequence[Job]) -> pd.DataFrame:
     bridges = network.model.bridges
     ids, inspected = bridges["bridge"].tolist(), bridges["date"].dt.year.tolist()
     names = bridges.get("name", pd.Series("", bridges.index)).astype("str").fillna("").tolist()
-    poor, without = _with_and_without(settled, jobs)
+    effects = _effects(settled, jobs)
     rows = []
     for job in jobs:
         at, removed = job.bridge, np.nan
         if job.kind == "committed":
             reason = "Committed."
         else:
-            saved = without[job] - poor[at]
-            removed = network.consequence[at] * saved @ network.discount
+            removed = effects[job].risk_removed
             if job.kind == "alert":
                 reason = f"First in line: {settled.alerted[at]}. Inspect it to confirm the work."
             else:
                 reason = f"{_ratings(network, job)} in {inspected[at]}. "
-                reason += _benefit(network, job, without[job], saved.sum())
+                reason += _benefit(network, job, effects[job])
             if network.is_cost_guessed[at, job.treatment]:
                 reason += " Its size is unknown, so the cost is the median bridge's."
         year, treatment = network.years[job.year], network.treatments[job.treatment].name
@@ -43,10 +43,16 @@ def programme_table(settled: Settled, jobs: Sequence[Job]) -> pd.DataFrame:
     return table.iloc[np.lexsort((-worth, table["year"]))].reset_index(drop=True)
 
 
-def _with_and_without(
-    settled: Settled, jobs: Sequence[Job]
-) -> tuple[np.ndarray, dict[Job, np.ndarray]]:
-    """The chances of Poor with all the jobs, and for each job its bridge's without that one."""
+class Effect(NamedTuple):
+    """Of one job, given its bridge's other job."""
+
+    poor_without: np.ndarray  # by year
+    years_saved: float  # in Poor
+    risk_removed: float
+
+
+def _effects(settled: Settled, jobs: Sequence[Job]) -> dict[Job, Effect]:
+    """By leaving out every bridge's first job, and then every bridge's second."""
     network = settled.network
     own, turns = Counter[int](), dict[Job, int]()
     for job in jobs:
@@ -54,12 +60,18 @@ def _with_and_without(
             turns[job] = own[job.bridge]
             own[job.bridge] += 1
 
-    def poor_without(turn: int | None) -> np.ndarray:
+    def without(turn: int | None) -> tuple[np.ndarray, np.ndarray]:
         below = settled.below_after([job for job in turns if turns[job] != turn])
-        return network.chance_below(below, network.rules.not_poor)
+        risk = network.consequence * (network.harm(below) @ network.discount)
+        return network.chance_below(below, network.rules.not_poor), risk
 
-    chances = {turn: poor_without(turn) for turn in set(turns.values())}
-    return poor_without(None), {job: chances[turn][job.bridge] for job, turn in turns.items()}
+    (poor, risk), effects = without(None), {}
+    for turn in set(turns.values()):
+        chances, risks = without(turn)
+        saved, removed = (chances - poor).sum(1), risks - risk
+        for job in (job for job in turns if turns[job] == turn):
+            effects[job] = Effect(chances[job.bridge], saved[job.bridge], removed[job.bridge])
+    return effects
 
 
 def _ratings(network: Network, job: Job) -> str:
@@ -70,12 +82,12 @@ def _ratings(network: Network, job: Job) -> str:
     return f"{rated} {network.model.scale.states[int(levels.min())]}"
 
 
-def _benefit(network: Network, job: Job, poor: np.ndarray, years_saved: float) -> str:
-    chances = {network.years[job.year]: poor[job.year]}
+def _benefit(network: Network, job: Job, effect: Effect) -> str:
+    poor = effect.poor_without
+    outlook = f"{poor[job.year]:.0%} in {network.years[job.year]}"
     if poor[-1] - poor[job.year] >= 0.05:
-        chances[network.years[-1]] = poor[-1]
-    outlook = " and ".join(f"{chance:.0%} in {year}" for year, chance in chances.items())
-    return (
-        f"Without this job the bridge's chance of Poor is {outlook}. "
-        f"It saves an expected {years_saved:.{1 if years_saved >= 0.1 else 2}f} years in Poor."
-    )
+        outlook += f" and {poor[-1]:.0%} in {network.years[-1]}"
+    gain = f"saves an expected {effect.years_saved:.1f} years in Poor"
+    if effect.years_saved < 0.05:
+        gain = "lowers the chance of the worst states"
+    return f"Without this job the bridge's chance of Poor is {outlook}. It {gain}."

@@ -16,6 +16,7 @@ from spanwatch.condition.budget.results import Study, Summary
 from spanwatch.condition.budget.settled import ROUNDING, Settled, settle, spending
 from spanwatch.condition.budget.target import hold
 from spanwatch.condition.model import ConditionModel
+from spanwatch.condition.planning import CRITICAL_STEPS
 from spanwatch.condition.policy import Policy
 from spanwatch.formats.table import listing
 
@@ -94,24 +95,28 @@ def _check_years(budget: Budget, settled: Settled) -> None:
 
 def _warnings(planner: Planner, plan: Plan) -> list[str]:
     """What the totals would hide."""
-    network, warnings = planner.settled.network, []
-    if is_example(network.treatments):
-        warnings.append("Treatments of the worked example are in use. Their prices are invented.")
-    ids, treated = network.model.bridges["bridge"].astype(str), [job.bridge for job in plan.jobs]
-    funded = {job.bridge for job in plan.jobs if job.kind == "alert"}
-    if unfunded := [ids[at] for at in planner.settled.alerted if at not in funded]:
-        warnings.append(
-            f"No work is planned for the alert on {listing(unfunded)}: "
-            "no year can afford a treatment that takes the whole bridge out of Poor."
-        )
-    options = planner.options
+    network, options = planner.settled.network, planner.options
+    ids = network.model.bridges["bridge"].astype(str)
+    unfunded = set(planner.settled.alerted) - {j.bridge for j in plan.jobs if j.kind == "alert"}
+    is_left = ~ids.index.isin([*unfunded, *(job.bridge for job in plan.jobs)])
     dearest_job = np.where(options.cost[:, 0] > 0, options.cost.max(1), np.inf)
     cheapest = np.minimum.reduceat(dearest_job, options.starts[:-1])
-    is_stuck = network.is_poor_now & (cheapest > max(year.budget for year in plan.outcome.years))
-    is_stuck[treated] = False
-    is_stuck &= (planner.settled.ready == 0).all(1)
-    if plan.outcome.amount and is_stuck.any():
-        order = np.argsort(-network.consequence[is_stuck], kind="stable")
-        stuck = listing(ids[is_stuck].iloc[order].tolist())
-        warnings.append(f"Poor, but no treatment both helps and fits in a year's money: {stuck}.")
+    is_too_dear = cheapest > max(year.budget for year in plan.outcome.years)
+    is_critical = network.level.min(1) <= network.model.scale.poor - CRITICAL_STEPS
+    is_open = is_left & (planner.settled.ready == 0).all(1)
+    needs = {
+        "No year can afford the work for an alert": ids.index.isin(list(unfunded)),
+        "In a critical state, and without a job": is_left & is_critical,
+        "Poor, but no treatment both helps and fits in a year's money": (
+            is_open & is_too_dear & network.is_poor_now
+        ),
+    }
+    order = np.argsort(-network.consequence, kind="stable")
+    warnings = [
+        f"{need}: {listing(ids.iloc[order[bridges[order]]].tolist())}."
+        for need, bridges in needs.items()
+        if bridges.any()
+    ]
+    if is_example(network.treatments):
+        warnings.append("Treatments of the worked example are in use. Their prices are invented.")
     return warnings
