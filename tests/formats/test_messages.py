@@ -183,6 +183,14 @@ def test_a_mapped_channel_is_closed_to_a_series_that_bears_its_name():
     assert read(message, site) == {"crack": {T0: 0}}
 
 
+def test_any_key_can_be_declared_a_tag_or_be_mapped():
+    layout = '[sources.s.layout]\ntags = "id"\nseries.joint = { field = "ch1" }'
+    site = site_with("7_x", "8_x", "joint", more=layout)
+    message = lines({"time": T0, "id": 7, "x": 1}, {"time": T1, "id": 8, "x": 2})
+    assert read(message, site) == {"7_x": {T0: 1}, "8_x": {T1: 2}}
+    assert read({"time": T0, "ch1": 3}, site) == {"joint": {T0: 3}}
+
+
 def test_a_mapping_that_is_too_wide_merges_nothing():
     site = site_with("crack", more='[sources.s.layout.series]\ncrack = { device = "pier1" }')
     with pytest.raises(InputError, match=r'"battery".*"width"'):

@@ -26,7 +26,8 @@ def _as_texts(value: Any) -> Any:
 
 
 Path = Annotated[str, Field(max_length=MAX_PATH), AfterValidator(_valid_path)]
-Choices = Annotated[tuple[str, ...], BeforeValidator(_as_texts), Field(min_length=1)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Choices = Annotated[Texts, Field(min_length=1)]
 Selector = Annotated[dict[str, Choices], Field(min_length=1)]  # by tag, `measurement` or `field`
 
 
@@ -34,6 +35,7 @@ class MessageLayout(Settings):
     """The keys of a layout that concern JSON and line protocol."""
 
     path: Path | None = None  # to the readings in a JSON message
+    tags: Texts = ()  # keys that tell sensors apart, beyond the usual ones
     series: dict[str, Selector] = Field(default_factory=dict)  # that feeds each channel
 
     def __hash__(self) -> int:

@@ -22,9 +22,9 @@ Object = dict[str, Any]
 
 
 class Flattener:
-    def __init__(self, layout: Layout, channels: Collection[str]) -> None:
+    def __init__(self, layout: Layout, channels: Collection[str], tags: Collection[str]) -> None:
         """A key that is one of `channels` is a reading, whatever else it might be."""
-        self._layout, self._channels = layout, channels
+        self._layout, self._channels, self._tags = layout, channels, tags
 
     def records(self, node: Any, outer: Record, key: Key = (), depth: int = 0) -> Iterator[Record]:
         """`outer` has the time and tags of what lies round the node, and `key` leads to it."""
@@ -74,13 +74,12 @@ class Flattener:
     def _is_special(self, key: str, value: Any) -> bool:
         if isinstance(value, dict | list):
             return isinstance(value, dict) and keys.is_header(key) and key not in self._channels
-        if key in self._layout.time_columns or key in (self._layout.id_columns or ()):
+        if key in self._layout.time_columns or key in self._tags:
             return True
         return not keys.is_ordinary(key) and (key not in self._channels or is_time_name(key))
 
     def _is_tag(self, key: str) -> bool:
-        declared = self._layout.id_columns
-        return keys.is_tag(key) if declared is None else key in declared
+        return key in self._tags or keys.is_tag(key)
 
     def _clock(self, node: Object, outer: Record) -> Object:
         flat = {key: value for key, value in node.items() if not isinstance(value, dict)}
@@ -173,7 +172,7 @@ class Flattener:
         return labels
 
     def _label_keys(self, node: Object) -> Iterator[str]:
-        for key, value in node.items() if self._layout.id_columns is None else ():
+        for key, value in node.items():
             is_other = keys.is_unit(key) or is_value(key) or key.lower() in DESCRIPTIVE
             if key == "id" or (_is_word(value) and not is_other and key not in self._channels):
                 yield key

@@ -1,6 +1,6 @@
 """Records as a table with a row each, whose times and numbers are then read as a file's are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from typing import Any
@@ -45,7 +45,12 @@ class Tabulator:
         self._name, self._site, self._options, self._envelope = name, site, options, envelope
         self._layout = options.layout or Layout()
         self._namer = envelope.namer or SeriesNamer(site, self._layout, Owners())
-        self._flattener = Flattener(self._layout, site.channels if site else ())
+        layouts = [self._layout, *site_layouts(site)]
+        self._tags = {tag for layout in layouts for tag in layout.tags}
+        selectors = [each for layout in layouts for each in layout.series.values()]
+        self._declared = self._tags.union(*(each.get("field", ()) for each in selectors))
+        self._has_mapping = bool(selectors)
+        self._flattener = Flattener(self._layout, site.channels if site else (), self._tags)
 
     def of_documents(self, documents: Numbered, word: str) -> Table:
         """Rows keep their document's number if that is a "line", or else are counted from 1."""
@@ -65,16 +70,18 @@ class Tabulator:
             raise InputError(f"{self._name}: nested JSON may hold at most {most:,} sets of values")
         return self.of_records(records, word)
 
-    def is_plain(self, names: Iterable[str]) -> bool:
+    def is_plain(self, names: Collection[str]) -> bool:
         """Whether flat objects with these keys are the rows of a table as they stand."""
         special = [name for name in names if not keys.is_ordinary(name)]
+        if self._layout.id_columns or self._layout.value_column:  # it is declared as a table
+            return True
         if self._envelope.channel or self._envelope.tags or self._layout.path:
             return False
-        if self._layout.series or any(each.series for each in site_layouts(self._site)):
+        tags = [name for name in special if keys.is_tag(name)]
+        if not self._declared.isdisjoint(names) or (self._has_mapping and tags):
             return False
         if not any(map(is_time_name, special)):
             return not self._envelope.arrival and not any(map(keys.may_be_time, special))
-        tags = self._layout.id_columns or [name for name in special if keys.is_tag(name)]
         return not tags or not self._site or (len(tags) == 1 and any(map(is_value, names)))
 
     def of_records(self, numbered: Numbered, word: str) -> Table:
@@ -101,7 +108,11 @@ class Tabulator:
 
     def _is_title(self, key: str, document: dict[str, Any]) -> bool:
         is_channel = self._site and key in self._site.channels
-        return keys.is_ordinary(key) and not (is_channel or isinstance(document[key], dict))
+        return (
+            keys.is_ordinary(key)
+            and key not in self._tags
+            and not (is_channel or isinstance(document[key], dict))
+        )
 
     def _are_rows(self, items: list[Any]) -> bool:
         if not all(isinstance(item, dict) for item in items):
