@@ -125,6 +125,7 @@ def test_a_mistyped_year_does_not_become_the_present():
     [
         ("nbi", "6 or 7"),
         ("nbi", "6-7"),
+        ("nbi", "below 5"),
         ("nbi", "Good"),
         ("nbi", "1 - Excellent"),
         ("tu1406", "1 - Critical"),
@@ -162,8 +163,8 @@ def test_a_year_built_after_the_latest_inspection_hides_no_rating():
     inventory = inventory_of(("a", 2018, 7, 1972), ("a", 2020, 3, 2072))
     assert inventory.history().level.tolist() == [7, 3]
     assert doubt_notes(inventory) == [
-        'Check this: bridge "a": year_built 2072 is after the inspection, so the rating counts, '
-        "as it is the latest, and the year does not."
+        'Check this: bridge "a": year_built 2072 is after the inspection; the year is ignored, '
+        "so that this latest rating counts."
     ]
 
 

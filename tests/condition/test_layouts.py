@@ -73,6 +73,7 @@ def test_a_column_that_may_be_a_rating_is_named():
         (by_rows("component", "deck", "sub"), ("pier",), 'no part "pier" among "deck"'),
         ("bridge,year,span,rating\na,2022,12,3\n", ("mark",), 'no column "mark"'),
         ("bridge,year,S1,S2\na,2022,3,7\n", (), 'no column "rating"'),
+        ("id,year,rating\n" + "".join(f"{b},2022,3\n{b},2022,8\n" for b in "abc"), (), "too many"),
         ("id,Rating 2020,BCI 2020\na,3,70\n", (), '"Rating 2020", "BCI 2020" both rate it'),
         ("id,03/04/2020,03/04/2022\na,5,3\n", (), "headings: .* --date-order"),
     ],

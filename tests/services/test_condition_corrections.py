@@ -1,9 +1,13 @@
 """Ordinary uploads that must not leave a Poor bridge looking Good, and what their receipts say."""
 
+import tempfile
 import time
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from services.condition_support import (
     as_file,
@@ -18,6 +22,7 @@ from services.condition_support import (
 from spanwatch.common.errors import InputError
 from spanwatch_services.condition import effects, intake, service
 from spanwatch_services.condition.effects import questions_about
+from spanwatch_services.condition.history import history
 from spanwatch_services.condition.receipts import Preview, Terms
 
 KEY = ("A", "2020-05-01")
@@ -204,3 +209,29 @@ def test_where_low_is_good_a_confirmed_grade_is_the_middle_of_its_band(tmp_path)
     suggest(conditions, *KEY, grade="5", suggested="1")
     receipt = conditions.review.confirm("A", date(2020, 5, 1), "1", None, "Ben")
     assert changes(receipt) == [("A", "Good", "Poor", "corrected", {"rating": ("1.2", "3.25")})]
+
+
+CELLS = st.sampled_from(["", "N", "3", "7"])
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.sampled_from("xy"), CELLS, CELLS), min_size=3, max_size=7))
+def test_a_sent_rating_stands_or_is_named_and_nothing_changes_unlisted(files):
+    with tempfile.TemporaryDirectory() as folder:
+        conditions, before = conditions_in(Path(folder)), {"deck": "5", "substructure": "5"}
+        conditions.accept(csv(PARTS + "A,2020-05-01,5,5\n"), "Ana")
+        for name, *cells in files:
+            receipt = conditions.accept(
+                csv(f"{PARTS}A,2020-05-01,{','.join(cells)}\n", name), "Ana"
+            )
+            listed = {what: fields for *_, what, fields in changes(receipt)}
+            after = history(conditions.ledger, "A", [])[0].ratings
+            sent = {part: cell for part, cell in zip(before, cells, strict=True) if cell}
+            changed = {
+                part: (old, after[part]) for part, old in before.items() if old != after[part]
+            }
+            refused = {part: (after[part], new) for part, new in sent.items() if new != after[part]}
+            assert (listed.get("corrected", {}), listed.get("kept", {})) == (changed, refused)
+            assert changed.keys() <= sent.keys()
+            before = after
+        conditions.close()

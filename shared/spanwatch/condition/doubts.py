@@ -77,11 +77,11 @@ def _built_later(inventory: Inventory) -> list[Doubt]:
     years = pd.to_numeric(inventory.table["year_built"].iloc[rows])
     outcomes = np.where(
         np.isin(rows, inventory.order),
-        "the rating counts, as it is the latest, and the year does not",
-        "it counts as an earlier structure's and is left out of the forecast",
+        "the year is ignored, so that this latest rating counts",
+        "its rating is left out of the forecast, as an earlier structure's",
     )
     return [
-        Doubt(int(row), f"year_built {year:g} is after the inspection, so {outcome}")
+        Doubt(int(row), f"year_built {year:g} is after the inspection; {outcome}")
         for row, year, outcome in zip(rows, years, outcomes, strict=True)
     ]
 

@@ -19,10 +19,12 @@ CONDITIONS = ("Poor", "Fair", "Good")
 _NO_SUCH_PART = re.compile(r"n|(?:n\W*)?notapplicable\)?")
 _UNRATED = re.compile(rf"|{_NO_SUCH_PART.pattern}|n/?a|nan|none|null|[-–]+|#[a-z/0]+[!?]?")
 
-# A rating beside its meaning: "6 - Satisfactory", "6 (Satisfactory)", "Satisfactory (6)", "Fair 5".
+# A rating beside its meaning: "6 - Satisfactory", "6 Satisfactory", "Fair (5)"; but not "below 5".
 _CODE, _WORDS = r"(?P<code>\d+[.,]\d+|[a-z\d]{1,4})", r"(?P<words>[^\W\d]{2}\D*?)"
-_BETWEEN = r"[ \-–—:=.(]+"
-_WORDED = [re.compile(rf"{a}{_BETWEEN}{b}\)?") for a, b in ((_CODE, _WORDS), (_WORDS, _CODE))]
+_WORDED = [
+    re.compile(rf"{_CODE}[ \-–—:=.(]+{_WORDS}\)?"),
+    re.compile(rf"{_WORDS}[\-–—:=(] ?{_CODE}\)?"),
+]
 # Words that show a rating to be from another scale, as "1 - Good" is on the NBI's.
 _NEVER_CALLED = {
     "Poor": re.compile(r"excellent|(very ?)?good|sehr gut|gut|健全"),

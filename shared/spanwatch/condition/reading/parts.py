@@ -76,13 +76,13 @@ def check_one_row_each(table: Table, frame: pd.DataFrame, rated: list[str], *key
     disputed = variety[(variety[rated] > 1).any(axis=1)].drop(columns=[*rated, YEAR_ONLY])
     apart = [str(name) for name in disputed if (disputed[name] > 1).mean() > 0.5]
     parts = [name for name in apart if find_role("part", [name])]
-    is_usual = len(disputed) > max(2, 0.25 * (~placed.duplicated(key)).sum())
-    if parts or (apart and is_usual):
+    share = len(disputed) / max(int((~placed.duplicated(key)).sum()), 1)
+    if parts or (len(disputed) > 2 and share > (0.25 if apart else 0.5)):
+        how = f"told apart by {listing(parts or apart)}" if apart else "too many to be corrections"
         raise table.error(
             f"the rows of {counted(len(disputed), 'inspection')}, as of bridge "
-            f"{quote(disputed.index[0][0])}, give different ratings, told apart by "
-            f"{listing(parts or apart)}. Give one row with the lowest rating; or, if each row has "
-            'one rating and a single column names its part, call that column "component"'
+            f"{quote(disputed.index[0][0])}, give different ratings, {how}. Give one row with the "
+            'lowest rating; or rows with one rating each, and their part in a column "component"'
         )
 
 

@@ -5,22 +5,20 @@ Unlike the readers of numbers, this keeps the line breaks in a cell, since they 
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File, excel
 from spanwatch.formats.files import unpack
-from spanwatch.formats.headings import SEPARATORS
+from spanwatch.formats.headings import SEPARATORS, Headings, Recognise, find_headings
 from spanwatch.formats.table import listing, quote
-from spanwatch.formats.text import HEAD_LINES
+from spanwatch.formats.text import HEAD_LINES, unwrap_cells
 from spanwatch.rating.text import MAX_CHARACTERS
 
 MAX_ROWS = 1_000_000
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
-Recognise = Callable[[list[str]], int]  # how many wanted columns a row names; 0 if it will not do
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,10 @@ def read_sheets(file: File, recognise: Recognise, wanted: str, encoding: str | N
     """Every table with the wanted headings. `wanted` describes them, for the message."""
     sheets, seen = [], []
     for content in unpack(file):
-        for name, head, rows in _candidates(content, recognise, encoding):
-            seen += [cells for _, cells in head]
-            number, headings = max(head, key=lambda row: _merit(row, recognise), default=(0, []))
-            if recognise(headings):
-                sheets.append(Sheet(name, headings, _body(name, headings, number, rows)))
+        for name, found, rows in _tables(content, recognise, encoding):
+            seen += found.head
+            if found.is_recognised:
+                sheets.append(Sheet(name, *_headings_and_body(name, found.skip, rows)))
     if not sheets:
         fullest = max(([cell for cell in row if cell] for row in seen), key=len, default=[])
         among = f"it has {listing(fullest)}" if fullest else "it is empty"
@@ -58,50 +55,52 @@ def read_sheets(file: File, recognise: Recognise, wanted: str, encoding: str | N
     return sheets
 
 
-def _candidates(
+def _tables(
     file: File, recognise: Recognise, encoding: str | None
-) -> Iterator[tuple[str, list[Row], Iterable[Row]]]:
-    """The name, first rows and all rows of each table."""
+) -> Iterator[tuple[str, Headings, Iterable[Row]]]:
+    """The name, headings and all rows of each table."""
     if excel.START.match(file.data):
         for title, sheet in excel.sheets_as_rows(file).items():
+            name = f"{file.name}, sheet {quote(title)}"
+            lines = ("\t".join(" ".join(c.split()) for c in cells) for cells in sheet[:HEAD_LINES])
             rows = [(number, list(map(str.strip, cells))) for number, cells in enumerate(sheet, 1)]
-            yield f"{file.name}, sheet {quote(title)}, row", rows[:HEAD_LINES], rows
+            yield f"{name}, row", _find(name, "\n".join(lines), recognise, "\t"), rows
         return
     text, name = file.text(encoding), f"{file.name}, line"
-    heads = {mark: list(islice(_split(name, text, mark, False), HEAD_LINES)) for mark in SEPARATORS}
-
-    def fitness(mark: str) -> tuple[int, int]:
-        """The most wanted columns that a separator reveals in a row, then the most columns."""
-        return max(((recognise(cells), len(cells)) for _, cells in heads[mark]), default=(0, 0))
-
-    separator = max(SEPARATORS, key=fitness)
-    yield name, heads[separator], _split(name, text, separator, True)
+    found = _find(file.name, unwrap_cells(text), recognise, SEPARATORS)
+    yield name, found, _split(name, text, found.separator)
 
 
-def _merit(row: Row, recognise: Recognise) -> tuple[int, bool]:
-    return recognise(row[1]), sum(map(bool, row[1])) > 1  # a title has one cell
+def _find(name: str, text: str, recognise: Recognise, separators: str) -> Headings:
+    """Prose is full of commas, so only the headings can tell the separator."""
+    tried = [find_headings(name, text, recognise, mark) for mark in separators]
+    best = max(tried, key=lambda each: (each.is_recognised, recognise(each.names), len(each.names)))
+    if not best.is_recognised:  # a column of texts alone has a heading that looks like a title
+        for each in tried:
+            if line := next((n for n, cells in enumerate(each.head, 1) if recognise(cells)), 0):
+                return replace(each, skip=line, is_recognised=True)
+    return best
 
 
-def _split(name: str, text: str, separator: str, strict: bool) -> Iterator[Row]:
+def _split(name: str, text: str, separator: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
             yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
-        if strict:
-            cause = "is too long" if "limit" in str(error) else "has a stray quotation mark"
-            raise InputError(f"{name} {line}: a cell {cause}") from None
+        cause = "is too long" if "limit" in str(error) else "has a stray quotation mark"
+        raise InputError(f"{name} {line}: a cell {cause}") from None
 
 
-def _body(name: str, headings: list[str], heading_row: int, rows: Iterable[Row]) -> list[Row]:
+def _headings_and_body(name: str, line: int, rows: Iterable[Row]) -> tuple[list[str], list[Row]]:
+    headings: list[str] = []
     body = []
     for number, cells in rows:
-        if number <= heading_row or not any(cells) or cells == headings:
+        headings = cells if number <= line else headings
+        if not any(cells) or cells == headings:
             continue
         if any(cells[len(headings) :]):
             raise InputError(
@@ -111,4 +110,4 @@ def _body(name: str, headings: list[str], heading_row: int, rows: Iterable[Row])
         body.append((number, cells))
         if len(body) > MAX_ROWS:
             raise InputError(f"{name} {number}: a table may have at most {MAX_ROWS:,} rows")
-    return body
+    return headings, body
