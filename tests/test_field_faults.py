@@ -96,7 +96,7 @@ def test_a_reset_clock_in_a_bridges_very_first_message_does_not_block_the_rest(t
     for n in range(4):
         rig.post([row(minutes_ago(60 - 10 * n), joint=n, deck=5)])
     assert rig.store.results("b", "joint")["value"].tolist() == [0, 1, 2]
-    assert (rig.counts()["set_aside"], rig.rejects()) == (1, [])
+    assert "leapt from 1990-01-01" in rig.store.events("b")[0].error
 
 
 def test_a_reset_clock_in_the_first_row_of_a_frame_is_set_aside():

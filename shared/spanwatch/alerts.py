@@ -1,5 +1,6 @@
 """An alert: a durable fact, with what was reported of it and how people responded."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, Self, get_args
 
@@ -9,6 +10,8 @@ Category = Literal["structural", "sensor", "limit", "traffic"]
 Severity = Literal["notice", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the least first
 Action = Literal["acknowledge", "dismiss", "rebaseline", "maintenance"]
+Happening = Literal["raised", "worsened", "unfollowed", "ended", "withdrawn", "reinstated"]
+REPORTS_KEPT = 100  # of one alert: the first, its ending and the latest
 
 _CLOSED_BY: dict[Action, str] = {
     "dismiss": "dismissed as false by ",
@@ -32,7 +35,7 @@ class Report(_Fact):
     """What spanwatch said of an alert at one moment."""
 
     time: datetime
-    what: Literal["raised", "worsened", "unfollowed", "ended", "withdrawn"]
+    what: Happening
     severity: Severity
     onset: datetime
     size: float | None
@@ -73,7 +76,6 @@ class Alert(_Fact):
     stage: int = 0  # how often it has worsened; each time, it pages and needs acknowledging again
     acknowledged_by: str | None = None
     resolution: str | None = None  # why it cleared
-    provisional: bool = False  # found while another logger's readings were still awaited
     reports: tuple[Report, ...] = ()
     responses: tuple[Response, ...] = ()
 
@@ -97,8 +99,16 @@ class Alert(_Fact):
 
     @property
     def ending(self) -> Report | None:
-        """How the readings ended it, whatever people have done."""
-        return next((r for r in self.reports if r.what in ("ended", "withdrawn")), None)
+        """How the readings ended it, whatever people have done. Changed ones can take that back."""
+        for report in reversed(self.reports):
+            if report.what in ("ended", "withdrawn", "reinstated"):
+                return None if report.what == "reinstated" else report
+        return None
+
+    @property
+    def is_unfollowed(self) -> bool:
+        """Whether spanwatch can no longer tell that its channels are back."""
+        return self.reports[-1].what == "unfollowed"
 
     @property
     def last_paged(self) -> Report:
@@ -115,6 +125,27 @@ class Alert(_Fact):
                 if not left:
                     return response
         return None
+
+    def reported(self, when: datetime, what: Happening, text: str = "") -> Self:
+        """With one more report, of how it now stands."""
+        state = {key: getattr(self, key) for key in ("severity", "onset", "size", "unit")}
+        report = Report(time=when, what=what, text=text or self.summary, **state)
+        lasting, latest = (self.reports[0], self.ending), self.reports[2 - REPORTS_KEPT :]
+        kept = [each for each in self.reports if each in lasting or each in latest]
+        return self.changed(reports=(*kept, report))
+
+    def unfollowed(self, when: datetime, cause: str) -> Self:
+        text = f"{cause}, so it cannot clear by itself. Close it once you have looked into it."
+        return self if self.is_unfollowed else self.reported(when, "unfollowed", text)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """With each of these former names of channels replaced by the present one."""
+
+        def of(channels: tuple[str, ...]) -> dict[str, Any]:
+            return {"channels": tuple(names.get(name, name) for name in channels)}
+
+        responses = tuple(each.model_copy(update=of(each.channels)) for each in self.responses)
+        return self.model_copy(update=of(self.channels) | {"responses": responses})
 
     def changed(self, **fields: Any) -> Self:
         """With these fields, and the state that its reports and responses then imply."""

@@ -1,6 +1,7 @@
 """What an operator can tell a monitor, directly or in the site file."""
 
-from typing import Annotated, Literal
+from collections.abc import Container, Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -48,6 +49,18 @@ class Maintenance(_Response, Period):
     alerts: tuple[str, ...] | None = None  # to close; by default, all that began in the period
 
 
+class Exclude(_Command, Period):
+    """Strike out the readings from `start` until `end`: they are kept, but not used."""
+
+    action: Literal["exclude"] = "exclude"
+
+    def renamed(self, names: Mapping[str, str], present: Container[str]) -> Self | None:
+        """With the present names of its channels. None if they are all gone."""
+        channels = [names.get(name, name) for name in self.channels]
+        kept = tuple(name for name in channels if name in present)
+        return self.model_copy(update={"channels": kept}) if kept or not channels else None
+
+
 class Undo(_Command):
     """Take back the command with this id."""
 
@@ -56,5 +69,5 @@ class Undo(_Command):
 
 
 Command = Annotated[
-    Acknowledge | Dismiss | Rebaseline | Maintenance | Undo, Field(discriminator="action")
+    Acknowledge | Dismiss | Rebaseline | Maintenance | Exclude | Undo, Field(discriminator="action")
 ]

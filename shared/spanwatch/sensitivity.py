@@ -18,7 +18,7 @@ import pandas as pd
 from spanwatch.alerts import Alert
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import Grid, nanoseconds
-from spanwatch.monitor.align.calibration import Calibration
+from spanwatch.monitor.align.calibration import Calibration, factors
 from spanwatch.monitor.detect.evidence import horizon
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.replay import Progress, feed, updates
@@ -117,9 +117,11 @@ def with_change(
     """The readings with a step, or a drift of `size` a day, added. Error codes stay as they are."""
     name = moment.channel
     days = np.asarray((pd.DatetimeIndex(readings.index) - moment.start) / _DAY)
-    change = size * (days >= 0) * (days if shape == "drift" else 1) / site.channels[name].scale
-    raw = readings[name].to_numpy(float)
-    _, rejected = Calibration.new(site).apply(raw[:, None], np.array([site.index[name]]))
+    instants = pd.DatetimeIndex(readings.index).as_unit("ns").to_numpy("M8[ns]").view(np.int64)
+    scales, _ = factors(site.channels[name], instants)
+    change = size * (days >= 0) * (days if shape == "drift" else 1) / scales
+    raw, column = readings[name].to_numpy(float), np.array([site.index[name]])
+    _, rejected = Calibration.new(site).apply(site, instants, raw[:, None], column)
     changed = readings.copy()
     changed[name] = np.where(rejected[:, 0], raw, raw + change)
     return changed

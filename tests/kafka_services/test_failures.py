@@ -1,7 +1,9 @@
 """Eight bridges on two detectors, while every part of the system fails in turn."""
 
 import json
+import sys
 import time
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,20 @@ from spanwatch.simulate import simulate
 from spanwatch.site.file import parse_site
 
 BRIDGES, DAYS = 8, 90
+FACTS = ("category", "type", "severity", "channels", "onset", "raised", "cleared", "size")
+# The usual command, but a revision stalls after its first piece while the file "slow" exists.
+SLOW_REVISIONS = """
+import pathlib, sys, time
+from spanwatch_services.cli.app import app
+from spanwatch_services.detector.judge import Judge
+flag, revise = pathlib.Path(sys.argv[2].partition("=")[2]).with_name("slow"), Judge.revise
+def slowly(self, *arguments):
+    while self.revision and flag.exists():
+        time.sleep(0.1)
+    return revise(self, *arguments)
+Judge.revise = slowly
+app()
+"""
 
 
 def simulated(number):
@@ -26,6 +42,63 @@ def simulated(number):
     limit = f"{joint} = {{ red = {{ high = {frame[joint].quantile(0.995)} }}, "
     frame.loc[frame.index[-1] + pd.Timedelta("1h")] = np.nan  # which closes the last step
     return text.replace(f"{joint} = {{ ", limit), frame
+
+
+def standing(alerts):
+    """Late temperatures may raise others, which are withdrawn or, for a silence, over."""
+    kept = (a for a in alerts if a["resolution"] != "withdrawn" and a["type"] != "silent")
+    return sorted(json.dumps([alert[name] for name in FACTS]) for alert in kept)
+
+
+def wait_until_judged(console, bridge):
+    def is_done():
+        progress = console.http.get(f"/api/v1/bridges/{bridge}/progress").json()
+        return progress["offset"] == progress["taken"] and not progress["backlog"]
+
+    for _ in range(3):  # the lag is a second old
+        eventually(is_done)
+        time.sleep(0.5)
+
+
+def test_a_shuffled_record_and_a_kill_during_its_revision_end_as_a_replay(broker, tmp_path):
+    text, frame = simulated(0)
+    groups, cuts = (frame.columns[::2], frame.columns[1::2]), [0, 500, 1300, len(frame)]
+    parts = [frame[names][a:b] for a, b in pairwise(cuts) for names in groups]
+    program = [sys.executable, "-c", SLOW_REVISIONS]
+    with Deployment(tmp_path, broker, {"bridge-0": text}) as system:
+        detector = system.run("detector", program)
+        *_, console = [system.run(name) for name in ("gateway", "limits", "console")]
+        api = "/api/v1/bridges/bridge-0"
+        for part in (parts[n] for n in (4, 3, 5, 0, 3)):
+            system.publish("sensors", "bridge-0", blocks(part, 200))
+        console.wait_until_healthy()
+        eventually(
+            lambda: console.http.get(f"{api}/progress").json().get("counts", {}).get("readings")
+        )
+        wait_until_judged(console, "bridge-0")
+
+        (tmp_path / "slow").touch()
+        for part in parts[1:3]:
+            receipt = console.http.post(f"{api}/readings", content=part.to_csv()).json()
+        eventually(
+            lambda: (console.http.get(f"{api}/progress").json()["revising"] or {}).get("done")
+        )
+        detector.kill()
+        (tmp_path / "slow").unlink()
+        detector.start()
+        again = console.http.post(f"{api}/readings", content=(parts[2][:5] + 1).to_csv()).json()
+        assert (receipt["conflicts"], again["conflicts"]) == (0, parts[2][:5].size)
+        wait_until_judged(console, "bridge-0")
+
+        update = Monitor(parse_site(text)).process(frame)
+        for name, expected in update.results.groupby("channel"):
+            shown = pd.DataFrame(console.http.get(f"{api}/results?channel={name}").json())
+            np.testing.assert_allclose(shown["expected"].astype(float), expected["expected"])
+        found = [
+            json.loads(a.model_dump_json()) for a in update.alerts if a.category == "structural"
+        ]
+        served = console.http.get("/api/v1/alerts?category=structural").json()
+        assert standing(served) == standing(found) != []
 
 
 def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path):
@@ -91,6 +164,7 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
             last = f"{expected['time'].max():%FT%TZ}"
             query = f"SELECT * FROM spanwatch_steps WHERE bridge = '{bridge}'"
             path = f"/api/v1/bridges/{bridge}/results?channel={expected['channel'].iloc[0]}"
+            wait_until_judged(console, bridge)
             eventually(lambda q=query, t=last: len(influx.query(f"{q} AND time = '{t}'")))
             eventually(lambda p=path, t=last: console.http.get(f"{p}&start={t}").json())
             eventually(lambda: not any(recorder.metric("spanwatch_consumer_lag").values()))
@@ -100,10 +174,10 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
             eventually(lambda: not any(limits.metric("spanwatch_consumer_lag").values()))
             eventually(lambda: not any(console.metric("spanwatch_consumer_lag").values()))
             served = console.http.get(f"/api/v1/alerts?bridge={bridge}").json()
-            assert {alert["id"]: alert for alert in served} == alerts
+            assert standing(served) == standing(alerts.values())
             stored = influx.query(f"SELECT * FROM spanwatch_alerts WHERE bridge = '{bridge}'")
             assert dict(zip(stored["alert"], stored["open"], strict=True)) == {
-                name: alert["cleared"] is None for name, alert in alerts.items()
+                alert["id"]: alert["cleared"] is None for alert in served
             }
             points = influx.query(query).sort_values(["channel", "time"])
             assert len(points) == len(update.readings)

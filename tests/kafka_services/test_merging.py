@@ -2,7 +2,7 @@
 
 import json
 import time
-from datetime import timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -46,9 +46,9 @@ class Log(list):
 
 def merging():
     log = Log()
-    gateway = Gateway(log, Config())
+    gateway = Gateway(log, Config(), Mock())
     gateway.set_site(site)
-    return log, Merger("b", gateway, timedelta(seconds=60))
+    return log, Merger("b", gateway)
 
 
 def records(messages):
@@ -56,7 +56,7 @@ def records(messages):
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.randoms())
-def test_history_goes_into_the_log_in_order_however_its_topics_interleave(rows, thermal, random):
+def test_every_value_goes_into_the_log_however_its_topics_interleave(rows, thermal, random):
     log, merger = merging()
     parts = by_topic(FRAME, site)
     queues = [
@@ -69,29 +69,9 @@ def test_history_goes_into_the_log_in_order_however_its_topics_interleave(rows, 
         if random.random() < 0.5:
             merger.flush()
     merger.flush()
-    pd.testing.assert_frame_equal(pd.concat(log.frames()), FRAME, check_like=True, check_freq=False)
+    sent = pd.concat(log.frames()).groupby(level=0).sum(min_count=1)
+    pd.testing.assert_frame_equal(sent, FRAME, check_like=True, check_freq=False)
     assert all(record.done for record in everything)
-
-
-def test_history_waits_only_so_long_and_a_current_reading_not_at_all(monkeypatch):
-    now = [time.time()]
-    monkeypatch.setattr(time, "time", lambda: now[0])
-    log, merger = merging()
-    merger.add(held := records(blocks(FRAME[["joint"]], 60)))
-    merger.flush()
-    assert (log.frames(), held[0].done) == ([], False)
-    for _ in range(3):  # as when the broker is away
-        now[0] += 40
-        merger.flush(is_held_up=True)
-    assert log.frames() == []
-    now[0] += 61
-    merger.flush()
-    assert (len(log.frames()[0]), held[0].done) == (60, True)
-
-    log, merger = merging()
-    merger.add(records([{"time": minutes_ago(1).isoformat(), "values": {"joint": 500}}]))
-    merger.flush()
-    assert log.frames()[0]["joint"].tolist() == [500]
 
 
 def joints(times, values):
@@ -100,20 +80,13 @@ def joints(times, values):
 
 def merge_into(rig, *rounds):
     """The joint's values that went to the limits alone, each with its doubt."""
-    merger = Merger("b", rig.gateway, timedelta(hours=1))
+    merger = Merger("b", rig.gateway)
     for messages in rounds:
         merger.add(records(messages))
         merger.flush()
     rig.drain()
     sent = [e.message for e in entries(rig.log, "b") if isinstance(e.message, Unmodelled)]
     return [(value, each.doubt) for each in sent for value in each.readings.frame()["joint"]]
-
-
-def test_limits_do_not_wait_for_held_history_nor_behind_it(tmp_path):
-    rig, red = Rig(tmp_path), joints([minutes_ago(0)], [120])
-    assert merge_into(rig, [joints(TIMES[:2], [1, 2])], [], [red]) == [(1, ""), (2, ""), (120, "")]
-    assert [alert.size for alert in rig.store.alerts()] == [120]
-    assert rig.raw().empty
 
 
 @pytest.mark.parametrize("in_one_message", [True, False])

@@ -1,7 +1,5 @@
 """Unusual traffic is a notice, and traffic that all but stops is a warning."""
 
-import copy
-
 import pytest
 
 from monitor_support import day, future, of, trained
@@ -53,16 +51,3 @@ def test_a_notice_of_heavy_traffic_does_not_hide_a_closure():
     heavy, closed = of(trained().process(counts(2, 0)), "traffic")
     assert (heavy.type, heavy.severity, heavy.cleared) == ("high", "notice", closed.raised)
     assert (closed.type, closed.severity, closed.onset.hour) == ("low", "warning", 13)
-
-
-def test_a_promotion_found_while_a_logger_is_late_pages_at_once_and_only_once():
-    for seen_until in (MORNING, NOON):  # the notice is provisional too, or is not
-        monitor, frame = trained(), counts(0.3, 0)
-        monitor.process(frame[:seen_until])
-        ahead = copy.deepcopy(monitor)
-        for start, end in ((seen_until, NOON), (NOON, EVENING)):
-            for alert in of(ahead.process(frame[start:end]), "traffic"):
-                monitor.ledger.take_provisional(alert)
-        assert [(a.severity, a.stage) for a in monitor.open_alerts] == [("warning", 1)]
-        monitor.process(frame[seen_until:EVENING])
-        assert [(a.severity, a.stage) for a in monitor.open_alerts] == [("warning", 1)]

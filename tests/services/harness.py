@@ -20,9 +20,12 @@ import pytest
 from fastapi.testclient import TestClient
 
 from spanwatch.site.file import parse_site
+from spanwatch_services.record.following import follow
+from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.data_folder import DataFolder
-from spanwatch_services.runtime.raw import readings_in_order
+from spanwatch_services.runtime.log import entries
+from spanwatch_services.runtime.messages import frame_of
 from spanwatch_services.serve.service import Service
 from spanwatch_services.web.access import Access
 from spanwatch_services.web.guard import Guard
@@ -107,8 +110,8 @@ class Rig:
             workers = self.service.limits if consumer == "limits" else self.service.workers
             for bridge, worker in workers.items():
                 worker.work(wait=0)
-                while self.log.backlog(bridge, consumer):
-                    worker.work(wait=0)
+                while self.log.backlog(bridge, consumer) or worker.has_work:
+                    worker.work(wait=1)
                 worker.work(wait=0)  # which finds nothing, and so says how far it has come
 
     def post(self, content, bridge="b", **headers):
@@ -132,7 +135,9 @@ class Rig:
         return self.request_with_detector("/api/v1/bridges/b/commands", json=command)
 
     def raw(self, bridge="b"):
-        return pd.concat(list(readings_in_order(self.log, bridge)) or [pd.DataFrame()])
+        record = Record(f"{self.folder.records}/{bridge}")
+        follow(record, entries(self.log, bridge, record.head.offset))
+        return pd.concat(frame_of(*table[:3]) for table in record.tables())
 
     def counts(self, bridge="b"):
         return self.store.state(bridge).status.counts

@@ -5,7 +5,7 @@ import time
 from functools import cache
 
 import pandas as pd
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -28,6 +28,7 @@ BY_READINGS = {
     "the readings are sound again",
     "values are coming again",
     "traffic is back to its weekly pattern",
+    "its readings have come, late",
     "withdrawn",
 }
 loads = st.lists(st.sampled_from([0, 0, 0, 0, 60, 82, 90, 150, 300]), min_size=1, max_size=12)
@@ -264,6 +265,9 @@ def test_no_alert_is_lost(tmp_path, webhook, monkeypatch):
     run_state_machine_as_test(
         lambda: Life(tmp_path / "learnt", next(folders), webhook),
         settings=settings(
-            max_examples=25, stateful_step_count=25, suppress_health_check=list(HealthCheck)
+            max_examples=25,
+            phases=[Phase.generate],
+            stateful_step_count=25,
+            suppress_health_check=list(HealthCheck),
         ),
     )

@@ -9,17 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from services.harness import Rig, free_port
 from services.running_support import ROWS, values
 from spanwatch.common.errors import InputError
 from spanwatch_services.recorder.spool import Spool
-from spanwatch_services.runtime import raw
 from spanwatch_services.runtime.data_folder import DataFolder
-from spanwatch_services.runtime.log import Entry
-from spanwatch_services.runtime.messages import Readings, decode, encode, frame_of
+from spanwatch_services.runtime.log import entries
+from spanwatch_services.runtime.messages import decode
 from spanwatch_services.store import Store
 
 
@@ -33,7 +30,8 @@ def test_retention_drops_raw_readings_but_not_results_or_what_a_restart_needs(
         rig.post(ROWS[start : start + 10])
     before = values(rig), rig.store.alerts()
     rig.service.prune()
-    assert len(rig.raw()) == 40
+    kept = [entry.message for entry in entries(rig.log, "b") if entry.message.kind == "readings"]
+    assert sum(len(each.instants) for each in kept) == 40
     rig = Rig(tmp_path)
     rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
     rig.drain()
@@ -65,33 +63,6 @@ def test_a_version_1_message_can_be_read():
         "times":"AMqaOwAAAAA=","values":"AAAAAAAA-D8="}"""
     frame = decode(zlib.compress(text)).frame()
     assert frame.to_dict() == {"joint": {pd.Timestamp("1970-01-01 00:00:01Z"): 1.5}}
-
-
-class ListLog:
-    def __init__(self, messages):
-        self.entries = [Entry(n, 0, decode(encode(each))) for n, each in enumerate(messages, 1)]
-
-    def read(self, bridge, after, limit):
-        return self.entries[after : after + limit]
-
-
-blocks = st.lists(st.tuples(st.sampled_from("ab"), st.sets(st.integers(0, 20), min_size=1)))
-
-
-@given(blocks, st.integers(1, 30))
-def test_raw_readings_come_in_order_with_the_first_value_for_each_time(sent, window):
-    messages, first = [], {}
-    for number, (name, times) in enumerate(sent):
-        grid = np.full((len(times), 1), float(number))
-        messages.append(Readings.from_frame(frame_of(np.array(sorted(times)), [name], grid)))
-        first = {(time, name): number for time in times} | first
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(raw, "WINDOW_VALUES", window)
-        frames = list(raw.readings_in_order(ListLog(messages), "b"))
-    times = [time.value for frame in frames for time in frame.index]
-    cells = [cell for frame in frames for cell in frame.stack().dropna().items()]
-    assert times == sorted(set(times))
-    assert {(time.value, name): value for (time, name), value in cells} == first
 
 
 def test_a_data_folder_is_never_used_with_another_log(rig, tmp_path):

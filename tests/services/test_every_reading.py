@@ -342,7 +342,7 @@ def send_file(rig, path):
     client = Client("http://localhost")
     client._http, rig.http.base_url = rig.http, "http://localhost/api/v1/"
     with stream_readings(path, rig.gateway.sites["b"]) as stream:
-        return send._post(client, "b", stream)
+        return sum(receipt["accepted"] for receipt in send._post(client, "b", stream, {}))
 
 
 @pytest.mark.parametrize(
@@ -353,7 +353,7 @@ def test_send_and_replay_raise_the_same_alert_for_what_the_reader_sets_aside(
 ):
     good = [(OLD + pd.Timedelta(minutes=10 * n), 1, 5) for n in range(5)]
     (file := tmp_path / "a.csv").write_text(as_csv([*good, (time, 120, 5)]))
-    assert send_file(rig, file)[0] == 10
+    assert send_file(rig, file) == 10
     assert (reds(rig), unmodelled(rig)) == ([("b", 120)], [(120, DOUBTS[cause])])
     assert modelled(rig) == [1] * 5
 

@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,8 +10,6 @@ from services.harness import SITE, Rig, row, spanwatch
 from services.past import add_past
 from spanwatch import condition
 from spanwatch.reports.verdict import by_urgency
-from spanwatch_services.runtime import raw
-from spanwatch_services.runtime.messages import Readings, combine
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.serve.export import export_bridge
 from spanwatch_services.store.outbox import Due
@@ -91,17 +88,6 @@ def test_old_notices_go_unless_someone_has_yet_to_hear_or_escalation_needs_them(
     assert kept == [["raised", "reminder"], [], ["raised", "cleared"]]
 
 
-def test_histories_sent_channel_by_channel_are_merged_in_few_passes(rig, monkeypatch):
-    table = pd.DataFrame(np.arange(6400.0).reshape(100, 64), pd.date_range(START, periods=100))
-    table.columns = table.columns.astype(str)
-    rig.log.append("b", [Readings.from_frame(table[[name]]) for name in table])
-    merged = []
-    monkeypatch.setattr(raw, "WINDOW_VALUES", 100)
-    monkeypatch.setattr(raw, "combine", lambda blocks: merged.extend(blocks) or combine(blocks))
-    assert (rig.raw().to_numpy() == table.to_numpy()).all()
-    assert len(merged) <= 3 * 64
-
-
 def test_a_backup_carries_inspections_and_their_models(tmp_path):
     rig = Rig(tmp_path / "data", condition=AT_ONCE)
     rig.service.conditions.accept(as_file(small_inventory()), "Ana")
@@ -130,7 +116,7 @@ def test_an_export_has_each_step_once_also_of_a_channel_that_is_gone(
     Rig(tmp_path).post([row(time, joint=n % 7, deck=n % 5) for n, time in enumerate(times[:200])])
     rig = Rig(tmp_path, [SITE.replace("deck =", "air =")])
     rig.post([row(time, joint=n % 7, air=n % 3) for n, time in enumerate(times[200:])])
-    export_bridge(rig.log, rig.store, "b", tmp_path / "out")
+    export_bridge(rig.log, rig.store, rig.folder.records, "b", tmp_path / "out")
     found = dict(list(pd.read_parquet(tmp_path / "out" / "results.parquet").groupby("channel")))
     assert set(found) == {"joint", "deck", "air"}
     for name, table in found.items():

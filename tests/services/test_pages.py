@@ -1,26 +1,22 @@
 """What pages the engineer on call, and what does not: through the service, to a webhook."""
 
 import re
-import shutil
 import threading
-from functools import cache
 
 import pandas as pd
 import pytest
 
 from services.delivery_support import later
 from services.harness import PATIENCE, SITE, Rig, eventually, minutes_ago, row
+from services.learnt import edited, hours, order, send, simulated
 from services.test_notifications import AMBER, RED, notify
-from spanwatch import Monitor, Site
-from spanwatch.simulate import simulate
+from spanwatch import Site
 from spanwatch.site.file import parse_site
-from spanwatch_services.detector import detector
-from spanwatch_services.gateway.parsed import Parsed
+from spanwatch_services.detector.judge import Judge
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.messages import Tick
 
 CLEARED, OVER = "Cleared: limit alert on Test bridge: joint", f"{RED} (already over)"
-LEARNT = 24 * 40
 
 
 @pytest.fixture
@@ -134,14 +130,13 @@ def test_a_red_reading_that_is_in_doubt_pages_and_says_so(
     assert limits(rig)[0].raised < now + pd.Timedelta(minutes=30)
 
 
-def test_a_limit_applies_at_once_although_its_edit_waits_for_a_rebuild(rig, webhook):
+def test_a_limit_applies_at_once_although_its_edit_changes_the_interval(rig, webhook):
     joints(rig, 10, 1)
     edited = SITE.replace("[channels]", 'interval = "1h"\n[channels]')
     rig.service.watch(parse_site(f"{edited}tilt = {{ kind = 'tilt', red.high = 1 }}"))
     rig.post([row(minutes_ago(0), tilt=2)])
     notify(rig)
     assert webhook.titles("duty") == [RED.replace("joint", "tilt")]
-    assert "needs a rebuild" in rig.http.get(f"/alerts/{limits(rig)[0].id}").text
     assert headline(rig) == "Beyond a limit at tilt"
 
 
@@ -181,20 +176,21 @@ def test_a_dismissal_that_crosses_a_worsening_in_the_log_has_no_hold(rig, webhoo
 
 
 def test_limits_and_commands_wait_for_no_rebuild(rig, webhook, monkeypatch):
-    begun, released, relearn = threading.Event(), threading.Event(), detector.relearn
+    begun, released, revise = threading.Event(), threading.Event(), Judge.revise
 
     def slowly(*arguments):
         begun.set()
         assert released.wait(PATIENCE)
-        return relearn(*arguments)
+        return revise(*arguments)
 
-    monkeypatch.setattr(detector, "relearn", slowly)
-    monkeypatch.setattr("spanwatch_services.runtime.bridge_state.BEHIND_SECONDS", 0)
     joints(rig, 30, 1, 2, 3)
+    monkeypatch.setattr(Judge, "revise", slowly)
+    monkeypatch.setattr("spanwatch_services.runtime.bridge_state.BEHIND_SECONDS", 0)
     rig.service.start()
     try:
         rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
         assert begun.wait(PATIENCE)
+        rig.gateway.append("b", [Tick(now=minutes_ago(0))])
         eventually(lambda: headline(rig) == "Not judged yet")
         rig.http.post("/api/v1/bridges/b/readings", json=[row(minutes_ago(0), joint=120)])
         eventually(lambda: webhook.received)
@@ -269,69 +265,11 @@ def test_a_bridge_that_was_never_current_and_has_stopped_gets_one_warning(tmp_pa
         notify(rig)
     assert webhook.titles("duty") == ["WARNING sensor alert on Test bridge: joint and deck"]
     joints(rig, 0, 4)
-    assert rig.store.alerts()[0].resolution == "recent readings have come"
+    [alert] = [each for each in rig.store.alerts() if each.type == "not_current"]
+    assert alert.resolution == "recent readings have come"
 
 
 # The rest need a bridge that has been learnt.
-
-
-@cache
-def simulated():
-    """Its history ends now. joint_1 and strain_1 are on the north logger, the rest on the south."""
-    made = simulate(4, 2, 70, "1h", seed=2)
-    settings = made.site.model_dump()
-    del settings["channels"]["traffic"]
-    for name, channel in settings["channels"].items():
-        channel["source"] = "north" if name in ("joint_1", "strain_1", "temperature_1") else "south"
-    readings = made.readings.drop(columns="traffic")
-    lead = pd.Timestamp.now("UTC").floor("1h") - readings.index[LEARNT - 1]
-    return Site.model_validate(settings), readings.shift(freq=lead)
-
-
-@pytest.fixture(scope="module")
-def learnt(tmp_path_factory):
-    site, readings = simulated()
-    rig = Rig(tmp_path_factory.mktemp("learnt"), [site])
-    rig.gateway.accept("simulated", Parsed(readings.iloc[:LEARNT]), "test")
-    rig.drain()
-    rig.service.workers["simulated"].save()
-    assert (rig.store.open_alerts(), headline(rig, "simulated")) == ([], "Behaving as expected")
-    rig.service.close()
-    return rig.folder.path
-
-
-@pytest.fixture
-def bridge(learnt, tmp_path, webhook):
-    routes = [{"name": "duty", "to": [webhook.url("duty")]}]
-    return Rig(
-        shutil.copytree(learnt, tmp_path / "data"), [simulated()[0]], routes=routes, max_ahead="60d"
-    )
-
-
-def hours(first, stop, **offsets):
-    frame = simulated()[1].iloc[LEARNT + first : LEARNT + stop]
-    return frame.assign(**{name: frame[name] + offset for name, offset in offsets.items()})
-
-
-def send(rig, frame, rows=6):
-    for start in range(0, len(frame), rows):
-        rig.gateway.accept("simulated", Parsed(frame.iloc[start : start + rows]), "test")
-        rig.drain()
-        notify(rig)
-
-
-def order(rig, **command):
-    response = rig.request_with_detector(
-        "/api/v1/bridges/simulated/commands", json={"by": "Ops"} | command
-    )
-    notify(rig)
-    return response.raise_for_status()
-
-
-def edited(change):
-    settings = simulated()[0].model_dump()
-    change(settings["channels"])
-    return Site.model_validate(settings)
 
 
 def test_an_acknowledged_drift_pages_again_each_time_that_it_doubles(bridge, webhook):
@@ -379,7 +317,7 @@ def test_no_edit_of_its_channel_ends_an_alert(bridge, webhook, change):
     )
     assert bridge.store.alert(alert.id).cleared is None
     assert not any("Cleared" in title and "joint_1" in title for title in webhook.titles("duty"))
-    assert "cannot clear by itself" in bridge.http.get(f"/alerts/{alert.id}").text
+    assert bridge.store.alert(alert.id).is_unfollowed == ("joint_1" not in site.channels)
     assert bridge.store.state("simulated").latest[site.names[-1]]["status"] == 0  # watched again
 
 
@@ -395,7 +333,12 @@ def test_a_rebuild_finds_an_open_alert_again_and_follows_it_to_its_end(bridge, w
     )
     bridge.http.post("/api/v1/bridges/simulated/rebuild", json={"by": "Ops"})
     bridge.drain()
-    assert [each for each in bridge.store.open_alerts() if not each.is_notice] == before[-1:]
+    [same] = [each for each in bridge.store.open_alerts() if not each.is_notice]
+    assert (same.id, same.reports, same.acknowledged_by) == (
+        before[-1].id,
+        before[-1].reports,
+        "Ops",
+    )
     send(bridge, hours(48, 24 * 9), 24)
     assert bridge.store.alert(before[-1].id).resolution == "the channels have returned"
     assert len(webhook.titles("duty")) == 2
@@ -414,9 +357,8 @@ def test_one_loggers_silence_does_not_keep_the_others_from_being_judged(bridge, 
     send(bridge, hours(0, 10).drop(columns=north.columns), rows=10)  # its backlog is not lost
     send(bridge, hours(10, 30, joint_1=20).assign(strain_1=5.0))
     assert bridge.store.results("simulated", "tilt_1")["value"].notna().all()
-    assert [(a.id, a.provisional) for a in bridge.store.open_alerts()] == [
-        (a.id, False) for a in found.values()
-    ]
+    assert {a.id for a in bridge.store.open_alerts()} == {a.id for a in found.values()}
+    assert len(webhook.titles("duty")) == 2
 
 
 def test_a_logger_within_its_stated_delay_is_no_fault_and_holds_up_no_alert(bridge):
@@ -425,34 +367,13 @@ def test_a_logger_within_its_stated_delay_is_no_fault_and_holds_up_no_alert(brid
     north = ["joint_1", "strain_1", "temperature_1"]
     send(bridge, hours(0, 10)[north], rows=1)
     assert headline(bridge, "simulated") == "Behaving as expected"
-    send(bridge, hours(10, 18, joint_1=20)[north], rows=1)
+    send(bridge, hours(10, 20, joint_1=20)[north], rows=1)
     assert headline(bridge, "simulated") == "Structural change at joint_1"
 
 
-def test_what_the_late_readings_do_not_bear_out_is_withdrawn(bridge, webhook, monkeypatch):
-    north = hours(0, 14)[["joint_1", "strain_1", "temperature_1"]]
-    process = Monitor.process
-
-    def misled(monitor, frame, **options):
-        """Only the copy that judges ahead sees a step."""
-        is_copy = monitor is not bridge.service.workers["simulated"]._consumer.monitor
-        return process(
-            monitor, frame.assign(joint_1=frame["joint_1"] + 20) if is_copy else frame, **options
-        )
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "process", misled)
-        send(bridge, north, rows=1)
-    [alert] = bridge.store.open_alerts()
-    send(bridge, hours(0, 14).drop(columns=north.columns), rows=14)
-    send(bridge, hours(14, 34))
-    assert bridge.store.alert(alert.id).resolution == "withdrawn"
-    assert webhook.titles("duty")[-1].startswith("Withdrawn: ")
-    assert "they do not bear it out" in webhook.received[-1][1]["message"]
-
-
 def test_channels_that_nothing_has_judged_do_not_look_healthy(bridge, monkeypatch):
-    monkeypatch.setattr("spanwatch_services.detector.ahead.Ahead.follow", lambda *_: None)
+    monkeypatch.setattr("spanwatch_services.detector.judge.Judge.advance", lambda *_: None)
+    monkeypatch.setattr("spanwatch_services.detector.judge.Judge.due_in", lambda *_: 999)
     send(bridge, hours(0, 10)[["joint_1", "strain_1", "temperature_1"]])
     standing = bridge.http.get("/api/v1/bridges/simulated").json()
     states = {each["name"]: each["state"] for each in standing["channels"]}

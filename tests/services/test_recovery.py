@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from contextlib import suppress
 from unittest.mock import Mock
 
 import numpy as np
@@ -24,7 +23,7 @@ def test_a_restart_carries_on_whichever_snapshots_are_damaged(tmp_path, damaged)
     for start in range(0, 40, 10):
         rig.service.workers["b"].save()
         rig.post(ROWS[start : start + 10])
-    for file in sorted((rig.folder.snapshots / "b").iterdir(), reverse=True)[:damaged]:
+    for file in sorted((rig.folder.snapshots / "b").glob("*.zip"), reverse=True)[:damaged]:
         data = bytearray(file.read_bytes())
         data[len(data) // 2] ^= 1
         file.write_bytes(data)
@@ -54,20 +53,18 @@ def test_monitoring_goes_on_when_snapshots_cannot_be_written(tmp_path, monkeypat
 
 
 def test_a_message_that_breaks_one_monitor_stops_nothing_else(tmp_path, monkeypatch):
-    rig, process = Rig(tmp_path, [SITE, SITE.replace('id = "b"', 'id = "c"')]), Monitor.process
+    rig, judge = Rig(tmp_path, [SITE, SITE.replace('id = "b"', 'id = "c"')]), Monitor.judge
 
-    def fragile(self, frame, **options):
-        if (frame["joint"] == 13).any():
+    def fragile(self, table, until):
+        if (table.values == 13).any():
             raise ZeroDivisionError("unlucky")
-        return process(self, frame, **options)
+        return judge(self, table, until)
 
-    monkeypatch.setattr(Monitor, "process", fragile)
+    monkeypatch.setattr(Monitor, "judge", fragile)
     rig.post(ROWS[:3])
-    with pytest.raises(ZeroDivisionError):
-        rig.post([row(TIMES[3], joint=13, deck=0)])
-    with suppress(ZeroDivisionError):
-        rig.drain()
-    rig.post(ROWS[4:], bridge="b")
+    rig.post([row(TIMES[3], joint=13, deck=0)])
+    rig.post(ROWS[4:5])
+    rig.post(ROWS[5:], bridge="b")
     rig.post(ROWS, bridge="c")
     assert len(values(rig, "b")) == len(values(rig, "c")) == 59
     assert rig.store.events("b")[0].error == "ZeroDivisionError: unlucky"
@@ -75,8 +72,8 @@ def test_a_message_that_breaks_one_monitor_stops_nothing_else(tmp_path, monkeypa
     assert (health.status_code, list(health.json()["problems"])) == (503, ["detector of b"])
 
 
-def test_a_red_reading_that_the_models_fail_on_keeps_its_alert(rig, monkeypatch):
-    monkeypatch.setattr(Monitor, "_close", lambda *_: 1 / 0)
+def test_a_red_reading_that_the_detector_fails_on_keeps_its_alert(rig, monkeypatch):
+    monkeypatch.setattr("spanwatch_services.detector.intake.Intake._read", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rig.post([row(minutes_ago(0), joint=120)])
     with pytest.raises(ZeroDivisionError):
@@ -87,11 +84,11 @@ def test_a_red_reading_that_the_models_fail_on_keeps_its_alert(rig, monkeypatch)
 
 
 def test_steps_that_went_out_in_parts_before_a_failure_are_stored_once(rig, monkeypatch):
-    monkeypatch.setattr("spanwatch_services.runtime.outputs.MAX_RECORDS", 20)
+    monkeypatch.setattr("spanwatch_services.detector.track.MAX_RECORDS", 20)
     apply, failures = rig.store.apply, [Unavailable("the disk is full")]
 
     def failing_once(output):
-        if output.part == 4 and failures:
+        if output.steps and output.steps.last > TIMES[40].value and failures:
             raise failures.pop()
         apply(output)
 
@@ -110,7 +107,7 @@ def test_workers_share_snapshots_in_an_object_store_and_a_stale_one_deletes_no_n
         fresh.save(Snapshot(offset, Status(), monitor))
     stale.save(Snapshot(25, Status(), monitor))
     assert Snapshots(place, Monitor.restore).offsets() == [25, 30, 40]
-    assert Snapshots(place, Monitor.restore).newest().monitor.snapshot() == monitor.snapshot()
+    assert Snapshots(place, Monitor.restore).newest().state.snapshot() == monitor.snapshot()
 
 
 def test_a_damaged_log_says_how_to_recover_and_judging_goes_on_without_it(tmp_path):
@@ -151,7 +148,7 @@ def test_a_snapshot_of_another_version_is_kept(tmp_path, mark):
 
 def test_readings_are_tried_again_for_as_long_as_memory_is_short(rig, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Monitor, "process", Mock(side_effect=MemoryError))
+        patch.setattr(Monitor, "judge", Mock(side_effect=MemoryError))
         for _ in range(4):
             with pytest.raises(Unavailable):
                 rig.post(ROWS)

@@ -1,6 +1,7 @@
 """Site files that are edited, added or taken away while the service runs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from services.harness import SITE, Rig
@@ -48,15 +49,17 @@ def test_an_edit_keeps_what_unchanged_channels_have_learnt(tmp_path):
     assert np.isnan(latest["new"]["expected"])
 
 
-def test_a_new_interval_waits_for_a_rebuild_and_says_so(rig):
+def test_a_new_interval_is_applied_to_the_whole_record(rig):
     rig.post(ROWS)
-    rig.gateway.set_site(parse_site(SITE.replace("[channels]", 'interval = "1h"\n[channels]')))
-    rig.drain()
-    assert "needs a rebuild" in rig.http.get("/bridges/b").text
-    rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "Ops"})
-    rig.drain()
-    assert len(values(rig)) == 9
-    assert "needs a rebuild" not in rig.http.get("/bridges/b").text
+    for interval, steps in (("1h", 9), ("20min", 27)):
+        rig.gateway.set_site(
+            parse_site(SITE.replace("[channels]", f'interval = "{interval}"\n[channels]'))
+        )
+        rig.drain()
+        assert len(values(rig)) >= steps
+        assert set(rig.store.results("b", "joint")["time"].diff().dropna()) == {
+            pd.Timedelta(interval)
+        }
 
 
 def test_a_site_file_put_into_the_folder_is_served_without_a_restart(tmp_path):

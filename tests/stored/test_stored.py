@@ -105,6 +105,7 @@ def test_an_output_says_what_it_said_and_can_be_stored(tmp_path):
     output = unpack((HERE / "output.bin").read_bytes(), Output.model_validate_json)
     said = copy.deepcopy(FACTS["messages"]["output"])
     del said["early"], said["status"]["undoable"]  # which the store now works out for itself
+    del said["part"], said["status"]["site_problem"]  # which nothing needs
     assert cut_to(output, said) == said
     (store := Store(tmp_path / "store.db")).apply(output)
     assert store.alert(FACTS["alert"]).acknowledged_by == "Operator"

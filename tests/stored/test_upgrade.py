@@ -123,7 +123,7 @@ def test_its_commands_can_be_undone(facts):
 
 def test_its_snapshot_opens_in_the_library_with_its_limits_and_is_kept(facts):
     [file] = Path("data/snapshots/simulated").iterdir()
-    monitor = Snapshots(file.parent, Monitor.restore).newest().monitor
+    monitor = Snapshots(file.parent, Monitor.restore).newest().state
     assert {a.id for a in monitor.open_alerts} == {
         a["id"] for a in facts["alerts"] if not a["cleared"]
     }

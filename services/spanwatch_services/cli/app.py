@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 from spanwatch.common.errors import InputError
 from spanwatch_services.cli import (
     analyses,
+    changes,
     condition,
     convert,
     data,
@@ -51,6 +52,8 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(run.run)
 app.command()(send.send)
+app.command()(changes.exclude)
+app.command()(changes.undo)
 app.command()(send.rebuild)
 app.command("test-message")(serve.send_test_message)
 app.command()(data.backup)

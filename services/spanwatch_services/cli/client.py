@@ -62,12 +62,19 @@ class Client:
                 raise InputError(problem)
             time.sleep(1)
 
+    def only_bridge(self) -> str:
+        bridges = self.call("GET", "caller")["bridges"]
+        if len(bridges) != 1:
+            raise InputError(f"choose a bridge with --bridge: {', '.join(bridges[:20])}")
+        return str(bridges[0])
+
     def wait_for(self, bridge: str, offset: int, show: Callable[[float], None]) -> Any:
         """The bridge's progress, once its detector has reached the offset."""
         first = None
         while (progress := self.bridge("GET", bridge, "progress"))["offset"] < offset:
             first = progress["offset"] if first is None else first
-            show((progress["offset"] - first) / (offset - first))
+            revising = progress.get("revising")
+            show(revising["done"] if revising else (progress["offset"] - first) / (offset - first))
             time.sleep(0.2)
         return progress
 

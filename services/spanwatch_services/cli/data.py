@@ -48,7 +48,7 @@ def export(
     try:
         with progress_bar("Exporting", len(bridges)) as show:
             for done, name in enumerate(bridges, 1):
-                export_bridge(log, store, name, out / name)
+                export_bridge(log, store, folder.records, name, out / name)
                 show(done)
     except BaseException:
         shutil.rmtree(out)  # half an export could be taken for the whole

@@ -21,6 +21,7 @@ LOCAL = "http://127.0.0.1:8000"
 Url = Annotated[str, typer.Option(envvar="SPANWATCH_URL", help="Where the service is.")]
 Token = Annotated[str | None, typer.Option(envvar="SPANWATCH_TOKEN", help="If it needs one.")]
 CaFile = Annotated[Path | None, typer.Option(help="Certificate to trust, if it is your own.")]
+Note = Annotated[str, typer.Option(help="Why, for the bridge's history.")]
 Bridge = Annotated[str | None, typer.Option(help="The bridge's id, if the service has several.")]
 
 
@@ -32,6 +33,8 @@ def send(
     url: Url = LOCAL,
     token: Token = None,
     ca_file: CaFile = None,
+    replace: Annotated[bool, typer.Option("--replace", help="They correct stored values.")] = False,
+    note: Note = "",
     *,
     options: "ReadOptions",
 ) -> None:
@@ -41,35 +44,28 @@ def send(
     from spanwatch_services.cli.client import Client
 
     client = Client(url, token, ca_file)
-    bridge = bridge or (load_site(site).bridge.id if site else _only_bridge(client))
+    bridge = bridge or (load_site(site).bridge.id if site else client.only_bridge())
     served = Site.model_validate(client.bridge("GET", bridge, "site"))
+    query = {"replace": "true", **signed(note)} if replace else {}
     with reading.stream_files(files, served, options) as stream:
-        before = client.bridge("GET", bridge, "progress")["counts"]
-        accepted, offset = _post(client, bridge, stream)
-        start = stream.start
-    say(f"{accepted:,} values of {bridge} are stored.", "green")
-    after = _wait(client, bridge, offset)["counts"]
-    if late := after.get("late", 0) - before.get("late", 0):
-        advice = f"If they are new, `spanwatch rebuild --bridge {bridge}` learns from them."
-        say(f"{late:,} are older than what the bridge had already judged. {advice}", "yellow")
-    _list_alerts(client, bridge, start)
+        receipts, start = _post(client, bridge, stream, query), stream.start
+    _say_receipts(receipts, bridge, query.get("id"))
+    report(client, bridge, max(each["offset"] for each in receipts), start)
 
 
 def rebuild(
     bridge: Bridge = None,
-    note: Annotated[str, typer.Option(help="Why, for the bridge's history.")] = "",
+    note: Note = "",
     url: Url = LOCAL,
     token: Token = None,
     ca_file: CaFile = None,
 ) -> None:
     """Make a running bridge learn again from all its stored readings."""
-    import getpass
-
     from spanwatch_services.cli.client import Client
 
     client = Client(url, token, ca_file)
-    bridge = bridge or _only_bridge(client)
-    queued = client.bridge("POST", bridge, "rebuild", json={"by": getpass.getuser(), "note": note})
+    bridge = bridge or client.only_bridge()
+    queued = client.bridge("POST", bridge, "rebuild", json={"by": signed(note)["by"], "note": note})
     _wait(client, bridge, queued["offset"])
     history = client.bridge("GET", bridge, "history", params={"offset": queued["offset"]})
     if errors := [event["error"] for event in history if event["error"]]:
@@ -78,8 +74,8 @@ def rebuild(
     _list_alerts(client, bridge)
 
 
-def _post(client: "Client", bridge: str, stream: "Stream") -> tuple[int, int]:
-    """How many values were accepted, and the offset at which they will have been judged."""
+def _post(client: "Client", bridge: str, stream: "Stream", correction: dict[str, str]) -> list[Any]:
+    """Gives the receipts."""
     from spanwatch.formats.plain_csv import csv_chunks
     from spanwatch_services.cli.client import Refused
 
@@ -92,7 +88,7 @@ def _post(client: "Client", bridge: str, stream: "Stream") -> tuple[int, int]:
     with progress_bar("Sending", 1) as show:
         for frame in stream.in_rows(rows):
             try:
-                receipts.append(post("readings", frame))
+                receipts.append(post("readings", frame, **correction))
                 say_notes(receipts[-1]["rejected"])
             except Refused as error:  # later rows must still meet their limits
                 refusals.append(error)
@@ -102,14 +98,41 @@ def _post(client: "Client", bridge: str, stream: "Stream") -> tuple[int, int]:
                 receipts.append(post("doubted", frame.iloc[start : start + rows], cause=cause))
     if refusals:
         raise refusals[0]
-    return sum(each["accepted"] for each in receipts), max(each["offset"] for each in receipts)
+    return receipts
 
 
-def _only_bridge(client: "Client") -> str:
-    bridges = client.call("GET", "caller")["bridges"]
-    if len(bridges) != 1:
-        raise InputError(f"choose a bridge with --bridge: {', '.join(bridges[:20])}")
-    return str(bridges[0])
+def _say_receipts(receipts: list[Any], bridge: str, correction: str | None) -> None:
+    from spanwatch.site.wording import counted
+
+    keys = ("accepted", "repeated", "conflicts", "replaced")
+    accepted, repeated, conflicts, replaced = (sum(r[key] or 0 for r in receipts) for key in keys)
+    again = f", {repeated:,} of which it had already" if repeated else ""
+    say(f"{accepted:,} values of {bridge} are stored{again}.", "green")
+    if correction:
+        undo = f"spanwatch undo {correction} --bridge {bridge}"
+        say(f"They replace {counted(replaced, 'value')}. To take that back: {undo}", "green")
+    if conflicts:
+        advice = "If they are corrections, send them again with --replace."
+        say(
+            f"Not used, as other values are stored for their times: {conflicts:,}. {advice}",
+            "yellow",
+        )
+    if any(each["conflicts"] is None for each in receipts):
+        say("Not all could be compared with stored values yet; the console lists any conflicts.")
+
+
+def signed(note: str) -> dict[str, str]:
+    """Who gives a command, and why, with a new id for it."""
+    import getpass
+    import secrets
+
+    return {"id": secrets.token_hex(8), "by": getpass.getuser(), "note": note}
+
+
+def report(client: "Client", bridge: str, offset: int, since: "pd.Timestamp | None" = None) -> None:
+    """The alerts, once the entry at this offset has been judged."""
+    _wait(client, bridge, offset)
+    _list_alerts(client, bridge, since)
 
 
 def _wait(client: "Client", bridge: str, offset: int) -> Any:

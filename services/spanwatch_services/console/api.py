@@ -19,7 +19,7 @@ from spanwatch_services.console.standing import Standing
 from spanwatch_services.console.totals import ChannelTotals, period, totals
 from spanwatch_services.notify.destinations import send_test
 from spanwatch_services.runtime.messages import Rebuild
-from spanwatch_services.runtime.outputs import Event
+from spanwatch_services.runtime.outputs import Event, Revising
 from spanwatch_services.web.access import Role
 from spanwatch_services.web.guard import Anyone, Operator, Reader
 
@@ -35,8 +35,10 @@ class Identity(BaseModel):
 
 class Progress(BaseModel):
     offset: int  # of the last entry of the log that has been judged
+    taken: int  # and of the last that either has taken in
     backlog: int
     counts: dict[str, int]
+    revising: Revising | None
 
 
 class Reason(Settings):
@@ -87,9 +89,16 @@ def progress(bridge: str, console: Context, caller: Anyone) -> Progress:
     """How far the detector and the limits have both come, to compare with a receipt's offset."""
     caller.check_bridge(bridge)
     state = console.state(bridge)
-    offset = min(state.offset, state.limits.offset)
+    offset = state.judged_offset
+    taken = max(state.offset, state.limits.offset)
     backlog = max(console.backlog(bridge), int(offset < state.offset))
-    return Progress(offset=offset, backlog=backlog, counts=state.status.counts)
+    return Progress(
+        offset=offset,
+        taken=taken,
+        backlog=backlog,
+        counts=state.status.counts,
+        revising=state.status.revising,
+    )
 
 
 @router.get("/bridges/{bridge}/results", tags=["bridges"])

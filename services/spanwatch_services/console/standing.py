@@ -100,7 +100,7 @@ def _standing(
     catching_up = console.is_catching_up(state)
     if tone == "good":
         headline = "Behaving as expected"
-    if state.is_behind(time.time()) and not catching_up and tone != "bad":
+    if state.is_behind(time.time()) and (fresh or not catching_up) and tone != "bad":
         headline, tone = "Not judged yet", "warning"
         details = ["Its detector is behind the readings. Limits are still checked.", *details]
     elif not fresh and tone == "bad":
@@ -174,6 +174,9 @@ def _judge(
     state: BridgeState, fresh: set[str], alerts: list[Alert], beyond: Collection[str] = ()
 ) -> Verdict:
     statuses = {n: _status(state, n) if n in fresh else "silent" for n in state.site.channels}
+    for name, channel in state.site.channels.items():
+        if channel.retired and channel.retired.timestamp() <= time.time():
+            statuses[name] = "retired"
     if state.is_behind(time.time()):
         statuses |= {name: "unjudged" for name, status in statuses.items() if status == "ok"}
     return judge(cast(Overview, _Present(state.site, statuses, alerts)), beyond)

@@ -80,7 +80,7 @@ _FIELDS = {
     SCORE: "score",
     CONTRIBUTION: "pca_contribution",
 }
-_UNUSED = ("rejected", "late", "repeated", "set_aside")
+_UNUSED = ("rejected", "repeated", "conflicts", "set_aside")
 
 
 def bridge_samples(

@@ -14,6 +14,7 @@ from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted, when
+from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.gateway.parsed import Parsed, rejection
 from spanwatch_services.gateway.unmodelled import (
     MESSAGE_VALUES,
@@ -25,6 +26,7 @@ from spanwatch_services.gateway.unmodelled import (
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.log import LogWriter, Overloaded, Unavailable
 from spanwatch_services.runtime.messages import (
+    Correction,
     Message,
     Readings,
     Rejected,
@@ -36,19 +38,26 @@ from spanwatch_services.runtime.messages import (
 )
 
 LONGEST_TICK = 600  # seconds between ticks
+_COMPARED = ("repeated", "conflicts", "replaced")
 _NO_ROWS = pd.DataFrame()
 
 
 class Receipt(BaseModel):
+    """The three counts that need the record are null while it cannot be read."""
+
     accepted: int = Field(description="Values that are now durable, repeated ones included")
+    repeated: int | None = Field(0, description="Of them, those that were stored already")
+    conflicts: int | None = Field(0, description="Values not accepted, as a stored one differs")
+    replaced: int | None = Field(0, description="Stored values that `replace` has corrected")
+    correction: str | None = Field(None, description="With `replace`, the id by which to undo it")
     offset: int = Field(description="They have been judged once the bridge's offset reaches this")
     rejected: list[str] = Field(description="What was set aside or assumed, and why")
 
 
 class Gateway:
-    def __init__(self, log: LogWriter, config: Config) -> None:
+    def __init__(self, log: LogWriter, config: Config, comparer: Comparer) -> None:
         self.sites: dict[str, Site] = {}
-        self._log, self._config = log, config
+        self._log, self._config, self._comparer = log, config, comparer
         self._ticked: dict[str, int] = {}  # the step of each bridge's last tick
         self._started = time.monotonic()
         self._held_up: dict[str, float] = {}  # when each bridge's readings last were
@@ -76,26 +85,45 @@ class Gateway:
         """The monitor has no clock, so two rows from the future would carry it off with them."""
         return datetime.now(UTC) + self._config.max_ahead
 
-    def accept(self, bridge: str, parsed: Parsed, source: str, throttle: bool = False) -> Receipt:
+    def accept(
+        self,
+        bridge: str,
+        parsed: Parsed,
+        source: str,
+        throttle: bool = False,
+        is_answered: bool = False,
+        correction: Correction | None = None,
+    ) -> Receipt:
         """Returns once all is durable. Raises Unavailable if the sender must try again.
 
         With `throttle`, history is refused while the detector is far behind. Whatever is refused
-        still meets its limits, if the log can be reached at all.
+        still meets its limits, if the log can be reached at all. Only if the receipt `is_answered`
+        to someone are the readings compared with the record.
         """
         frame, ahead = self._split_at_future(parsed.frame)
         rejected = parsed.rejected + ([_future_rejection(ahead, source)] if len(ahead) else [])
-        blocks = list(_blocks(frame)) if frame.size else []
+        blocks = list(_blocks(frame, correction)) if frame.size else []
         doubted = self._in_doubt(bridge, parsed, ahead)
         try:
-            if throttle and blocks:
-                self._check_backlog(bridge, frame.index[-1])
+            now, site = time.time(), self.sites[bridge]
+            is_recent = bool(blocks) and is_current(frame.index[-1].timestamp(), now, site)
+            if throttle and blocks and not is_recent:
+                self._check_backlog(bridge)
+            counts = self._comparer.compare(bridge, blocks, is_recent) if is_answered else None
             offset = self.append(bridge, [*blocks, *messages_of(doubted), *rejected])
         except Unavailable:
             with suppress(Unavailable):
                 self.check_limits(bridge, parsed)
             raise
         accepted = sum(int(np.count_nonzero(~np.isnan(block.grid))) for block in blocks)
-        return Receipt(accepted=accepted, offset=offset, rejected=[r.reason for r in rejected])
+        self._comparer.note(bridge, blocks)
+        return Receipt(
+            accepted=accepted - (counts["conflicts"] if counts else 0),
+            correction=correction.id if correction else None,
+            offset=offset,
+            rejected=[each.reason for each in rejected],
+            **{key: None if counts is None else counts[key] for key in _COMPARED},
+        )
 
     def check_limits(self, bridge: str, parsed: Parsed) -> None:
         """For readings that must wait, or will come again: the limits get each row once."""
@@ -138,9 +166,7 @@ class Gateway:
         doubted = [Doubted(ahead, "future"), *parsed.doubted]
         return select(((each.frame, each.doubt) for each in doubted), self.sites[bridge])
 
-    def _check_backlog(self, bridge: str, newest: pd.Timestamp) -> None:
-        if is_current(newest.timestamp(), time.time(), self.sites[bridge]):
-            return
+    def _check_backlog(self, bridge: str) -> None:
         if (backlog := self._log.backlog(bridge)) >= self._config.max_backlog:
             self.hold_clock(bridge)
             raise Overloaded(f"{bridge} has {counted(backlog, 'message')} waiting")
@@ -161,7 +187,7 @@ def _future_rejection(ahead: pd.DataFrame, source: str) -> Rejected:
     return rejection(source, reason, b"".join(chunk for _, chunk in csv_chunks(ahead.iloc[:1000])))
 
 
-def _blocks(frame: pd.DataFrame) -> Iterator[Readings]:
+def _blocks(frame: pd.DataFrame, correction: Correction | None) -> Iterator[Readings]:
     """A channel whose values stop early is left out from there: its later rows may yet come."""
     instants, values = instants_of(frame), frame.to_numpy(float)
     given = ~np.isnan(values[::-1])
@@ -174,5 +200,5 @@ def _blocks(frame: pd.DataFrame) -> Iterator[Readings]:
         for first in range(start, end, size):
             rows = slice(first, min(first + size, end))
             block = frame_of(instants[rows], frame.columns[present], values[rows, present])
-            yield Readings.from_frame(block)
+            yield Readings.from_frame(block, correction)
         start = end

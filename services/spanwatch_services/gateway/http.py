@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import io
+import secrets
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
@@ -23,6 +24,7 @@ from spanwatch_services.gateway.parsed import Parsed, refusal
 from spanwatch_services.gateway.payloads import parse_json, parse_text, source_layout
 from spanwatch_services.gateway.sizes import MAX_BODY
 from spanwatch_services.runtime.log import Overloaded, Unavailable
+from spanwatch_services.runtime.messages import Correction
 from spanwatch_services.web.errors import FORESEEN
 from spanwatch_services.web.guard import Caller, Sender, no_bridge
 
@@ -71,17 +73,25 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         request: Request,
         caller: Sender,
         source: Annotated[str | None, Query(description="The source whose layout it has")] = None,
+        replace: Annotated[bool, Query(description="These values correct stored ones")] = False,
+        by: Annotated[str, Query(max_length=80, description="Who corrects them")] = "",
+        note: Annotated[str, Query(max_length=2000, description="And why")] = "",
+        name: Annotated[str, Query(alias="id", max_length=80, description="For `undo`")] = "",
     ) -> Receipt:
         """CSV, JSON or JSON Lines. A 200 means that what was accepted is durable."""
         own_site = site(bridge, caller)
         layout = source_layout(own_site, source)
         media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        signed = {"id": name or secrets.token_hex(8), "by": caller.name or by or "a sender"}
+        correction = Correction(**signed, note=note) if replace else None
 
         def take(file: File) -> Receipt:
             is_json = media == "application/json" or file.data.startswith(b"[")
             with keeping_refusal(bridge, file):
                 parsed = (parse_json if is_json else parse_text)(file, own_site, layout=layout)
-            receipt = gateway.accept(bridge, parsed, file.name, throttle=True)
+            receipt = gateway.accept(
+                bridge, parsed, file.name, throttle=True, is_answered=True, correction=correction
+            )
             _refuse_if_all_rejected([receipt])
             return receipt
 
@@ -160,7 +170,7 @@ def _accept_each(gateway: Gateway, found: dict[str, Parsed], source: str) -> lis
 
 def _refuse_if_all_rejected(receipts: list[Receipt]) -> None:
     reasons = [reason for receipt in receipts for reason in receipt.rejected]
-    if reasons and not any(receipt.accepted for receipt in receipts):
+    if reasons and not any(receipt.accepted or receipt.conflicts for receipt in receipts):
         raise InputError(reasons[0])
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from spanwatch.monitor.limit_monitor import LimitMonitor
+from spanwatch.monitor.limits.changes import Change
 from spanwatch.site.schema import Bridge, Channel, Limit, Site
-from spanwatch_services.runtime.liveness import is_news, note_arrival
+from spanwatch_services.runtime.liveness import is_news, note_arrival, time_of_edit
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (
     Order,
@@ -46,18 +47,22 @@ class Checker(Consumer[LimitMonitor]):
         """In version 1 the limits were part of the detector, and of its snapshots."""
         detectors = Snapshots(f"{links.snapshots}/{links.bridge}", LimitMonitor.restore)
         for snapshot in detectors.of_version(1):
-            return Snapshot(snapshot.offset, Status(live=snapshot.status.live), snapshot.monitor)
+            return Snapshot(snapshot.offset, Status(live=snapshot.status.live), snapshot.state)
         offset, site = start_of_log(links)
         return Snapshot(offset, Status(), LimitMonitor.new(site))
 
     def handle(self, entry: Entry) -> None:
-        monitor, now = self.monitor, datetime.fromtimestamp(entry.received, UTC)
-        newest, fields = None, dict[str, Any]()
+        monitor, now = self.state, datetime.fromtimestamp(entry.received, UTC)
+        before, fields = self.status.model_copy(), dict[str, Any]()
         match entry.message:
             case Readings() as readings:
-                note_arrival(self.status, entry, self._links.settle)
-                monitor.process(readings.frame())
-                newest = readings.instants[-1] / 1e9
+                rows = readings.table().of_site(monitor.site)
+                note_arrival(self.status, entry, rows, monitor.site, self._links.settle)
+                if correction := readings.correction:
+                    cause = f"its readings were corrected by {correction.by}"
+                    monitor.correct(readings.frame(), Change(correction.id, now, cause))
+                else:
+                    monitor.process(readings.frame())
             case Unmodelled(readings=readings, doubt=doubt):
                 monitor.check_apart(readings.frame(), doubt, now)
                 self._historic = not is_current(
@@ -70,33 +75,33 @@ class Checker(Consumer[LimitMonitor]):
             case Order(command=command):
                 monitor.command(command, now)
             case SiteChange(site=site) | Rebuild(site=site):
-                monitor.with_site(site)
+                monitor.with_site(site, time_of_edit(self.status, entry))
                 fields["site"] = site
-        self._complete(entry, **fields)
-        if newest is not None:
-            self.status.live |= is_current(newest, entry.received, monitor.site)
+        self._complete(entry, before, **fields)
 
     def skip(self, entry: Entry, cause: str) -> None:
         detail = f"The limits left out entry {entry.offset} of the log ({entry.message.kind})."
         moment = datetime.fromtimestamp(entry.received, UTC)
         self._complete(
-            entry, events=[Event(time=moment, action="failure", detail=detail, error=cause)]
+            entry,
+            self.status,
+            events=[Event(time=moment, action="failure", detail=detail, error=cause)],
         )
 
     def recall(self, on_record: OnRecord) -> None:
-        self.monitor.ledger.recall(on_record.alerts, on_record.decisions)
+        self.state.ledger.recall(on_record.alerts, on_record.decisions)
         self.is_replaying = True
 
     def resume(self) -> None:
-        self.monitor.resume()
+        self.state.resume()
         self.is_replaying = False
 
     def rest(self) -> None:
         if self._unpublished:
             self._publish(self._unpublished)
 
-    def _complete(self, entry: Entry, **fields: Any) -> None:
-        monitor, status, site = self.monitor, self.status, self.monitor.site
+    def _complete(self, entry: Entry, before: Status, **fields: Any) -> None:
+        monitor, status, site = self.state, self.status, self.state.site
         changed, decisions = monitor.ledger.take_changes()
         self.offset = entry.offset
         if self.is_replaying:
@@ -104,12 +109,14 @@ class Checker(Consumer[LimitMonitor]):
         if isinstance(entry.message, Readings):
             self._historic = not is_current(entry.message.instants[-1] / 1e9, time.time(), site)
         since = datetime.fromtimestamp(oldest_current(time.time(), site), UTC)
-        before, status.confirmed = status.confirmed, monitor.limits.passed_since(since)
-        if changed or decisions or fields or not set(status.confirmed) <= set(before):
+        status.confirmed = monitor.limits.passed_since(since)
+        if changed or decisions or fields or not set(status.confirmed) <= set(before.confirmed):
             fields["alerts"] = [
                 *{a.id: a for a in (*changed, *monitor.ledger.open_alerts)}.values()
             ]
-            fields["news"] = [alert.id for alert in changed if is_news(alert, status, entry, site)]
+            fields["news"] = [
+                alert.id for alert in changed if is_news(alert, before, entry.received, site)
+            ]
             self._publish(entry, decisions=decisions, **fields)
         elif time.monotonic() - self._published_at > QUIET_SECONDS:
             self._publish(entry)
@@ -117,7 +124,7 @@ class Checker(Consumer[LimitMonitor]):
             self._unpublished = entry
 
     def _publish(self, entry: Entry, **fields: Any) -> None:
-        self.status.beyond = self.monitor.limits.beyond()
+        self.status.beyond = self.state.limits.beyond()
         head = {"bridge": self._links.bridge, "offset": entry.offset, "received": entry.received}
         state = {"author": self.author, "status": self.status, "historic": self._historic}
         self._links.publish(Output(**head, **state, **fields))

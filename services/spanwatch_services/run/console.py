@@ -31,7 +31,7 @@ class ConsoleService(OutputFollower):
         super().__init__(setting)
         self.config.check_bridges([site.bridge.id for site in sites])
         self._store, self._log = Store(self.folder.store), KafkaWriter(self.cluster, self._behind)
-        self._gateway = Gateway(self._log, self.config)
+        self._gateway = Gateway(self._log, self.config, self.comparer())
         folder, config, store = self.folder, self.config, self._store
         self._notifier = Notifier(store, config, self.url, self._log.backlog)
         self._conditions = Conditions(folder.condition, config.condition, store.open_alerts)

@@ -12,7 +12,7 @@ from spanwatch_services.runtime.kafka.lanes import Lane, Record
 from spanwatch_services.runtime.kafka.log import KafkaReader
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.outputs import Output
-from spanwatch_services.runtime.snapshots import open_place
+from spanwatch_services.runtime.place import Place
 from spanwatch_services.runtime.worker import Consumer, Links, NoSite, Worker
 from spanwatch_services.web.process import Setting
 
@@ -27,7 +27,7 @@ class LogConsumer(Member):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         self._place = self.config.snapshots or str(self.folder.snapshots)
-        open_place(self._place)  # so that a wrong setting is reported at once
+        Place(self._place)  # so that a wrong setting is reported at once
         self._workers: dict[Lane, Worker[Any]] = {}
 
     @property
@@ -48,12 +48,13 @@ class LogConsumer(Member):
             return
         log, publish = KafkaReader(self.cluster, lane), partial(self._publish, lane)
         recall, place = partial(outputs.recall, self.cluster), f"{self._place}/{self.log_name}"
-        worker = Worker(self.kind, Links(name, log, publish, recall, place, self.config.settle))
+        periods = self.config.settle, self.config.retention
+        worker = Worker(self.kind, Links(name, log, publish, recall, place, self.records, *periods))
         self._workers = self._workers | {lane: worker}
         self.jobs.repeat(worker.job, partial(self._work, worker, log, lane), at_end=worker.save)
 
     def is_stalled(self) -> bool:
-        return False  # each worker says so itself, as a rebuild may rightly take long
+        return False  # each worker says so itself
 
     def problems(self) -> dict[str, str]:
         found = super().problems()
@@ -79,6 +80,6 @@ class LogConsumer(Member):
             self.turn_away(lane, str(error))
 
     def _publish(self, lane: Lane, output: Output) -> None:
-        if output.part and not lane.assigned:  # its parts must not mix with the next worker's
+        if output.steps and not lane.assigned:  # they must not overwrite the next worker's
             raise _HandedOver
         outputs.publish(self.cluster, output)

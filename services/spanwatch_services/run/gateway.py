@@ -28,7 +28,7 @@ class GatewayService(Member):
         super().__init__(setting)
         self.config.check_bridges([site.bridge.id for site in sites])
         log = KafkaWriter(self.cluster, partial(self.lag, "detector"))
-        self.gateway = Gateway(log, self.config)
+        self.gateway = Gateway(log, self.config, self.comparer())
         self._mergers: dict[str, tuple[int, Merger]] = {}  # each with its lane's count of rewinds
         for site in sites:
             self.watch(site)
@@ -70,12 +70,10 @@ class GatewayService(Member):
     def _merge(self, bridge: str, lane: Lane) -> None:
         rewinds, records = lane.take()
         if bridge not in self._mergers or self._mergers[bridge][0] != rewinds:
-            merger = Merger(bridge, self.gateway, self.config.kafka.merge_wait)
-            self._mergers[bridge] = rewinds, merger
+            self._mergers[bridge] = rewinds, Merger(bridge, self.gateway)
         merger = self._mergers[bridge][1]
         merger.add(records)
-        is_away = "Kafka" in self.jobs.problems or not self.agent.has_joined
-        merger.flush(is_held_up=is_away or self.agent.is_draining(lane.partition))
+        merger.flush()
         while merger.malformed:
             record, reason = merger.malformed[0]
             rejected = rejection("Kafka", f"{record.place}: {reason}", record.value)

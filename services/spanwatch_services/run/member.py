@@ -5,16 +5,19 @@ import time
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from typing import ClassVar
 
 from fastapi import FastAPI
 from kafka import TopicPartition
 
 from spanwatch.common.errors import InputError
+from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.runtime.kafka.agent import Agent
 from spanwatch_services.runtime.kafka.cluster import Cluster, Group, Progress
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetters
 from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.log import KafkaHistory
 from spanwatch_services.runtime.metrics import DEAD_LETTERS, LAG, Sample
 from spanwatch_services.runtime.threads import logger
 from spanwatch_services.web.guard import Guard
@@ -60,6 +63,15 @@ class Member(Process):
 
     def close(self) -> None:
         self.cluster.close()
+
+    @property
+    def records(self) -> str:
+        """Where the bridges' records are, once Kafka has answered."""
+        shared = self.config.snapshots
+        return f"{f'{shared}/@records' if shared else self.folder.records}/{self.log_name}"
+
+    def comparer(self) -> Comparer:
+        return Comparer(lambda: self.records, lambda: closing(KafkaHistory(self.cluster)))
 
     def lag(self, group: Group, partition: int) -> int:
         """As of a second ago."""

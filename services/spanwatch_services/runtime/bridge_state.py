@@ -58,15 +58,27 @@ class BridgeState:
         lag = self._unjudged_seconds(channel) if channel in self.latest else 0
         return lag <= self._usual_lag + self.status.spacing.get(channel, 0)
 
+    @property
+    def is_revising(self) -> bool:
+        return bool(self.status.revising and not self.status.revising.is_put_off)
+
+    @property
+    def judged_offset(self) -> int:
+        """Of the last entry that the limits and the detector have both done with."""
+        revising = self.status.revising if self.is_revising else None
+        return min(self.limits.offset, revising.offset - 1 if revising else self.offset)
+
     def is_behind(self, now: float) -> bool:
-        """Whether the detector has kept readings waiting, as it does during a rebuild."""
+        """Whether the detector has kept readings waiting."""
         return now - (self.limits.ahead_since or now) > BEHIND_SECONDS
 
     def is_catching_up(self, backlog: int, settle: timedelta, now: float) -> bool:
         """Whether history is still coming in, or still being worked through."""
         recently = now - self.historic_at < settle.total_seconds()
         is_ahead = self.limits.offset > self.offset and self.limits.is_loading(settle, now)
-        return is_ahead or (bool(self.historic_at) and (recently or backlog > 0))
+        return (
+            is_ahead or self.is_revising or (bool(self.historic_at) and (recently or backlog > 0))
+        )
 
     def is_fresh(self, channel: str, now: float) -> bool:
         """Whether it gave a value within three of its usual waits, plus its source's delay."""
@@ -77,7 +89,8 @@ class BridgeState:
         source = self.site.sources.get(self.site.channels[channel].source or "")
         if source and source.delay:
             allowed += source.delay
-        return now - self.status.last_seen.get(channel, -np.inf) <= allowed.total_seconds()
+        seconds = max(allowed.total_seconds(), self.status.patience.get(channel, 0))
+        return now - self.status.last_seen.get(channel, -np.inf) <= seconds
 
     def _unjudged_seconds(self, channel: str) -> float:
         step, last_seen = self.latest.get(channel), self.status.last_seen
@@ -93,6 +106,6 @@ class BridgeState:
 
 
 def longest_wait(site: Site) -> float:
-    """Seconds for which a step may stay open."""
+    """Seconds for which a source may lag, if nothing is known of its rhythm."""
     delays = [source.delay for source in site.sources.values() if source.delay]
     return (max([timedelta(days=2), *delays]) + 3 * site.bridge.interval).total_seconds()

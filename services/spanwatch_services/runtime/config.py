@@ -112,7 +112,7 @@ class Kafka(Settings):
     session: Duration = Field(  # of silence, before a worker's bridges go to another
         default=timedelta(seconds=20), ge=timedelta(seconds=6), le=timedelta(minutes=10)
     )
-    merge_wait: Duration = timedelta(minutes=1)  # of old readings, for those on the other topic
+    merge_wait: Duration = timedelta(minutes=1)  # release 0.1.0's; it has no effect
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -58,6 +58,10 @@ class DataFolder:
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
+    @property
+    def records(self) -> Path:
+        return self.path / "records"
+
     def progress(self, watcher: str) -> Path:
         return self.path / "folders" / f"{watcher}.json"
 
@@ -109,11 +113,21 @@ class DataFolder:
                 for file in list(self.path.glob(pattern)):
                     with suppress(FileNotFoundError):  # a snapshot that has just been replaced
                         write_durably(partial / file.relative_to(self.path), file.read_bytes())
+            for record in self.records.glob("*/"):
+                copy_record(record, partial / record.relative_to(self.path))
             for database in filter(Path.exists, (self.store, self.spool, self.log)):
                 _copy_database(database, partial / database.name)
             partial.rename(target)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+
+
+def copy_record(source: Path, target: Path) -> None:
+    """Its files never change, so it is whole once a round finds none that is new."""
+    while new := [file for file in source.glob("[0-9]*") if not (target / file.name).exists()]:
+        for file in new:
+            with suppress(FileNotFoundError):
+                write_durably(target / file.name, file.read_bytes())
 
 
 def _copy_database(source: Path, target: Path) -> None:

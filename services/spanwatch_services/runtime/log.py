@@ -54,10 +54,8 @@ def entry_from(offset: int, received: float, data: bytes) -> Entry:
         return Entry(offset, received, Rejected(source="log", reason=f"entry {offset}: {error}"))
 
 
-def entries(log: LogHistory, bridge: str, before: float = float("inf")) -> Iterator[Entry]:
-    """All that the log still holds ahead of an offset."""
-    after = 0
+def entries(log: LogHistory, bridge: str, after: int = 0) -> Iterator[Entry]:
+    """All that the log still holds after an offset."""
     while batch := log.read(bridge, after, limit=64):
-        yield from (entry for entry in batch if entry.offset < before)
-        if (after := batch[-1].offset) >= before:
-            return
+        yield from batch
+        after = batch[-1].offset

@@ -10,10 +10,10 @@ import pandas as pd
 from isal import isal_zlib as zlib  # the same format, four times as fast
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from spanwatch.alerts import Action
 from spanwatch.commands import Command
 from spanwatch.common.errors import InputError
-from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.align.table import Table
+from spanwatch.monitor.ledger.decisions import Decision, Undoable
 from spanwatch.site.schema import Site
 
 MAX_UNPACKED = 64_000_000  # bytes of one message
@@ -27,6 +27,14 @@ class Versioned(BaseModel):
     version: Literal[1] = 1
 
 
+class Correction(BaseModel):
+    """Says that readings take the place of stored ones. Its parts share the id, for `undo`."""
+
+    id: str
+    by: str
+    note: str = ""
+
+
 class Readings(Versioned):
     """Raw values at distinct, rising times. A channel that is not named has not reported yet."""
 
@@ -34,13 +42,15 @@ class Readings(Versioned):
     channels: tuple[str, ...]
     times: bytes  # little-endian int64: nanoseconds since 1970, UTC
     values: bytes  # little-endian float64, row by row
+    correction: Correction | None = None
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> Self:
+    def from_frame(cls, frame: pd.DataFrame, correction: Correction | None = None) -> Self:
         return cls(
             channels=tuple(frame.columns.tolist()),
             times=instants_of(frame).astype("<i8").tobytes(),
             values=frame.to_numpy("<f8").tobytes(),
+            correction=correction,
         )
 
     @property
@@ -51,16 +61,8 @@ class Readings(Versioned):
     def grid(self) -> np.ndarray:
         return np.frombuffer(self.values, "<f8").reshape(-1, len(self.channels))
 
-    def cut_after(self, instant: int) -> tuple[Self, Self | None]:
-        """The rows up to the instant, and the rest if there are any."""
-        cut = 8 * int(self.instants.searchsorted(instant, "right"))  # in bytes
-        if cut == len(self.times):
-            return self, None
-        times, values, width = self.times, self.values, len(self.channels)
-        return (
-            self.model_copy(update={"times": times[:cut], "values": values[: cut * width]}),
-            self.model_copy(update={"times": times[cut:], "values": values[cut * width :]}),
-        )
+    def table(self) -> Table:
+        return Table(self.instants, self.channels, self.grid)
 
     def frame(self) -> pd.DataFrame:
         return frame_of(self.instants, self.channels, self.grid)
@@ -88,7 +90,7 @@ class Order(Versioned):
     command: Command
     time: datetime | None = None
     alerts: dict[str, int] = Field(default_factory=dict)
-    undoes: Action | None = None
+    undoes: Undoable | None = None
 
     @property
     def decision(self) -> Decision | None:
@@ -104,7 +106,7 @@ class SiteChange(Versioned):
 
 
 class Rebuild(Versioned):
-    """Start again, and learn from all the readings in the log in the order of their times."""
+    """Judge the whole record again."""
 
     kind: Literal["rebuild"] = "rebuild"
     site: Site
@@ -144,6 +146,8 @@ def identity(message: Message, encoded: bytes) -> bytes | None:
     """The same for a message that is sent again. None for those that may rightly recur."""
     if isinstance(message, Order) and message.command.id:
         return hashlib.sha256(message.command.id.encode()).digest()[:16]
+    if isinstance(message, Readings) and message.correction:
+        return None
     if isinstance(message, Readings | Unmodelled | Rejected):
         return hashlib.sha256(encoded).digest()[:16]
     return None
@@ -165,16 +169,3 @@ def instants_of(frame: pd.DataFrame) -> np.ndarray:
 def frame_of(instants: np.ndarray, channels: Iterable[str], values: np.ndarray) -> pd.DataFrame:
     index = pd.DatetimeIndex(instants.view("M8[ns]"), tz="UTC", name="time")
     return pd.DataFrame(values, index, list(channels))
-
-
-def combine(blocks: list[Readings]) -> pd.DataFrame:
-    """One frame in the order of time. The first value for a channel and time stands."""
-    instants = np.unique(np.concatenate([block.instants for block in blocks]))
-    names = dict.fromkeys(name for block in blocks for name in block.channels)
-    column = {name: index for index, name in enumerate(names)}
-    values = np.full((len(instants), len(names)), np.nan)
-    for block in blocks:
-        rows = np.searchsorted(instants, block.instants)
-        cells = np.ix_(rows, np.array([column[name] for name in block.channels]))
-        values[cells] = np.where(np.isnan(values[cells]), block.grid, values[cells])
-    return frame_of(instants, names, values)

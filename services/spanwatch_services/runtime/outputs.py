@@ -55,13 +55,9 @@ class Steps(Versioned):
             grid[name][:, update.modelled] = predicted[name]
         return cls(channels=tuple(update.channels), records=grid.tobytes())
 
-    def split(self) -> list[Self]:
-        """Into parts that each fit a Kafka message."""
-        size = max(MAX_RECORDS // len(self.channels), 1) * len(self.channels) * STEP.itemsize
-        return [
-            self.model_copy(update={"records": self.records[start : start + size]})
-            for start in range(0, len(self.records), size)
-        ]
+    def after(self, instant: int) -> Self | None:
+        records = self.grid[self.grid["time"][:, 0] > instant].tobytes()
+        return self.model_copy(update={"records": records}) if records else None
 
     @property
     def grid(self) -> np.ndarray:
@@ -72,6 +68,20 @@ class Steps(Versioned):
         """The instant of the first step."""
         return int(self.grid["time"][0, 0])
 
+    @property
+    def last(self) -> int:
+        return int(self.grid["time"][-1, 0])
+
+
+class Revising(BaseModel):
+    """A part of the past that is being judged again, or is about to be."""
+
+    since: datetime | None  # None for the whole record
+    why: str
+    offset: int  # of the first entry that is not yet judged
+    done: float  # as a share
+    is_put_off: bool  # while more is gathered from a source that is always late
+
 
 class Status(BaseModel):
     """Totals rather than increments, so that publishing them twice does no harm."""
@@ -80,7 +90,12 @@ class Status(BaseModel):
     counts: dict[str, int] = Field(default_factory=dict)  # "readings", "refused", Update.counts
     last_seen: dict[str, float] = Field(default_factory=dict)  # by channel, seconds since 1970
     spacing: dict[str, float] = Field(default_factory=dict)  # of its readings lately, in seconds
-    site_problem: str = ""  # why the latest site file is not in force
+    patience: dict[str, float] = Field(default_factory=dict)  # likewise, if they come in batches
+    revising: Revising | None = None
+    site_remarks: list[str] = Field(default_factory=list)  # on the latest edit
+    earliest: float | None = None  # the time of its oldest reading
+    newest: float | None = None
+    watched_from: dict[str, float] = Field(default_factory=dict)  # `earliest`, when each went live
     first_received: float | None = None  # when its first readings came, by the clock
     last_received: float | None = None
     settled: bool = False  # its first readings have been followed by a pause
@@ -104,7 +119,7 @@ class Event(BaseModel):
 
 
 class Output(Versioned):
-    """After a restart some are published again. Skip those at or before the last final offset.
+    """After a restart some are published again. Steps with a `span` replace all that it held.
 
     In version 1 the detector was the author of all alerts, and of people's responses to them.
     """
@@ -114,14 +129,15 @@ class Output(Versioned):
     author: Author = "detector"
     offset: int
     received: float
-    status: Status | None = None  # only in an entry's final output
+    status: Status | None = None  # in an entry's final output, and after other work
     alerts: tuple[Alert, ...] = ()  # if any has changed: those, and all the author's open ones
     news: tuple[str, ...] = ()  # those of them that began or worsened other than in old history
     decisions: tuple[Decision, ...] = ()
     steps: Steps | None = None
-    part: int = 0  # how many of the entry's outputs had steps before this one
-    replaces: bool = False  # earlier results are void from the first of these steps on
-    ahead: Steps | None = None  # judged without a source that is late, and not to be kept
+    span: tuple[int, int] | None = None  # of instants, in which the steps are the only results
+    awaited: tuple[str, ...] = ()  # channels whose readings for these steps may yet come
+    replaces: bool = False  # all results from the first of these steps on are coming again
+    is_extra: bool = False  # its events are not the entry's, and come only once
     historic: bool | None = None  # whether the entry's readings were old; None without readings
     site: Site | None = None
     events: tuple[Event, ...] = ()

@@ -3,27 +3,20 @@
 import io
 import re
 import threading
-import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from fsspec.core import url_to_fs
-from fsspec.implementations.local import LocalFileSystem
-
-from spanwatch.common.errors import InputError
 from spanwatch.monitor import archive
-from spanwatch_services.runtime.files import write_durably
 from spanwatch_services.runtime.outputs import Status
+from spanwatch_services.runtime.place import Place
 from spanwatch_services.runtime.threads import logger
 
 KEPT = 3
-ABANDONED_SECONDS = 600  # after which a half-written file is no longer anyone's
-_IN_MEMORY = threading.Semaphore(2)  # each takes a few times its size while it is read or written
-_NAME = re.compile(r"/(\d{15})\.zip$")
+IN_MEMORY = threading.Semaphore(2)  # each takes a few times its size while it is read or written
+_NAME = re.compile(r"\d{15}\.zip")
 
 
 class Saveable(Protocol):
@@ -37,19 +30,11 @@ State = TypeVar("State", bound=Saveable)
 class Snapshot(Generic[State]):
     offset: int
     status: Status
-    monitor: State
-
-
-def open_place(place: Path | str) -> tuple[Any, str]:
-    """A folder, or any URL that fsspec knows, such as s3://bucket/folder."""
-    try:
-        return url_to_fs(str(place), use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"settings, snapshots: {error}") from None
+    state: State
 
 
 class Snapshots(Generic[State]):
-    """Two workers may share them: the same offset is always the same state.
+    """Two workers may share them: either's snapshot of an offset will do.
 
     One of another version is never deleted or overwritten, as another release may need it.
     """
@@ -57,8 +42,8 @@ class Snapshots(Generic[State]):
     def __init__(
         self, place: Path | str, restore: Callable[[bytes], State], are_large: bool = True
     ) -> None:
-        self._files, self._folder = open_place(place)
-        self._restore, self._turn = restore, _IN_MEMORY if are_large else threading.Semaphore()
+        self._place = Place(place)
+        self._restore, self._turn = restore, IN_MEMORY if are_large else threading.Semaphore()
         self._unusable: set[int] = set()
         self._versions: dict[int, int] = {}  # by offset
 
@@ -69,15 +54,14 @@ class Snapshots(Generic[State]):
             with zipfile.ZipFile(data, "w") as members:  # whose checksums reveal damage
                 members.writestr("version", str(archive.VERSION))
                 members.writestr("status.json", snapshot.status.model_dump_json())
-                members.writestr("monitor.npz", snapshot.monitor.snapshot())
-            self._write(self._path(snapshot.offset), data.getvalue())
+                members.writestr("monitor.npz", snapshot.state.snapshot())
+            self._place.write(_name(snapshot.offset), data.getvalue())
         self._unusable.discard(snapshot.offset)
         self._versions[snapshot.offset] = archive.VERSION
         own = self.own_offsets()
         kept = [offset for offset in own if offset not in self._unusable][-KEPT:]
         for offset in set(own).difference(kept):
-            with suppress(FileNotFoundError):
-                self._files.rm_file(self._path(offset))
+            self._place.remove(_name(offset))
             self._versions.pop(offset, None)
         self._unusable.clear()
 
@@ -97,10 +81,7 @@ class Snapshots(Generic[State]):
         return filter(None, map(self._read, offsets))
 
     def offsets(self) -> list[int]:
-        names: list[str] = []
-        with suppress(FileNotFoundError, NotADirectoryError):
-            names = self._files.ls(self._folder, detail=False)
-        return sorted(int(found[1]) for name in names if (found := _NAME.search(name)))
+        return [int(name[:15]) for name in self._place.names(_NAME)]
 
     def own_offsets(self) -> list[int]:
         return [offset for offset in self.offsets() if not self._is_foreign(offset)]
@@ -112,7 +93,7 @@ class Snapshots(Generic[State]):
         """None if it is missing or damaged."""
         if offset not in self._versions:
             try:
-                with self._files.open(self._path(offset)) as file, zipfile.ZipFile(file) as members:
+                with self._place.open(_name(offset)) as file, zipfile.ZipFile(file) as members:
                     is_marked = "version" in members.namelist()  # as version 1 was not
                     self._versions[offset] = int(members.read("version")) if is_marked else 1
             except (FileNotFoundError, NotADirectoryError, zipfile.BadZipFile, ValueError):
@@ -121,7 +102,7 @@ class Snapshots(Generic[State]):
 
     def _read(self, offset: int) -> Snapshot[State] | None:
         with self._turn:
-            data = self._files.cat_file(self._path(offset))
+            data = self._place.read(_name(offset))
             try:
                 with zipfile.ZipFile(io.BytesIO(data)) as members:
                     monitor = self._restore(members.read("monitor.npz"))
@@ -131,20 +112,11 @@ class Snapshots(Generic[State]):
             except (MemoryError, SystemError):  # as when two threads parse at once in Python 3.11
                 raise  # the file is not at fault, so it is tried again
             except Exception as error:  # damage takes many forms, and the log can make up for it
-                logger.warning("%s is passed over: %s", self._path(offset), error)
+                logger.warning("%s/%s is passed over: %s", self._place, _name(offset), error)
                 if isinstance(error, archive.OtherVersion):
                     self._versions[offset] = error.version
                 return None
 
-    def _write(self, path: str, data: bytes) -> None:
-        if not isinstance(self._files, LocalFileSystem):
-            self._files.pipe_file(path, data)  # an object appears whole or not at all
-            return
-        write_durably(Path(path), data)
-        for partial in Path(self._folder).glob(".partial-*"):
-            with suppress(FileNotFoundError):
-                if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
-                    partial.unlink()
 
-    def _path(self, offset: int) -> str:
-        return f"{self._folder}/{offset:015}.zip"
+def _name(offset: int) -> str:
+    return f"{offset:015}.zip"

@@ -2,24 +2,28 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import get_args
 
 from fastapi import FastAPI
 
 from spanwatch.monitor.limit_monitor import LimitMonitor
-from spanwatch.monitor.monitor import Monitor
 from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
 from spanwatch_services.detector.detector import Detector
 from spanwatch_services.detector.metrics import worker_samples
+from spanwatch_services.detector.saved import Saved
+from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
 from spanwatch_services.limits.checker import Checker, warm_up
 from spanwatch_services.notify.notifier import Notifier
+from spanwatch_services.record.record import Record
+from spanwatch_services.record.shelf import Damaged
 from spanwatch_services.recorder.recorder import Recorder
 from spanwatch_services.recorder.spool import Spool
 from spanwatch_services.runtime.metrics import Sample
@@ -40,12 +44,13 @@ class Service(Process):
         config.check_bridges([site.bridge.id for site in sites])
         folder.claim(None)
         self.log, self.store = SqliteLog(folder.log), Store(folder.store)
-        self.gateway = Gateway(self.log, config)
+        comparer = Comparer(lambda: str(folder.records), lambda: nullcontext(self.log))
+        self.gateway = Gateway(self.log, config, comparer)
         self.notifier = Notifier(self.store, config, self.url, self.log.backlog)
         self.conditions = Conditions(folder.condition, config.condition, self.store.open_alerts)
         self.recorder = Recorder(config.influxdb) if config.influxdb else None
         self.spool = Spool(folder.spool, self.recorder) if self.recorder else None
-        self.workers: dict[str, Worker[Monitor]] = {}
+        self.workers: dict[str, Worker[Saved]] = {}
         self.limits: dict[str, Worker[LimitMonitor]] = {}
         self._started = False
         for site in sites:
@@ -56,12 +61,16 @@ class Service(Process):
         """Take on a bridge, or its edited site file."""
         bridge, store = site.bridge.id, self.store
         if is_new := bridge not in self.workers:
-            self.log.continue_after(bridge, max(store.offset(bridge, a) for a in get_args(Author)))
+            reached = [store.offset(bridge, author) for author in get_args(Author)]
+            with suppress(Damaged):  # which its detector reports
+                reached.append(Record(f"{self.folder.records}/{bridge}").head.offset)
+            self.log.continue_after(bridge, max(reached))
         self.gateway.set_site(site)
         if is_new:
-            place, settle = str(self.folder.snapshots), self.config.settle
+            places = str(self.folder.snapshots), str(self.folder.records)
+            periods = self.config.settle, self.config.retention
             links = Links(
-                bridge, self.log, self._publish, store.recall, place, settle, holds_all=True
+                bridge, self.log, self._publish, store.recall, *places, *periods, holds_all=True
             )
             self.limits = self.limits | {bridge: Worker(Checker, links)}
             self.workers = self.workers | {bridge: Worker(Detector, links)}

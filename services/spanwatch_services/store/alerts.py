@@ -23,7 +23,8 @@ def put(db: sqlite3.Connection, output: Output) -> list[Alert]:
     for found in (alert for alert in output.alerts if current[author_of(alert)]):
         stored, alert = get(db, found.id), found
         if stored and output.version > 1:  # people's responses come here by their commands
-            if stored.ending and not found.ending and found.stage <= stored.stage:
+            is_reopened = found.stage > stored.stage or len(found.reports) > len(stored.reports)
+            if stored.ending and not (found.ending or is_reopened):
                 continue
             alert = found.changed(responses=stored.responses, stage=max(found.stage, stored.stage))
         if alert != stored:

@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 
 from spanwatch.common.grid import NEVER
-from spanwatch.monitor.screening.status import MISSING
+from spanwatch.monitor.screening.status import MISSING, SILENT
 from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import BridgeState, LimitsState
 from spanwatch_services.runtime.outputs import Author, Output, Status, Steps
 
 _PUT = """INSERT INTO bridges VALUES (?1, ?2, ?3, coalesce(?4, 0), 0, NULL)
-    ON CONFLICT DO UPDATE SET offset = ?2, status = ?3, parts = 0,
+    ON CONFLICT DO UPDATE SET offset = ?2, status = ?3,
     historic_at = coalesce(?4, historic_at)"""
 _PUT_LIMITS = """INSERT INTO limits VALUES (?1, ?2, ?3, coalesce(?4, 0), NULL)
     ON CONFLICT DO UPDATE SET offset = ?2, status = ?3, historic_at = coalesce(?4, historic_at)"""
@@ -37,37 +37,44 @@ def put(db: sqlite3.Connection, output: Output) -> None:
         db.execute(_COMPARE, [bridge, is_detector, output.received])
 
 
-def take_new(db: sqlite3.Connection, output: Output, steps: Steps) -> Steps | None:
-    """Those after the last that is stored. A detector whose log was lost goes over some again."""
-    times, key = steps.grid["time"][:, 0], [output.bridge]
-    [last] = db.execute("SELECT max(last_step) FROM bridges WHERE bridge = ?", key).fetchone()
-    if last is not None and not output.replaces and times[0] <= last:
-        steps = steps.model_copy(update={"records": steps.grid[times > last].tobytes()})
-    if not steps.records:
-        return None
-    db.execute("UPDATE bridges SET last_step = ? WHERE bridge = ?", [int(times[-1]), *key])
-    return steps
+def last_step(db: sqlite3.Connection, bridge: str) -> int:
+    """No stored result is later."""
+    query = "SELECT last_step, steps FROM bridges JOIN latest USING (bridge) WHERE bridge = ?"
+    for last, text in db.execute(query, [bridge]):  # version 1 kept only the latter
+        return int(Steps.model_validate_json(text).grid["time"].max()) if last is None else last
+    return NEVER
 
 
-def take_part(db: sqlite3.Connection, output: Output) -> bool:
-    """Whether its steps are the next: a detector that starts an entry again repeats the first."""
-    row = db.execute("SELECT parts FROM bridges WHERE bridge = ?", [output.bridge]).fetchone()
-    if row and output.part != row[0] and not output.replaces:
-        return False
-    db.execute("UPDATE bridges SET parts = ? WHERE bridge = ?", [output.part + 1, output.bridge])
-    return True
+def former_names(db: sqlite3.Connection, bridge: str) -> list[str]:
+    rows = db.execute("SELECT site FROM sites WHERE bridge = ?", [bridge])
+    return [name for (text,) in rows for name in _site(text).renamed]
 
 
-def put_latest(db: sqlite3.Connection, bridge: str, steps: Steps, replaces: bool) -> None:
-    """A channel that reports less often than every step keeps its last word in between."""
-    grid = steps.grid
+def put_latest(
+    db: sqlite3.Connection,
+    bridge: str,
+    steps: Steps,
+    span: tuple[int, int],
+    awaited: tuple[str, ...],
+) -> None:
+    """A channel that reports less often than every step, or is late, keeps its last word."""
+    grid = steps.grid.copy()
+    is_awaited = np.isin(steps.channels, awaited) if awaited else False
+    grid["status"][is_awaited & (grid["status"] == SILENT)] = MISSING
     for (text,) in db.execute("SELECT steps FROM latest WHERE bridge = ?", [bridge]).fetchall():
-        if (before := Steps.model_validate_json(text)).channels == steps.channels and not replaces:
-            grid = np.concatenate([before.grid, grid])
-    times = np.where(grid["status"] == MISSING, NEVER, grid["time"])  # some were judged ahead
-    rows = len(grid) - 1 - np.argmax(times[::-1], axis=0)
+        before, earlier = Steps.model_validate_json(text), grid[:1].copy()
+        places = {name: place for place, name in enumerate(before.channels)}
+        known = np.array([places.get(name, -1) for name in steps.channels])
+        times = before.grid["time"][0, known]
+        is_kept = (known >= 0) & ((times < span[0]) | (times >= span[1]))
+        earlier[0, is_kept] = before.grid[0, known[is_kept]]
+        grid = np.concatenate([earlier, grid])
+    times = grid["time"] + np.where(grid["status"] == MISSING, NEVER, 0)
+    rows = np.argmax(times, axis=0)
     last = Steps(channels=steps.channels, records=grid[rows, np.arange(len(rows))].tobytes())
     db.execute("INSERT OR REPLACE INTO latest VALUES (?, ?)", [bridge, last.model_dump_json()])
+    newest = max(steps.last, last_step(db, bridge))
+    db.execute("UPDATE bridges SET last_step = ? WHERE bridge = ?", [newest, bridge])
 
 
 def offset(db: sqlite3.Connection, bridge: str, author: Author) -> int:

@@ -3,7 +3,7 @@
 import sqlite3
 from datetime import UTC, datetime
 
-from spanwatch.commands import Maintenance, Rebaseline, Undo
+from spanwatch.commands import Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.monitor.ledger.decisions import UNDOABLE, Decision, respond
 from spanwatch.site.wording import listed, when
 from spanwatch_services.runtime.outputs import Event, Output
@@ -15,7 +15,7 @@ _OWN = "bridge = ? AND id = ?"
 def put(db: sqlite3.Connection, output: Output) -> None:
     for decision in output.decisions:
         _put_one(db, output, decision)
-    for event in output.events:  # as version 1 told of them
+    for event in output.events:  # a correction, or any command as version 1 told of it
         if event.command and not event.error:
             row = [output.bridge, event.command, event.action != "undo"]
             db.execute("INSERT OR IGNORE INTO commands VALUES (?, ?, ?, NULL)", row)
@@ -66,7 +66,7 @@ def _describe(db: sqlite3.Connection, bridge: str, decision: Decision) -> str:
     command = decision.command
     if isinstance(command, Rebaseline):
         return f"{listed(command.channels or ['All channels'])}, since {when(command.since)}."
-    if isinstance(command, Maintenance):
+    if isinstance(command, Maintenance | Exclude):
         period = f"from {when(command.start)} to {when(command.end)}"
         return f"{listed(command.channels or ['All channels'])}, {period}."
     if isinstance(command, Undo) and (undone := events.outcome(db, bridge, command.command)):

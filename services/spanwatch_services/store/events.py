@@ -10,11 +10,12 @@ NEWEST_FIRST = "ORDER BY offset DESC, id DESC"
 
 def put(db: sqlite3.Connection, output: Output) -> None:
     for event in output.events:
-        put_one(db, output, event)
+        is_known = event.action == "replace" and outcome(db, output.bridge, event.command or "")
+        put_one(db, output, event, replaces=bool(is_known))
 
 
 def put_one(db: sqlite3.Connection, output: Output, event: Event, replaces: bool = False) -> None:
-    """`replaces` says that its command has a line already, which named fewer alerts."""
+    """`replaces` says that its command has a line already, which said less."""
     text = event.model_dump_json()
     if replaces:
         query = "UPDATE events SET event = ? WHERE bridge = ? AND command = ? RETURNING id"

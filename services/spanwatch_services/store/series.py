@@ -6,6 +6,7 @@ channel and at most one UTC day, whose totals are in `summaries`.
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
@@ -26,36 +27,40 @@ TOTALS |= {"minimum": "min", "maximum": "max"}
 
 
 def add(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
-    grid, records = steps.grid, np.empty(steps.grid.shape, KEPT)
-    with np.errstate(over="ignore"):
-        for name in KEPT.names or ():
-            is_width = name == "half_width"
-            records[name] = (grid["upper"] - grid["lower"]) / 2 if is_width else grid[name]
-    first, last = int(grid["time"][0, 0]), int(grid["time"][-1, 0])
-    row = [bridge, first, json.dumps(steps.channels), records.tobytes()]
+    """Steps that are later than all before them."""
+    row = [bridge, steps.start, json.dumps(steps.channels), _kept(steps).tobytes()]
     db.execute("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?)", row)
     query = "SELECT count(*), min(first) FROM recent WHERE bridge = ?"
     waiting, oldest = db.execute(query, [bridge]).fetchone()
-    if waiting >= MAX_RECENT or last // DAY > oldest // DAY:
+    if waiting >= MAX_RECENT or steps.last // DAY > oldest // DAY:
         _seal(db, bridge)
 
 
-def forget_from(db: sqlite3.Connection, bridge: str, start: int) -> None:
+def replace(
+    db: sqlite3.Connection,
+    bridge: str,
+    span: tuple[int, int],
+    steps: Steps | None,
+    channels: Sequence[str],
+) -> None:
+    """Of these channels, only the steps are left from the span's first instant up to its second."""
     _seal(db, bridge)
-    query = """SELECT records FROM chunks
-        WHERE bridge = ?1 AND channel = ?2 AND first > ?3 AND first < ?4 AND last >= ?4"""
-    for channel in channels_of(db, bridge):
-        for (data,) in db.execute(query, [bridge, channel, start - DAY, start]).fetchall():
-            records = np.frombuffer(data, KEPT)
-            _put(db, bridge, [channel], records[records["time"] < start, None])
-        forget_chunks(db, bridge, channel, start)
-
-
-def forget_chunks(db: sqlite3.Connection, bridge: str, channel: str, start: int) -> None:
-    """Those that begin at `start` or later."""
-    for table in ("chunks", "summaries"):
-        query = f"DELETE FROM {table} WHERE bridge = ? AND channel = ? AND first >= ?"
-        db.execute(query, [bridge, channel, start])
+    (start, end), where = span, "WHERE bridge = ? AND channel = ? AND first"
+    query = f"SELECT first, last, records FROM chunks {where} > ? AND first < ? AND last >= ?"
+    doomed, edges = [], defaultdict[bytes, dict[str, np.ndarray]](dict)  # those by their times
+    for channel in channels:
+        for first, last, data in db.execute(query, [bridge, channel, start - DAY, end, start]):
+            doomed.append((bridge, channel, first))
+            if first < start or last >= end:
+                records = np.frombuffer(data, KEPT)
+                for part in (records[records["time"] < start], records[records["time"] >= end]):
+                    edges[part["time"].tobytes()][channel] = part
+    for name in ("chunks", "summaries"):
+        db.executemany(f"DELETE FROM {name} {where} = ?", doomed)
+    for parts in (each for times, each in edges.items() if times):
+        _put(db, bridge, list(parts), np.column_stack(list(parts.values())))
+    if steps:
+        _put_days(db, bridge, list(steps.channels), _kept(steps))
 
 
 def read(
@@ -124,10 +129,23 @@ def _recent(
 
 def _seal(db: sqlite3.Connection, bridge: str) -> None:
     for channels, grid in _recent(db, bridge):
-        midnights = np.flatnonzero(np.diff(grid["time"][:, 0] // DAY)) + 1
-        for start, stop in pairwise([0, *midnights, len(grid)]):
-            _put(db, bridge, channels, grid[start:stop])
+        _put_days(db, bridge, channels, grid)
     db.execute("DELETE FROM recent WHERE bridge = ?", [bridge])
+
+
+def _kept(steps: Steps) -> np.ndarray:
+    grid, records = steps.grid, np.empty(steps.grid.shape, KEPT)
+    with np.errstate(over="ignore"):
+        for name in KEPT.names or ():
+            is_width = name == "half_width"
+            records[name] = (grid["upper"] - grid["lower"]) / 2 if is_width else grid[name]
+    return records
+
+
+def _put_days(db: sqlite3.Connection, bridge: str, channels: list[str], grid: np.ndarray) -> None:
+    midnights = np.flatnonzero(np.diff(grid["time"][:, 0] // DAY)) + 1
+    for start, stop in pairwise([0, *midnights, len(grid)]):
+        _put(db, bridge, channels, grid[start:stop])
 
 
 def _put(db: sqlite3.Connection, bridge: str, channels: list[str], grid: np.ndarray) -> None:

@@ -1,8 +1,7 @@
-"""Apply the consumers' outputs, each exactly once, and answer questions about them."""
+"""Apply the consumers' outputs, and answer questions about them."""
 
 import sqlite3
 import threading
-import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from importlib.resources import files
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert, Category
-from spanwatch.common.grid import to_instant
+from spanwatch.common.grid import FOREVER, to_instant
 from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.database import Database
@@ -40,17 +39,16 @@ class Store:
         self.alerts_changed = threading.Event()
 
     def apply(self, output: Output) -> None:
-        bridge, steps = output.bridge, output.steps
-        if steps and output.replaces and output.offset > self.offset(bridge):
-            self._make_way(bridge, steps.start)
         with self.database.writing() as db:
             news.put(db, output, alerts.put(db, output))
-            is_new = output.offset > bridges.offset(db, bridge, output.author)
+            reached = bridges.offset(db, output.bridge, output.author)
             commands.put(db, output)
-            if is_new:
+            if output.span or not output.replaces or output.offset > reached:
                 _put_steps(db, output)
+            if output.offset > reached or output.is_extra:
                 rejects.put(db, output)
                 events.put(db, output)
+            if output.offset >= reached:
                 bridges.put(db, output)
         if output.alerts or output.decisions:
             self.alerts_changed.set()
@@ -186,25 +184,25 @@ class Store:
         with self.database.reading() as db:
             return series.summarise(db, site.bridge.id, site.names, *_instants(start, end))
 
-    def _make_way(self, bridge: str, start: int) -> None:
-        """Years of results take seconds to delete, so other writers get a turn in between."""
-        with self.database.reading() as db:
-            channels = series.channels_of(db, bridge)
-        for channel in channels:
-            with self.database.writing() as db:
-                series.forget_chunks(db, bridge, channel, start)
-            time.sleep(0.002)  # or this thread would take the lock again first
-
 
 def _put_steps(db: sqlite3.Connection, output: Output) -> None:
-    bridge, steps = output.bridge, output.steps
-    if steps and bridges.take_part(db, output) and (steps := bridges.take_new(db, output, steps)):
-        if output.replaces:
-            series.forget_from(db, bridge, steps.start)
+    bridge, steps, span = output.bridge, output.steps, output.span
+    last = bridges.last_step(db, bridge)
+    if (
+        steps and not span
+    ):  # they replace all from their start on, or else only follow what is there
+        if not output.replaces:
+            steps = steps.after(last)
+        span = (steps.start, FOREVER if output.replaces else steps.last + 1) if steps else None
+    if not span:
+        return
+    if span[0] <= last:
+        names = [*steps.channels, *bridges.former_names(db, bridge)] if steps else None
+        series.replace(db, bridge, span, steps, names or series.channels_of(db, bridge))
+    elif steps:
         series.add(db, bridge, steps)
-        bridges.put_latest(db, bridge, steps, output.replaces)
-    if output.ahead:
-        bridges.put_latest(db, bridge, output.ahead, replaces=False)
+    if steps:
+        bridges.put_latest(db, bridge, steps, span, output.awaited)
 
 
 def _labelled(records: dict[str, np.ndarray]) -> pd.DataFrame:

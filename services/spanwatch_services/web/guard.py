@@ -85,7 +85,7 @@ class Guard:
             return None
         if self._is_foreign(request):
             return 403, "this request came from another website"
-        if not request.scope["path"].endswith(("/readings", "/api/v2/write")):
+        if not request.scope["path"].endswith(("/readings", "/write")):
             if "transfer-encoding" in headers:
                 return 411, "give the request a Content-Length"
             most = MAX_BYTES if request.scope["path"] in _INSPECTIONS else MAX_FORM

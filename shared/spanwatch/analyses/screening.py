@@ -1,7 +1,6 @@
 """Put a whole record through the monitor's intake and screening, with none of its refits."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -57,22 +56,22 @@ class _Screener(Monitor):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.leave_limits()
+        self._state.joiner.thins_gaps = False
         self._kept: dict[str, bytearray] = defaultdict(bytearray)
         self._count, self._thermometers_due = 0, 48
 
-    def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
+    def _advance(self, step: int, readings: np.ndarray, update: Update) -> None:
         context, pipeline, kept = self._state.context, self._state.pipeline, self._kept
         drivers = pipeline.drivers
-        for step, readings in steps:
-            muted, _ = context.exclusions.at(step, context.grid, context.site.index)
-            kept["statuses"] += pipeline.judge(context, step, readings, muted).tobytes()
-            kept["measured"] += readings["value"].tobytes()
-            kept["doubts"] += drivers.state["doubt"].tobytes()
-            for name in ("calendar", "memory", "known", "unsettled"):
-                kept[name] += getattr(drivers, name).tobytes()
-            self._count += 1
-            if self._count >= self._thermometers_due:
-                self._fit_thermometers(drivers, self._count * context.grid.hours / 24)
+        muted, _ = context.exclusions.at(step, context.grid, context.site.index)
+        kept["statuses"] += pipeline.judge(context, step, readings, muted).tobytes()
+        kept["measured"] += (readings["value"] - pipeline.datums.shifts).tobytes()
+        kept["doubts"] += drivers.state["doubt"].tobytes()
+        for name in ("calendar", "memory", "known", "unsettled"):
+            kept[name] += getattr(drivers, name).tobytes()
+        self._count += 1
+        if self._count >= self._thermometers_due:
+            self._fit_thermometers(drivers, self._count * context.grid.hours / 24)
 
     def _start_again(self, first_row: Block, update: Update) -> None:
         super()._start_again(first_row, update)

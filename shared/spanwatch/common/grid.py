@@ -33,7 +33,14 @@ class Grid:
         self.phase = first_instant // DAY * DAY % self.interval
 
     def step(self, moment: datetime) -> int:
-        return (to_instant(moment) - self.phase) // self.interval
+        return self.step_of(to_instant(moment))
+
+    def step_of(self, instant: int) -> int:
+        return (instant - self.phase) // self.interval
+
+    def floor(self, instant: int) -> int:
+        """The start of its step."""
+        return self.instant(self.step_of(instant))
 
     def first_step_from(self, instant: int) -> int:
         """The first that starts at or after `instant`."""

@@ -16,8 +16,10 @@ class Namer:
         self.site = site
         self.unknown: dict[str, None] = {}
         self.measured = [n for n, c in site.channels.items() if not c.formula] if site else []
-        alike = Counter(map(fold, self.measured))
-        self._folded = {fold(name): name for name in self.measured if alike[fold(name)] == 1}
+        self._former = site.renamed if site else {}
+        self._known = [*self.measured, *self._former]
+        alike = Counter(map(fold, self._known))
+        self._folded = {fold(name): name for name in self._known if alike[fold(name)] == 1}
 
     def channels(self, headings: list[str]) -> list[str | None]:
         """The channel for each of one table's headings; None for those to leave out."""
@@ -27,10 +29,10 @@ class Namer:
             uses = Counter(bare)
             return [b if uses[b] == 1 else h for h, b in zip(headings, bare, strict=True)]
 
-        exact = set(headings + bare).intersection(self.measured)
+        exact = set(headings + bare).intersection(self._known)
         names = [self._match(*spellings, exact) for spellings in zip(headings, bare, strict=True)]
         self.unknown |= {h: None for h, name in zip(headings, names, strict=True) if name is None}
-        return names
+        return [self._former.get(name, name) if name else None for name in names]
 
     def _match(self, heading: str, bare: str, exact: set[str]) -> str | None:
         for spelling in (heading, bare):

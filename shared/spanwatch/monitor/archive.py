@@ -40,7 +40,10 @@ def dump(state: Any) -> bytes:
 
 
 def load(
-    kind: type[State], data: bytes, name: str, from_version_1: Callable[[Json, Arrays], State]
+    kind: type[State],
+    data: bytes,
+    name: str,
+    from_version_1: Callable[[Json, Arrays], State] | None = None,
 ) -> State:
     try:
         if damaged := ZipFile(io.BytesIO(data)).testzip():
@@ -48,7 +51,7 @@ def load(
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
             if (version := int(archive["version"])) == VERSION:
                 return _adapter(kind).validate_json(archive["state"].tobytes(), context=archive)  # type: ignore[arg-type]
-            if version == 1:
+            if version == 1 and from_version_1:
                 return from_version_1(json.loads(archive["state"].tobytes()), dict(archive))
     except (BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ValueError) as error:
         raise InputError(f"{name}: not a snapshot, or a damaged one ({error})") from None

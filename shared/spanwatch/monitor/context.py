@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from spanwatch.common.grid import Grid, nanoseconds, to_instant
+from spanwatch.common.grid import FOREVER, Grid, nanoseconds, to_instant
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.exclusions import Exclusion, Exclusions
 from spanwatch.site.schema import Site
@@ -26,8 +26,12 @@ class Context:
         return self.ledger.in_force
 
     def exclude_events(self) -> None:
-        """Those of the site file as it now stands."""
+        """Those of the site file as it now stands, and its retired channels."""
         self.ledger.alter_exclusions("event", lambda _: None)
         for event in self.site.events:
             period = to_instant(event.start), to_instant(event.end)
             self.ledger.exclude(Exclusion("event", "excluded", event.channels, *period))
+        for name, channel in self.site.channels.items():
+            if channel.retired:
+                since = to_instant(channel.retired)
+                self.ledger.exclude(Exclusion("event", "retired", (name,), since, FOREVER))

@@ -11,14 +11,16 @@ import pandas as pd
 
 from spanwatch.commands import Command
 from spanwatch.common.errors import InputError
-from spanwatch.common.grid import to_instant, to_moment
+from spanwatch.common.grid import NEVER, to_instant, to_moment
 from spanwatch.monitor import archive
 from spanwatch.monitor.align.block import Block, read_frame
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.agenda import Agenda, due
 from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.limits import changes
 from spanwatch.monitor.limits.limits import Limits
 from spanwatch.monitor.upgrade.ledger import limits_of_version_1
+from spanwatch.site.edits import DatedSite
 from spanwatch.site.schema import Site
 
 
@@ -30,6 +32,7 @@ class LimitMonitor:
     limits: Limits
     ledger: Ledger
     agenda: Agenda
+    edits: DatedSite | None = None
 
     @classmethod
     def new(cls, site: Site) -> Self:
@@ -69,8 +72,18 @@ class LimitMonitor:
 
     def obey(self, decision: Decision) -> None:
         self.ledger.enter(decision)
+        changes.obey(self.limits, decision, self.ledger)
 
-    def with_site(self, site: Site) -> None:
+    def correct(self, frame: pd.DataFrame, change: changes.Change) -> None:
+        """Readings that take the place of earlier ones."""
+        changes.correct(self.limits, self._read(frame), change, self.ledger)
+
+    def with_site(self, site: Site, now: datetime) -> None:
+        """An edit of `scale` or `offset` applies from `now`."""
+        reached = zip(self.site.names, self.limits.channels["latest"], strict=True)
+        has_readings = {name for name, latest in reached if latest != NEVER}
+        self.edits = (self.edits or DatedSite(self.site)).edited(site, now, has_readings)
+        site = self.edits.in_force()
         self.agenda.follow_edit(self.site, site)
         self.limits = self.limits.with_site(site, self.ledger)
 

@@ -1,7 +1,7 @@
 """The monitor of one bridge: a pure function of the readings, ticks and commands given to it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.commands import Command, Maintenance, Rebaseline, Undo
+from spanwatch.commands import Command, Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.common.errors import InputError
-from spanwatch.common.grid import NEVER, to_instant, to_moment
+from spanwatch.common.grid import NEVER, Grid, to_instant, to_moment
 from spanwatch.monitor import archive
-from spanwatch.monitor.align.block import Block, read_frame
+from spanwatch.monitor.align.block import Block, calibrated, read_frame
+from spanwatch.monitor.align.table import Table
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.agenda import due
 from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.monitor.limits import changes
 from spanwatch.monitor.pipeline import Pipeline
 from spanwatch.monitor.site_change import carry_over
 from spanwatch.monitor.snapshot import State
@@ -35,6 +37,12 @@ class Monitor:
 
     def __init__(self, site: Site) -> None:
         self._state = State.new(site)
+
+    @classmethod
+    def of_state(cls, state: State) -> Self:
+        monitor = cls.__new__(cls)
+        monitor._state = state
+        return monitor
 
     @property
     def site(self) -> Site:
@@ -67,7 +75,7 @@ class Monitor:
         block = read_frame(frame, self.site, state.calibration, update.counts)
         if not len(block):
             return self._complete(update)
-        for part, verdict in state.joiner.admit(block, state.context.grid, update.counts, vetted):
+        for part, verdict in state.joiner.admit(block, self.grid, update.counts, vetted):
             if verdict == "corrected":
                 self._start_again(part, update)
             if verdict != "doubted":
@@ -91,7 +99,7 @@ class Monitor:
     def tick(self, now: datetime) -> Update:
         """Say that it is `now`, so that silence is noticed although nothing arrives."""
         state, update = self._state, self._new_update()
-        grid = state.context.grid
+        grid = self.grid
         if row := state.joiner.corrected_by_tick(grid.step(now), grid):
             self._start_again(row, update)
             self._take(row, update)
@@ -104,14 +112,12 @@ class Monitor:
     def finish(self) -> Update:
         """Close every step that has readings, at the end of a record."""
         state, update = self._state, self._new_update()
-        if last_row := state.joiner.release(state.context.grid, update.counts):
+        if last_row := state.joiner.release(self.grid, update.counts):
             self._take(last_row, update)
         if state.joiner.clock != NEVER:
             if state.limits:
-                state.limits.close_before(
-                    self._clock + 2 * state.context.grid.interval, self.ledger
-                )
-            self._close(state.joiner.close_before(state.joiner.clock + 1), update)
+                state.limits.close_before(self._clock + 2 * self.grid.interval, self.ledger)
+            self._close(state.joiner.close_before(state.joiner.clock + 1, self.grid), update)
         return self._complete(update)
 
     def preview(self, command: Command) -> list[Alert]:
@@ -121,7 +127,7 @@ class Monitor:
 
     def command(self, command: Command) -> Update:
         """Carry out an operator's command: now, or at its `at` if that is still to come."""
-        if command.at and self._state.context.grid.step(command.at) > self._state.joiner.clock:
+        if command.at and self.grid.step(command.at) > self._state.joiner.clock:
             self._state.agenda.schedule(command)
         else:
             self._obey(self.ledger.decide(command, command.at or self.judged_until, self.site))
@@ -138,8 +144,7 @@ class Monitor:
     @classmethod
     def restore(cls, data: bytes, name: str = "snapshot") -> Self:
         """The monitor that made the snapshot, with its site. `name` is for error messages."""
-        monitor = cls.__new__(cls)
-        monitor._state = state = archive.load(State, data, name, monitor_of_version_1)
+        monitor = cls.of_state(state := archive.load(State, data, name, monitor_of_version_1))
         if state.limits:
             state.limits.take_over(monitor.ledger)
         return monitor
@@ -160,8 +165,16 @@ class Monitor:
     # For the detector service.
 
     @property
+    def state(self) -> State:
+        return self._state
+
+    @property
+    def grid(self) -> Grid:
+        return self._state.context.grid
+
+    @property
     def judged_until(self) -> datetime:
-        return self._state.context.grid.end(self._last_step)
+        return self.grid.end(self._last_step)
 
     def leave_limits(self) -> None:
         """From now on another checks the limits, and owns their alerts."""
@@ -173,22 +186,16 @@ class Monitor:
         self._obey(decision)
         return self._complete(self._new_update())
 
-    def resume(self) -> Update:
-        """End a replay that began with the ledger's `recall`."""
-        self.ledger.resume()
-        self._follow_ledger([], "It was not found again when the bridge was learnt anew")
-        return self._complete(self._new_update())
+    def judge(self, table: Table, until: int) -> Update:
+        """Take in all the readings from the last closed step up to `until`, and close their steps.
 
-    def awaited(self, steps: int) -> list[str]:
-        """The channels that hold up the judging of others, which are this many steps ahead."""
-        return [self.site.names[index] for index in self._state.joiner.awaited(steps)]
-
-    def stop_waiting(self, channels: Iterable[str]) -> Update:
-        """Judge the others without them from now on."""
-        state, update = self._state, self._new_update()
-        sources = state.joiner.channels["source"][[self.site.index[name] for name in channels]]
-        state.joiner.sources["delay"][sources] = 0
-        self._close(state.joiner.tick(state.joiner.clock, state.context.grid), update)
+        The caller answers for their times, and has laid the `grid`.
+        """
+        state, update, stop = self._state, self._new_update(), self.grid.step_of(until)
+        self._take(calibrated(table, self.site, state.calibration, update.counts), update)
+        if state.joiner.clock != NEVER:
+            state.joiner.clock = max(state.joiner.clock, stop)
+            self._close(state.joiner.close_before(stop, self.grid), update)
         return self._complete(update)
 
     @property
@@ -198,18 +205,21 @@ class Monitor:
 
     @property
     def _clock(self) -> int:
-        return self._state.context.grid.instant(max(self._state.joiner.clock, 0))
+        return self.grid.instant(max(self._state.joiner.clock, 0))
 
     def _take(self, block: Block, update: Update, on_limits: Listener | None = None) -> None:
         """Limits first, then the models; a waiting command goes in before the first row past it."""
         state = self._state
         while len(block):
-            self._run_commands(int(block.instants[0]), update)
+            if not state.agenda.rows_before_next(block.instants[:1]):
+                step = self.grid.step_of(int(block.instants[0]))
+                self._close(state.joiner.reach(step, block.columns, self.grid), update)
+                self._run_commands(int(block.instants[0]), update)
             stop = state.agenda.rows_before_next(block.instants)
             if state.limits:
                 state.limits.check(block[:stop], self.ledger)
                 self._tell_of_limits(on_limits)
-            self._close(state.joiner.add(block[:stop], state.context.grid, update.counts), update)
+            self._close(state.joiner.add(block[:stop], self.grid, update.counts), update)
             block = block[stop:]
 
     def _tell_of_limits(self, on_limits: Listener | None) -> None:
@@ -222,10 +232,7 @@ class Monitor:
         state, context = self._state, self._state.context
         last, now = context.grid.end(state.joiner.clock), to_moment(first_row.instants[0])
         if state.joiner.open_from > state.joiner.first:  # else nothing has been judged
-            update.notes.append(
-                f"The readings leapt from {when(last)} to {when(now)}, as when a logger's clock is "
-                "put right. Learning started again from there."
-            )
+            update.notes.append(leap_note(last, now))
         state.joiner.start_again(update.counts)
         state.pipeline = Pipeline.new(context)
         for owner in {each.owner for each in self.ledger.exclusions} & self.ledger.alerts.keys():
@@ -235,7 +242,12 @@ class Monitor:
 
     def _close(self, steps: Iterator[tuple[int, np.ndarray]], update: Update) -> None:
         for step, readings in steps:
-            self._state.pipeline.advance(self._state.context, step, readings, update)
+            if self._state.agenda.waiting:
+                self._run_commands(self.grid.instant(step + 1) - 1, update)
+            self._advance(step, readings, update)
+
+    def _advance(self, step: int, readings: np.ndarray, update: Update) -> None:
+        self._state.pipeline.advance(self._state.context, step, readings, update)
 
     def _run_commands(self, instant: int, update: Update) -> None:
         for command in self._state.agenda.take_due(instant):
@@ -252,9 +264,11 @@ class Monitor:
         command, site, pipeline = decision.command, self.site, self._state.pipeline
         undone = self.ledger.decisions.get(command.command) if isinstance(command, Undo) else None
         self.ledger.enter(decision)
+        if self._state.limits:
+            changes.obey(self._state.limits, decision, self.ledger)
         command, channels = (undone or decision).command, []
         if isinstance(command, Rebaseline) or (
-            isinstance(command, Maintenance) and command.start < self.judged_until
+            isinstance(command, Maintenance | Exclude) and command.start < self.judged_until
         ):
             channels = [site.index[n] for n in command.channels or site.names if n in site.index]
         if isinstance(decision.command, Rebaseline) and decision.command.channels:
@@ -266,13 +280,19 @@ class Monitor:
         state.pipeline.structure.obey(
             state.pipeline.scene(state.context, self._last_step), channels
         )
-        if not self.ledger.recalled:
-            state.pipeline.take_over(state.context, self._last_step, cause)
+        state.pipeline.take_over(state.context, self._last_step, cause)
 
     def _new_update(self) -> Update:
-        return Update(self.site, self._state.context.grid)
+        return Update(self.site, self.grid)
 
     def _complete(self, update: Update) -> Update:
         update.alerts, update.decisions = self.ledger.take_changes()
         update.counts = +update.counts
         return update
+
+
+def leap_note(last: datetime, now: datetime) -> str:
+    return (
+        f"The readings leapt from {when(last)} to {when(now)}, as when a logger's clock is put "
+        "right. Learning started again from there."
+    )

@@ -7,6 +7,8 @@ import numpy as np
 
 from spanwatch.alerts import Alert
 from spanwatch.common.compiled import Array
+from spanwatch.monitor.align.calibration import factors
+from spanwatch.monitor.align.datums import Datums
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.incidents.incident import Scene
 from spanwatch.monitor.incidents.incidents import is_near_zero
@@ -18,9 +20,11 @@ from spanwatch.monitor.screening.faults import Faults
 from spanwatch.monitor.screening.screen import Screen
 from spanwatch.monitor.screening.status import (
     DISAGREES,
+    EXCLUDED,
     LEARNING,
     MAINTENANCE,
     OK,
+    RETIRED,
     SILENT,
     STATUSES,
     SUSPECT,
@@ -40,6 +44,7 @@ class Pipeline:
     modelled: Array
     reported: Array  # each channel's fault, as the alerts have it
     blank: Array  # results with nothing in them
+    datums: Datums
 
     @classmethod
     def new(cls, context: Context) -> Self:
@@ -55,13 +60,15 @@ class Pipeline:
             modelled=np.array(modelled(site), np.int64),
             reported=np.zeros(len(site.channels), np.int64),
             blank=np.full(len(modelled(site)), np.nan, RESULT),
+            datums=Datums.new(site),
         )
 
     def advance(self, context: Context, step: int, readings: np.ndarray, update: Update) -> None:
         muted, excluded = context.exclusions.at(step, context.grid, context.site.index)
         statuses = self.judge(context, step, readings, muted)
 
-        believed, results = np.where(statuses == OK, readings["value"], np.nan), self.blank.copy()
+        values = readings["value"] - self.datums.shifts
+        believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
         closed = Step(context, step, believed, ~excluded, self.screen.habits, self.drivers)
         row = len(self.structure.responses.channels)
         self.structure.advance(closed, results[:row])
@@ -75,21 +82,28 @@ class Pipeline:
 
         unwatched = self.modelled[np.isnan(results["score"])]
         statuses[unwatched[statuses[unwatched] == OK]] = LEARNING
+        self.datums.restore(readings, results, self.modelled)
         update.add(step, readings, statuses, results)
 
     def judge(
         self, context: Context, step: int, readings: np.ndarray, muted: np.ndarray
     ) -> np.ndarray:
         """Screen the step's readings and follow the drivers. Returns each channel's status."""
-        habits, values = self.screen.habits, readings["value"]
-        self._calculate(context, readings)
-        statuses = self.screen.judge(step, readings)
+        habits, statuses = self.screen.habits, np.zeros(len(readings), np.int8)
+        for effect, channels in context.exclusions.unread(step, context.grid, context.site.index):
+            statuses[channels] = EXCLUDED if effect == "struck" else RETIRED
+        self._calculate(context, step, readings)
+        readings = self.datums.carry(context, step, readings, statuses, habits)
+        values = readings["value"]
+        self.screen.judge(step, readings, statuses)
         self._pass_on_faults(context, statuses)
-        if not muted.all():  # works on the whole bridge do not stop the weather being followed
+        is_weather_muted = not muted.all()  # works on the whole bridge do not stop the weather
+        muted = muted & (statuses < EXCLUDED)
+        if is_weather_muted:
             statuses[muted] = MAINTENANCE
         self.drivers.advance(step, context.grid, values, statuses, habits)
         statuses[muted] = MAINTENANCE
-        self._report_faults(context, step, values, muted)
+        self._report_faults(context, step, values, muted, statuses == RETIRED)
         self.faults.raise_dismissed(context, step, muted)
         if habits["jolt"].any():
             self._report_impact(context, step, values, muted)
@@ -109,10 +123,8 @@ class Pipeline:
         followed.update(*(fault.alerts for fault in self.faults.open))
         followed.update(*([watch.alert, *watch.dismissed] for watch in self.traffic_watches))
         for alert in sorted(ledger.open_alerts, key=lambda alert: alert.category != "sensor"):
-            is_ours = alert.category != "limit" and alert.type != "not_current"
-            if is_ours and not (
-                alert.id in followed or alert.provisional or self._adopt(alert, context)
-            ):
+            is_ours = alert.category != "limit"
+            if is_ours and not (alert.id in followed or self._adopt(alert, context)):
                 ledger.lose_track(alert.id, max(context.grid.end(step), alert.raised), cause)
 
     def _adopt(self, alert: Alert, context: Context) -> bool:
@@ -127,14 +139,15 @@ class Pipeline:
             self.reported[channels] = STATUSES.index(alert.type)
         return channels is not None
 
-    def _calculate(self, context: Context, readings: np.ndarray) -> None:
+    def _calculate(self, context: Context, step: int, readings: np.ndarray) -> None:
         """Formulas whose inputs came in different rows are worked out from the step's values."""
         site, values = context.site, readings["value"]
         for name, formula in site.formulas.items():
             index, channel = site.index[name], site.channels[name]
             if np.isnan(values[index]) and not readings["rejected"][index]:
                 inputs = {used: values[[site.index[used]]] for used in formula.inputs}
-                value = formula(inputs) * channel.scale + channel.offset
+                scale, offset = factors(channel, np.array([context.grid.instant(step)]))
+                value = formula(inputs) * scale + offset
                 readings[index] = (value[0], value[0], value[0], 0)
 
     @staticmethod
@@ -145,19 +158,25 @@ class Pipeline:
                 statuses[site.index[name]] = max(statuses[site.index[name]], SUSPECT)
 
     def _report_faults(
-        self, context: Context, step: int, values: np.ndarray, muted: np.ndarray
+        self,
+        context: Context,
+        step: int,
+        values: np.ndarray,
+        muted: np.ndarray,
+        retired: np.ndarray,
     ) -> None:
         responses, drivers, habits = self.structure.responses, self.drivers, self.screen.habits
         faults, checks = habits["fault"].copy(), drivers.thermometers.state
         disagreeing = drivers.channels[: len(checks)][checks["faulty"]]
         faults[disagreeing[faults[disagreeing] == 0]] = DISAGREES
         faults[muted] = self.reported[muted]
+        faults[retired] = RETIRED
         if (faults == self.reported).all():
             return
         since = habits["fault_since"].copy()
         wrong = faults[disagreeing] == DISAGREES
         since[disagreeing[wrong]] = checks["since"][checks["faulty"]][wrong]
-        for index in np.flatnonzero((faults > SILENT) & (self.reported == 0)):
+        for index in np.flatnonzero((faults > SILENT) & ~retired & (self.reported == 0)):
             responses.invalidate(drivers, int(index), int(since[index]))
         responses.readmit(drivers, np.flatnonzero((faults == 0) & (self.reported != 0)))
         self.faults.update(context, step, faults, since, np.isfinite(values) & (faults == 0))

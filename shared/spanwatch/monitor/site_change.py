@@ -18,6 +18,7 @@ from spanwatch.monitor.predict.history import History
 from spanwatch.monitor.predict.traffic import Traffic
 from spanwatch.monitor.snapshot import State
 from spanwatch.monitor.structure import Structure
+from spanwatch.site.edits import difference
 from spanwatch.site.schema import Channel, Site
 
 Moves = dict[int, int]  # from an old position to a new one
@@ -29,16 +30,18 @@ def carry_over(old: State, site: Site) -> State:
     before = old.context.site
     if (site.bridge.id, site.bridge.interval) != (before.bridge.id, before.bridge.interval):
         raise InputError("a new bridge id or interval needs a rebuild from the stored readings")
+    present = {name: site.renamed.get(name, name) for name in before.channels}
     moves = {
-        before.index[name]: site.index[name]
-        for name, channel in before.channels.items()
-        if name in site.channels and _meaning(channel) == _meaning(site.channels[name])
+        before.index[was]: site.index[name]
+        for was, name in present.items()
+        if name in site.channels and _meaning(before.channels[was]) == _meaning(site.channels[name])
     }
     new = State.new(site)
     context, step = new.context, old.joiner.open_from
     context.grid, context.ledger = old.context.grid, old.context.ledger
+    context.ledger.rename(site.renamed)
     context.exclude_events()
-    kept = {(before.names[index],) for index in moves}
+    kept = {(site.names[index],) for index in moves.values()}
     for incident in (
         *old.pipeline.structure.incidents.open,
         *old.pipeline.structure.incidents.closed_by_people,
@@ -51,13 +54,19 @@ def carry_over(old: State, site: Site) -> State:
     new.agenda = old.agenda
     new.agenda.follow_edit(before, site)
     _carry_joiner(old.joiner, new.joiner, moves)
-    _carry_pipeline(old.pipeline, new.pipeline, moves)
+    since = difference(before, site).since
+    if since > NEVER:  # only dated settings differ, so a replay would have come to the same state
+        shifts, carried = old.pipeline.datums.shifts, old.pipeline.datums.carried
+        datums = replace(new.pipeline.datums, shifts=shifts, carried=carried)
+        new.pipeline = replace(old.pipeline, datums=datums)
+    else:
+        _carry_pipeline(old.pipeline, new.pipeline, moves)
 
     responses = new.pipeline.structure.responses
     for response, name in enumerate(responses.names(context)):
         if site.trees.get(name) != before.trees.get(name):
             responses.schedule.regrow(response)
-        elif site.events != before.events:
+        elif site.events != before.events and since < context.grid.instant(step):
             responses.schedule.hurry([response])
     cause = "Its channels were changed or removed in the site file"
     new.pipeline.take_over(context, max(step, 0) - 1, cause)
@@ -85,6 +94,7 @@ def _copy(old: np.ndarray, new: np.ndarray, moves: Moves) -> None:
 
 def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
     new.first, new.clock, new.open_from = old.first, old.clock, old.open_from
+    new.last_with_rows = old.last_with_rows
     new.sources["reached"] = old.open_from
     _copy(old.channels["latest"], new.channels["latest"], moves)
     for source, target in moves.items():
@@ -103,6 +113,8 @@ def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
 
 def _carry_pipeline(old: Pipeline, new: Pipeline, moves: Moves) -> None:
     _copy(old.screen.habits, new.screen.habits, moves)
+    _copy(old.datums.shifts, new.datums.shifts, moves)
+    _copy(old.datums.carried, new.datums.carried, moves)
     _copy(old.reported, new.reported, moves)
     for fault in old.faults.open:
         if len(still_faulty := _moved(fault.still_faulty, moves)) == len(fault.still_faulty):

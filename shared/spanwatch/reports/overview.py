@@ -17,7 +17,7 @@ STATED = ("smallest_step", "smallest_drift", "thermal_coefficient")
 AVAILABILITY = {
     "sound": ("ok",),
     "learning": ("learning",),
-    "maintenance": ("maintenance",),
+    "maintenance": ("maintenance", "excluded", "retired"),
     "missing": ("missing", "silent"),
 }
 _PASSING = ("missing", "spike")  # one step of these says nothing of a channel's state

@@ -24,6 +24,8 @@ IN_DOUBT = State("Readings in doubt", "warning")
 UNJUDGED = State("Not judged yet", "warning")
 ODD_TRAFFIC = State("Unusual traffic", "warning")
 IN_MAINTENANCE = State("In maintenance", "neutral")
+STRUCK_OUT = State("Struck out", "neutral")
+RETIRED = State("Retired", "neutral")
 LEARNING = State("Still learning", "neutral")
 NOTICED = State("Notice", "neutral")
 AS_EXPECTED = State("As expected", "good")
@@ -34,13 +36,24 @@ _BY_STATUS = {
     "ok": AS_EXPECTED,
     "learning": LEARNING,
     "maintenance": IN_MAINTENANCE,
+    "excluded": STRUCK_OUT,
+    "retired": RETIRED,
     "suspect": IN_DOUBT,
     "silent": NO_DATA,
     "missing": NO_DATA,
     "unjudged": UNJUDGED,
 }
-UNWATCHED = (FAULTY, NO_DATA, UNJUDGED, IN_DOUBT, IN_MAINTENANCE, LEARNING)
-WORST_FIRST = (CHANGED, OVER_LIMIT, *UNWATCHED, ODD_TRAFFIC, NOTICED, AS_EXPECTED, REPORTING)
+UNWATCHED = (FAULTY, NO_DATA, UNJUDGED, IN_DOUBT, IN_MAINTENANCE, STRUCK_OUT, LEARNING)
+WORST_FIRST = (
+    CHANGED,
+    OVER_LIMIT,
+    *UNWATCHED,
+    ODD_TRAFFIC,
+    NOTICED,
+    AS_EXPECTED,
+    REPORTING,
+    RETIRED,
+)
 CATEGORIES = ("structural", "limit", "sensor", "traffic")  # the most pressing first
 GROUPS = (*CATEGORIES, "notice")
 
@@ -69,6 +82,7 @@ def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
         name: _BY_STATUS.get(overview.statuses.get(name, "missing"), FAULTY) for name in channels
     }
     modelled = [name for name, channel in channels.items() if channel.is_modelled]
+    modelled = [name for name in modelled if sensors[name] != RETIRED]
     watched = [name for name in modelled if sensors[name] == AS_EXPECTED]
     states = {
         name: REPORTING if state == AS_EXPECTED and name not in modelled else state

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
@@ -19,7 +19,7 @@ MAX_PROBLEMS = 5  # shown at once
 
 Key = tuple[str | int, ...]
 
-_MOMENTS = ("start", "end", "since", "at")
+_MOMENTS = ("start", "end", "since", "at", "from", "retired")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-]\d\d:\d\d)?)?")
 _CAUSES = {
     "missing": "it is missing",
@@ -85,15 +85,21 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
 
 def _read_moments(document: dict[str, Any], bridge: Bridge, name: str) -> None:
     """Dates in quotes may be written in any way that those of readings may."""
-    for table in ("events", "commands"):
-        entries = document.get(table)
-        for number, entry in enumerate(entries if isinstance(entries, list) else []):
-            for key in _MOMENTS if isinstance(entry, dict) else ():
-                if isinstance(text := entry.get(key), str) and not _ISO.fullmatch(text):
-                    from spanwatch.formats.times import read_moment  # slow to import
+    for key, table in _tables(document, ()):
+        for word in _MOMENTS if key[:1] in (("events",), ("commands",), ("channels",)) else ():
+            if isinstance(text := table.get(word), str) and not _ISO.fullmatch(text):
+                from spanwatch.formats.times import read_moment  # slow to import
 
-                    place = f"{name}: {_dotted((table, number, key))}"
-                    entry[key] = read_moment(place, text, bridge.date_order, bridge.zone)
+                place = f"{name}: {_dotted((*key, word))}"
+                table[word] = read_moment(place, text, bridge.date_order, bridge.zone)
+
+
+def _tables(value: Any, key: Key) -> Iterator[tuple[Key, dict[str, Any]]]:
+    if isinstance(value, dict):
+        yield key, value
+    if isinstance(value, dict | list):
+        for part, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _tables(each, (*key, part))
 
 
 def _respell(value: Any, expected: Any, key: Key, problems: list[str]) -> Any:
@@ -122,12 +128,12 @@ def _respell(value: Any, expected: Any, key: Key, problems: list[str]) -> Any:
 def _respell_table(
     table: dict[str, Any], model: type[BaseModel], key: Key, problems: list[str]
 ) -> dict[str, Any]:
-    result = {}
+    result, fields = {}, {f.alias or name: f for name, f in model.model_fields.items()}
     for written, value in table.items():
-        name = _choose(written, model.model_fields, "key", key, problems)
+        name = _choose(written, fields, "key", key, problems)
         if name in result:
             problems.append(f"{_dotted((*key, name))}: it is given twice")
-        if field := model.model_fields.get(name):
+        if field := fields.get(name):
             if cause := _misreading(value, field.annotation):
                 problems.append(f"{_dotted((*key, name))}: {cause}")
             result[name] = _respell(value, field.annotation, (*key, name), problems)

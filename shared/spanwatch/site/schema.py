@@ -1,14 +1,16 @@
 """A site: one bridge, its channels and their limits. `docs/site-file.md` lists every key."""
 
+from collections import Counter
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from spanwatch.commands import Command
-from spanwatch.common.settings import Duration, Period, Settings, parse_zone
+from spanwatch.common.grid import to_instant
+from spanwatch.common.settings import Duration, Moment, Period, Settings, parse_zone
 from spanwatch.site.formula import Formula
 from spanwatch.site.layout import DateOrder, Layout
 
@@ -62,14 +64,30 @@ class Limit(Settings):
         return self
 
 
+class Calibration(Settings):
+    """It applies from its date. What it leaves out stays as it was."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    since: Moment = Field(alias="from")
+    scale: float | None = None
+    offset: float | None = None
+    by: str = ""
+    note: str = ""
+
+
 class Channel(Settings):
     kind: Kind
     unit: str = ""
+    label: str = ""  # a name to show
+    formerly: tuple[str, ...] = ()  # earlier names, whose readings and alerts are its own
+    retired: Moment | None = None  # from when it is no longer read or missed
     location: str = ""
     source: str | None = None  # its logger
     aggregate: Aggregate | None = None  # how readings within a step are combined
     scale: float = 1.0  # calibration: value = scale × reading + offset
     offset: float = 0.0
+    calibrations: tuple[Calibration, ...] = Field(default=(), max_length=1000)
     range: tuple[float, float] | None = None  # what the sensor can measure, once calibrated
     sentinels: tuple[float, ...] = ()  # the logger's codes for "no value", beyond the usual ones
     formula: str | None = None
@@ -86,8 +104,10 @@ class Channel(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.scale == 0:
+        if 0 in (self.scale, *(each.scale for each in self.calibrations)):
             raise ValueError("scale must not be 0")
+        if len({each.since for each in self.calibrations}) < len(self.calibrations):
+            raise ValueError("two calibrations have the same date")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("range must be [lowest, highest]")
         for side, sign in (("high", 1), ("low", -1), ("rate", 1)):
@@ -95,6 +115,16 @@ class Channel(Settings):
             if amber is not None and red is not None and sign * amber > sign * red:
                 raise ValueError(f"the amber {side} limit lies beyond the red one")
         return self
+
+    @property
+    def dated_factors(self) -> list[tuple[int, float, float]]:
+        """Each calibration's instant, scale and offset, earliest first."""
+        scale, offset, found = self.scale, self.offset, []
+        for each in sorted(self.calibrations, key=lambda each: each.since):
+            scale = scale if each.scale is None else each.scale
+            offset = offset if each.offset is None else each.offset
+            found.append((to_instant(each.since), scale, offset))
+        return found
 
     @property
     def combined_by(self) -> Aggregate:
@@ -151,12 +181,32 @@ class Site(Settings):
         if others := [name for name in self.trees if not self.channels[name].is_response]:
             raise ValueError(f"trees.{others[0]}: only a response has trees")
         for number, command in enumerate(self.commands, 1):
-            if command.at is None and command.action not in ("rebaseline", "maintenance"):
+            if command.at is None and command.action in ("acknowledge", "dismiss", "undo"):
                 raise ValueError(f"commands no. {number}: give the time of this command as `at`")
         timed = {name for name, each in self.sources.items() if each.delay or not each.layout}
         if idle := timed - {channel.source for channel in self.channels.values()}:
             raise ValueError(f"sources.{min(idle)}: no channel names this source")
         return self
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        former = [name for channel in self.channels.values() for name in channel.formerly]
+        if twice := [name for name, uses in Counter([*self.channels, *former]).items() if uses > 1]:
+            raise ValueError(f'formerly: "{twice[0]}" can be the name of only one channel')
+        return self
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """Each former name, with the channel's present one."""
+        return {old: name for name, channel in self.channels.items() for old in channel.formerly}
+
+    def changed(self, **fields: object) -> Self:
+        """Unlike `model_copy`, without what was worked out from the old fields."""
+        return self.model_validate({key: getattr(self, key) for key in Site.model_fields} | fields)
+
+    def label(self, name: str) -> str:
+        """What to call a channel, which may no longer be in the file."""
+        return self.channels[name].label or name if name in self.channels else name
 
     @cached_property
     def names(self) -> list[str]:
@@ -166,6 +216,11 @@ class Site(Settings):
     def index(self) -> dict[str, int]:
         """Each channel's position in the site file, by which the monitor's arrays are ordered."""
         return {name: index for index, name in enumerate(self.channels)}
+
+    @cached_property
+    def measured(self) -> frozenset[str]:
+        """The channels that loggers send."""
+        return frozenset(name for name, channel in self.channels.items() if not channel.formula)
 
     def indices(self, *kinds: str) -> list[int]:
         return [index for index, c in enumerate(self.channels.values()) if c.kind in kinds]

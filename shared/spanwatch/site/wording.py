@@ -31,8 +31,8 @@ def when(moment: datetime) -> str:
 
 
 def located(site: Site, name: str) -> str:
-    location = site.channels[name].location
-    return f"{name} ({location})" if location else name
+    location, label = site.channels[name].location, site.label(name)
+    return f"{label} ({location})" if location else label
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

@@ -21,7 +21,6 @@ from spanwatch_services.runtime.kafka.lanes import Lane, Record
 from spanwatch_services.runtime.log import Unavailable
 
 MAX_WAITING = 32_000_000  # bytes of one partition in memory, past which it is not fetched
-DRAINING_SECONDS = 20
 RECORD_OVERHEAD = 1000  # bytes that Faust and we hold for each record, beyond its value
 
 
@@ -113,14 +112,6 @@ class Agent:
         waiting = self._waiting.get(partition)
         return time.monotonic() - waiting.moved if waiting and waiting.events else None
 
-    def is_full(self, number: int | None) -> bool:
-        """Whether a partition of this number may have more than has been fetched."""
-        return bool(self._full(number))
-
-    def is_draining(self, number: int | None) -> bool:
-        """Whether it is full, but is being worked through."""
-        return any(time.monotonic() - each.moved < DRAINING_SECONDS for each in self._full(number))
-
     def active(self, partition: TP) -> float:
         """When there was last work in hand for a partition, or else when we joined."""
         if (waiting := self._waiting.get(partition)) and not waiting.events:
@@ -130,13 +121,6 @@ class Agent:
     @property
     def has_joined(self) -> bool:
         return self._joined is not None
-
-    def _full(self, number: int | None) -> list[_Unacknowledged]:
-        return [
-            waiting
-            for each, waiting in self._waiting.copy().items()
-            if each.partition == number and waiting.size > MAX_WAITING / 2
-        ]
 
     async def _consume(self) -> None:
         if self._app is None:

@@ -26,30 +26,14 @@ class KafkaWriter:
         return self._lag(self._cluster.partition(bridge))
 
 
-class KafkaReader:
-    """One bridge's log, for one thread: new entries come by its lane, earlier ones are fetched."""
+class KafkaHistory:
+    """One bridge's log from any point, for one thread."""
 
-    def __init__(self, cluster: Cluster, lane: Lane) -> None:
-        self._cluster, self._lane = cluster, lane
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._consumer: KafkaConsumer | None = None
         self._fetched: deque[tuple[int, float, bytes]] = deque()
         self._covered = range(0)  # the values of `after` that can be answered from `_fetched`
-
-    def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        self.mark_done(bridge, after, "")
-        for record in self._lane.peek(1, wait):
-            if record.offset < after:
-                return None
-            if record.previous == after - 1:
-                self.close()
-                return _entry(record)
-            # After a restart or a rebalance, some may lie between the snapshot and this record.
-            return next(iter(self.read(bridge, after, limit=1)), None)
-        return None
-
-    def mark_done(self, bridge: str, offset: int, consumer: str) -> None:
-        while (records := self._lane.peek(1, wait=0)) and records[0].offset < offset:
-            records[0].done = True
 
     def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
         partition = TopicPartition(self._cluster.name("log"), self._cluster.partition(bridge))
@@ -87,6 +71,30 @@ class KafkaReader:
         ]
         self._covered = range(self._covered.start, records[-1].offset + 2)
         return True
+
+
+class KafkaReader(KafkaHistory):
+    """New entries come by the bridge's lane, and earlier ones are fetched."""
+
+    def __init__(self, cluster: Cluster, lane: Lane) -> None:
+        super().__init__(cluster)
+        self._lane = lane
+
+    def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
+        self.mark_done(bridge, after, "")
+        for record in self._lane.peek(1, wait):
+            if record.offset < after:
+                return None
+            if record.previous == after - 1:
+                self.close()
+                return _entry(record)
+            # After a restart or a rebalance, some may lie between the snapshot and this record.
+            return next(iter(self.read(bridge, after, limit=1)), None)
+        return None
+
+    def mark_done(self, bridge: str, offset: int, consumer: str) -> None:
+        while (records := self._lane.peek(1, wait=0)) and records[0].offset < offset:
+            records[0].done = True
 
 
 def next_records(consumer: KafkaConsumer, partition: TopicPartition) -> list[Any]:

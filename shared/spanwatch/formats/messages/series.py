@@ -34,10 +34,10 @@ class SeriesNamer:
         self._mapped = sorted(mapped, key=lambda pair: -len(pair[1]))  # the most exact first
         self._choice = lru_cache(REMEMBERED)(self._choose)
         self._taken = {channel for channel, _ in mapped}
-        measured = [name for name, c in site.channels.items() if not c.formula] if site else []
+        measured = {name: name for name in site.measured} | site.renamed if site else {}
         alike = Counter(map(fold, measured))
-        self._exact = set(measured)
-        self._folded = {fold(name): name for name in measured if alike[fold(name)] == 1}
+        self._exact = measured  # by each of its names
+        self._folded = {fold(n): own for n, own in measured.items() if alike[fold(n)] == 1}
 
     def name(self, found: Iterable[Series], by_tag_alone: bool = False) -> Named:
         """For the series of one message. `by_tag_alone` is for rows of a single quantity."""
@@ -63,7 +63,7 @@ class SeriesNamer:
         return named
 
     def _channel(self, name: str) -> str | None:
-        return name if name in self._exact else self._folded.get(fold(split_unit(name)[0]))
+        return self._exact.get(name) or self._folded.get(fold(split_unit(name)[0]))
 
     def _choose(self, series: Series, by_tag_alone: bool) -> tuple[str, Series] | None:
         """Its channel, and what of it tells it from other series that want the same."""

@@ -10,7 +10,8 @@ import pandas as pd
 from spanwatch.common.compiled import Array
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.align.calibration import Calibration
-from spanwatch.monitor.screening.status import OUT_OF_RANGE
+from spanwatch.monitor.align.table import Table
+from spanwatch.monitor.screening.status import SENTINEL
 from spanwatch.site.schema import Site
 
 
@@ -21,14 +22,15 @@ class Block:
     values: Array  # row × column
     rejected: Array  # row × column: a status, or 0
     unscreened: Array | None = None  # the values with impossible ones left in, if there are any
+    weights: Array | None = None  # how many readings each value stands for, if not one
 
     def __len__(self) -> int:
         return len(self.instants)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        unscreened = None if self.unscreened is None else self.unscreened[rows]
+        extras = (None if each is None else each[rows] for each in (self.unscreened, self.weights))
         values, rejected = self.values[rows], self.rejected[rows]
-        return type(self)(self.instants[rows], self.columns, values, rejected, unscreened)
+        return type(self)(self.instants[rows], self.columns, values, rejected, *extras)
 
 
 def read_frame(
@@ -36,22 +38,27 @@ def read_frame(
 ) -> Block:
     """Raises InputError, before anything has changed, if the frame is not readings."""
     labels = frame.columns.tolist()
-    names = [name for name in labels if name in site.index and name not in site.formulas]
+    names = [name for name in labels if site.renamed.get(name, name) in site.measured]
     if len(set(names)) < len(names):
         raise InputError(f'the column "{Counter(names).most_common(1)[0][0]}" appears twice')
     instants = _instants(frame.index, site)
     raw = _numbers(frame if len(names) == len(labels) else frame[names])
     counts["unknown_columns"] += len(labels) - len(names)
+    return calibrated(Table(instants, tuple(names), raw), site, calibration, counts)
 
-    columns = _indices(site, names)
-    block = with_formulas(
-        Block(instants, columns, *calibration.apply(raw, columns)), site, calibration
-    )
-    if rejected := int(np.count_nonzero(block.rejected)):
-        counts["rejected"] += rejected
-        rows, places = np.nonzero(block.rejected[:, : len(names)] == OUT_OF_RANGE)
-        channels, block.unscreened = calibration.channels[columns[places]], block.values.copy()
-        block.unscreened[rows, places] = raw[rows, places] * channels["scale"] + channels["offset"]
+
+def calibrated(table: Table, site: Site, calibration: Calibration, counts: Counter[str]) -> Block:
+    """A formula is not worked out row by row from weighted values, which are no real rows."""
+    table = table.of_site(site)
+    columns = _indices(site, list(table.names))
+    values, rejected = calibration.apply(site, table.instants, table.values, columns)
+    screened = np.where(rejected, np.nan, values) if rejected.any() else values
+    block = Block(table.instants, columns, screened, rejected, weights=table.weights)
+    block = with_formulas(block, site, calibration) if table.weights is None else block
+    if count := int(np.count_nonzero(block.rejected)):
+        counts["rejected"] += count
+        block.unscreened = block.values.copy()
+        block.unscreened[:, : len(columns)] = np.where(rejected == SENTINEL, np.nan, values)
     return block
 
 
@@ -63,7 +70,9 @@ def with_formulas(block: Block, site: Site, calibration: Calibration) -> Block:
     for name, formula in site.formulas.items():
         if set(names).issuperset(formula.inputs):
             result = formula({used: values[:, names.index(used)] for used in formula.inputs})
-            column, why = calibration.apply(result[:, None], _indices(site, [name]))
+            own = _indices(site, [name])
+            column, why = calibration.apply(site, block.instants, result[:, None], own)
+            column[why > 0] = np.nan
             values, rejected = np.hstack([values, column]), np.hstack([rejected, why])
             names.append(name)
     return Block(block.instants, _indices(site, names), values, rejected)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch.common.compiled import Array, kernel, record
+from spanwatch.common.grid import NEVER, to_instant
 from spanwatch.monitor.screening.status import OUT_OF_RANGE, SENTINEL
 from spanwatch.site.schema import Channel, Site
 
@@ -13,7 +14,7 @@ SENTINELS = (-9999.0, -7999.0, -6999.0, -99999.0, -999999.0, -1e6, -9999.9, -999
 LARGEST = 1e15  # beyond this a number is an overflow code such as 9.9e37
 POSSIBLE_CELSIUS = (-80.0, 120.0)
 
-_CALIBRATION = record(scale=float, offset=float, lowest=float, highest=float)
+_CALIBRATION = record(scale=float, offset=float, lowest=float, highest=float, is_dated=bool)
 
 
 def to_celsius(channel: Channel) -> tuple[float, float]:
@@ -33,6 +34,16 @@ def possible(channel: Channel) -> tuple[float, float]:
     return (0.0 if channel.kind == "traffic" else -LARGEST), LARGEST
 
 
+def factors(channel: Channel, instants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its scale and offset at these times. Once it is retired they are NaN."""
+    since, scales, offsets = zip(
+        (NEVER, channel.scale, channel.offset), *channel.dated_factors, strict=True
+    )
+    places = np.searchsorted(since, instants, "right").clip(1) - 1
+    is_read = instants < to_instant(channel.retired) if channel.retired else True
+    return np.where(is_read, np.take(scales, places), np.nan), np.take(offsets, places)
+
+
 @dataclass
 class Calibration:
     channels: Array
@@ -45,19 +56,34 @@ class Calibration:
         sentinels = np.full((len(codes), max(map(len, codes))), np.nan)
         for row, own in zip(sentinels, codes, strict=True):
             row[: len(own)] = own
-        rows = [(c.scale, c.offset, *possible(c)) for c in channels]
+        rows = [
+            (c.scale, c.offset, *possible(c), bool(c.calibrations or c.retired)) for c in channels
+        ]
         return cls(np.array(rows, _CALIBRATION), sentinels)
 
-    def apply(self, raw: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Values (NaN where unusable) and why each was rejected, for rows × `columns`."""
-        values, rejected = np.array(raw, order="C"), np.zeros(raw.shape, np.int8)
-        _calibrate(values, rejected, columns, self.channels, self.sentinels)
+    def apply(
+        self, site: Site, instants: np.ndarray, raw: np.ndarray, columns: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values of rows × `columns`, and why any is unusable."""
+        channels = self.channels[columns]
+        with np.errstate(all="ignore"):
+            values = np.ascontiguousarray(raw * channels["scale"] + channels["offset"])
+            for place in np.flatnonzero(channels["is_dated"]):
+                scales, offsets = factors(site.channels[site.names[columns[place]]], instants)
+                values[:, place] = raw[:, place] * scales + offsets
+        rejected = np.zeros(raw.shape, np.int8)
+        _reject(np.array(raw, order="C"), values, rejected, columns, self.channels, self.sentinels)
         return values, rejected
 
 
 @kernel
-def _calibrate(
-    values: np.ndarray, rejected: np.ndarray, columns: np.ndarray, channels: Array, codes: Array
+def _reject(
+    given: np.ndarray,
+    values: np.ndarray,
+    rejected: np.ndarray,
+    columns: np.ndarray,
+    channels: Array,
+    codes: Array,
 ) -> None:
     # Codes are nearly always far from zero, so most values need not be compared with each.
     smallest = np.full(len(columns), LARGEST)
@@ -67,12 +93,10 @@ def _calibrate(
                 smallest[column] = abs(codes[index, code])
     for row in range(len(values)):
         for column, index in enumerate(columns):
-            raw, channel = values[row, column], channels[index]
-            value = raw * channel.scale + channel.offset
+            raw, value, channel = given[row, column], values[row, column], channels[index]
             if value < channel.lowest or value > channel.highest:
                 rejected[row, column] = OUT_OF_RANGE
             if abs(raw) >= smallest[column]:
                 for code in range(codes.shape[1]):
                     if raw == codes[index, code] or abs(raw) > LARGEST:
                         rejected[row, column] = SENTINEL
-            values[row, column] = np.nan if rejected[row, column] else value

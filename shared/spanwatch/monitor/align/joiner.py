@@ -20,6 +20,8 @@ MAX_GAP_STEPS = 1_000_000
 # A logger that starts without the time says 1970, 1990 or the like until its clock is set.
 _RESET_BEFORE = to_instant(datetime(2001, 1, 1, tzinfo=UTC))
 _RESET_LASTS_DAYS, _RESET_LEAPS_DAYS = 90, 25 * 365
+_STRAYS_LAST_DAYS = 2  # at most, of a wrong clock's rows before a leap of a year
+_LONG_GAP_STEPS = 10_000  # and at least 30 days. From then on, only one step a day is closed
 
 _CHANNEL = record(source=int, aggregate=int, lowest=float, highest=float, latest=int)
 _SOURCE = record(reached=int, delay=int)  # both in steps
@@ -40,14 +42,15 @@ class Joiner:
     first: int = NEVER  # the step of the first reading
     pending: dict[int, Array] = field(default_factory=dict)
     held: Block | None = None  # a row far ahead of the clock, waiting for another to confirm it
+    last_with_rows: int = NEVER  # of the closed steps
+    thins_gaps: bool = True
 
     @classmethod
     def new(cls, site: Site, grid: Grid) -> Self:
-        usual_delay = min(max(36, grid.steps(1)), grid.steps(48))
         measured = {name: c for name, c in site.channels.items() if not c.formula}
         keys = {name: (c.source, None if c.source else name) for name, c in measured.items()}
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
-        sources = np.array([(NEVER, usual_delay)] * len(numbers), _SOURCE)
+        sources = np.array([(NEVER, usual_delay(grid))] * len(numbers), _SOURCE)
         for source, settings in site.sources.items():
             if settings.delay and (source, None) in numbers:
                 delay = -(-nanoseconds(settings.delay) // grid.interval)
@@ -86,7 +89,7 @@ class Joiner:
                 held_step = _step_of(held, grid)
                 if step < held_step - leap:
                     strays += 1
-                elif _began_wrong(first, clock, held_step, grid, vetted):
+                elif began_wrong(first, clock, held_step, grid, vetted):
                     parts.append((held, "corrected"))
                     first = clock = held_step
                 else:
@@ -110,7 +113,7 @@ class Joiner:
         held = self.held
         if held is None or abs(step - _step_of(held, grid)) > _leap(grid):
             return None
-        if not _began_wrong(self.first, self.clock, _step_of(held, grid), grid, vetted=True):
+        if not began_wrong(self.first, self.clock, _step_of(held, grid), grid, vetted=True):
             return None
         self.held = None
         return held
@@ -135,53 +138,57 @@ class Joiner:
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Take in the rows, and yield each step that they close with its readings."""
         steps = (block.instants - grid.phase) // grid.interval
-        self._begin(int(steps[0]))
         unused = np.zeros(2, np.int64)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
             step = int(steps[start])
-            self.clock = max(self.clock, step)
-            passed = _passed(self.sources, self.channels, block.columns, step, self.clock)
-            yield from self.close_before(passed)
+            yield from self.reach(step, block.columns, grid)
             if step < self.open_from:
                 unused[0] += np.isfinite(block.values[start:stop]).sum()
                 continue
             if step not in self.pending:
                 self.pending[step] = np.zeros(len(self.channels), TALLY)
-            rows = (block.instants, block.values, block.rejected, start, stop)
+            rows = (block.instants, block.values, block.rejected, block.weights, start, stop)
             tally_rows(self.pending[step], self.channels, block.columns, *rows, unused)
         counts["late"] += int(unused[0])
         counts["repeated"] += int(unused[1])
 
-    def awaited(self, steps: int) -> np.ndarray:
-        """The channels that keep steps open, though another source is this far ahead of them."""
-        reached = self.sources["reached"]
-        holding = (self.clock - reached <= self.sources["delay"] + 1) & (
-            reached < reached.max() - steps
-        )
-        return np.flatnonzero(holding[self.channels["source"]] & (self.channels["source"] >= 0))
+    def reach(self, step: int, columns: np.ndarray, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
+        """These channels have a row in the step. Yields the steps which that closes."""
+        if self.clock == NEVER:
+            self.first = self.clock = self.open_from = self.sources["reached"][:] = step
+        self.clock = max(self.clock, step)
+        passed = _passed(self.sources, self.channels, columns, step, self.clock)
+        return self.close_before(passed, grid)
 
     def tick(self, step: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
         """Let time pass with no readings, so that overdue sources stop holding steps open."""
         if self.clock != NEVER:
             _refuse_long_gap(step - self.clock, grid.instant(step))
-            self.clock = max(self.clock, step)
-            nobody = np.empty(0, np.int64)
-            yield from self.close_before(
-                _passed(self.sources, self.channels, nobody, step, self.clock)
-            )
+            yield from self.reach(step, np.empty(0, np.int64), grid)
 
-    def close_before(self, stop: int) -> Iterator[tuple[int, np.ndarray]]:
-        while self.open_from < stop:
-            step, readings = self.open_from, np.empty(len(self.channels), READING)
-            tally = self.pending.pop(step, None)
+    def close_before(self, stop: int, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
+        while (step := self._next_to_close(stop, grid)) < stop:
+            readings, tally = np.empty(len(self.channels), READING), self.pending.pop(step, None)
+            if tally is not None or self.last_with_rows == NEVER:
+                self.last_with_rows = step
             tally = np.zeros(len(readings), TALLY) if tally is None else tally
             combine(tally, self.channels, readings)
-            self.open_from += 1
+            self.open_from = step
             yield step, readings
+            self.open_from = step + 1
+        self.open_from = max(self.open_from, stop)
 
-    def _begin(self, step: int) -> None:
-        if self.clock == NEVER:
-            self.first = self.clock = self.open_from = self.sources["reached"][:] = step
+    def _next_to_close(self, stop: int, grid: Grid) -> int:
+        step, gap = self.open_from, self.open_from - self.last_with_rows
+        if gap <= _LONG_GAP_STEPS or self.last_with_rows == NEVER or not self.thins_gaps:
+            return step
+        daily = step + -step % grid.steps(24)
+        return min(daily, stop, *self.pending) if gap > grid.steps(30 * 24) else step
+
+
+def usual_delay(grid: Grid) -> int:
+    """The steps that a source may lag, if nothing is known of it."""
+    return min(max(36, grid.steps(1)), grid.steps(48))
 
 
 def _step_of(block: Block, grid: Grid) -> int:
@@ -193,9 +200,12 @@ def _leap(grid: Grid) -> int:
     return grid.steps(24, at_least=10)
 
 
-def _began_wrong(first: int, last: int, step: int, grid: Grid, vetted: bool) -> bool:
+def began_wrong(first: int, last: int, step: int, grid: Grid, vetted: bool) -> bool:
     """Whether to give up the record from `first` to `last`, now that rows go on from `step`."""
     if step - last > MAX_GAP_STEPS and (vetted or first == last):
+        return True
+    is_brief = last - first <= grid.steps(24 * _STRAYS_LAST_DAYS)
+    if vetted and is_brief and step - last > max(grid.steps(365 * 24), _LONG_GAP_STEPS):
         return True
     return (
         grid.instant(last) < _RESET_BEFORE

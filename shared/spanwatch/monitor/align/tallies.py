@@ -5,8 +5,9 @@ import numpy as np
 from spanwatch.common.compiled import Array, kernel, record
 from spanwatch.monitor.screening.status import OUT_OF_RANGE
 
-MEAN, RMS, PEAK, RANGE = range(4)
-TALLY = record(count=int, total=float, squares=float, minimum=float, maximum=float, rejected=int)
+MEAN, RMS, PEAK, RANGE, DIRECTION = range(5)
+# Of a direction, `total` and `squares` are the sums of sines and cosines.
+TALLY = record(count=float, total=float, squares=float, minimum=float, maximum=float, rejected=int)
 
 
 @kernel
@@ -17,6 +18,7 @@ def tally_rows(
     instants: np.ndarray,
     values: np.ndarray,
     rejected: np.ndarray,
+    weights: np.ndarray | None,
     start: int,
     stop: int,
     unused: np.ndarray,
@@ -35,9 +37,14 @@ def tally_rows(
                 channel.latest = instants[row]
                 tally.minimum = min(tally.minimum, value) if tally.count else value
                 tally.maximum = max(tally.maximum, value) if tally.count else value
-                tally.count += 1
-                tally.total += value
-                tally.squares += value * value
+                weight = 1.0 if weights is None else weights[row, column]
+                tally.count += weight
+                if channel.aggregate == DIRECTION:
+                    tally.total += weight * np.sin(np.radians(value))
+                    tally.squares += weight * np.cos(np.radians(value))
+                else:
+                    tally.total += weight * value
+                    tally.squares += weight * value * value
 
 
 @kernel
@@ -56,5 +63,7 @@ def combine(tallies: Array, channels: Array, readings: np.ndarray) -> None:
             reading.value = np.sqrt(tally.squares / tally.count)
         elif tally.minimum == tally.maximum:  # exact, so that a stuck channel repeats itself
             reading.value = tally.minimum
+        elif how == DIRECTION:  # rounded, or a hair west of north would be 360
+            reading.value = round(np.degrees(np.arctan2(tally.total, tally.squares)), 9) % 360
         else:
             reading.value = tally.total / tally.count

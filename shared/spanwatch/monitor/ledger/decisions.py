@@ -1,17 +1,19 @@
 """Which alerts a command touches, and what it does to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from spanwatch.alerts import Action, Alert, Response
-from spanwatch.commands import Acknowledge, Command, Dismiss, Maintenance, Rebaseline, Undo
+from spanwatch.commands import Acknowledge, Command, Dismiss, Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.site.schema import Site
 
 UNDOABLE = 200  # the latest commands
 _DAY = timedelta(days=1)
+Undoable = Literal[Action, "exclude", "replace"]
 
 
 class Decision(BaseModel):
@@ -22,11 +24,17 @@ class Decision(BaseModel):
     command: Command  # which has an id
     time: datetime  # data time
     alerts: dict[str, int] = {}  # each with the stage that the operator was shown
-    undoes: Action | None = None  # the kind of command that an undo takes back
+    undoes: Undoable | None = None  # the kind of command that an undo takes back
 
     @property
     def id(self) -> str:
         return self.command.id or ""
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        if not (channels := getattr(self.command, "channels", ())):
+            return self
+        present = {"channels": tuple(names.get(name, name) for name in channels)}
+        return self.model_copy(update={"command": self.command.model_copy(update=present)})
 
 
 def candidates(command: Command, alerts: Sequence[Alert], site: Site) -> list[Alert]:
@@ -72,7 +80,7 @@ def respond(alert: Alert, decision: Decision) -> Alert:
             r for r in responses if (r.command, r.action) == (None, decision.undoes)
         ]
         return alert.changed(responses=tuple(r for r in responses if r not in undone))
-    if any(response.command == command.id for response in responses):
+    if isinstance(command, Exclude) or any(each.command == command.id for each in responses):
         return alert
     response = Response(
         time=max(decision.time, alert.raised),
@@ -89,7 +97,9 @@ def respond(alert: Alert, decision: Decision) -> Alert:
 def _concerns(command: Command, alert: Alert, site: Site) -> bool:
     if isinstance(command, Acknowledge | Dismiss):
         return alert.id == command.alert
-    if isinstance(command, Undo) or alert.category != "structural" or alert.type == "gauges_lost":
+    if isinstance(command, Undo | Exclude):  # which changes the readings, and answers no alert
+        return False
+    if alert.category != "structural" or alert.type == "gauges_lost":
         return False
     named = set(command.channels or alert.channels)
     if isinstance(command, Maintenance):  # an onset is the start of a step

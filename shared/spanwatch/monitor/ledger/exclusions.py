@@ -7,15 +7,16 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from spanwatch.commands import Maintenance, Rebaseline
+from spanwatch.commands import Exclude, Maintenance, Rebaseline
 from spanwatch.common.grid import FOREVER, NEVER, Grid, to_instant
 from spanwatch.monitor.ledger.decisions import Decision
 
-# excluded: never trained on.  muted: also not watched.  restart: levels before and after its
-# start are not compared.  A shape: a change that an alert reports, from its onset until it ends.
+# excluded: never trained on.  muted: also not watched.  struck, retired: its readings are not even
+# screened.  restart: levels before and after its start are not compared.  A shape: a change that an
+# alert reports, from its onset until it ends.
 Shape = Literal["step", "drift", "thermal_coefficient"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
-Effect = Literal["excluded", "muted", "restart", Shape]
+Effect = Literal["excluded", "muted", "struck", "retired", "restart", Shape]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ def in_force(found: Iterable[Exclusion], decisions: Iterable[Decision]) -> Itera
         if isinstance(command, Maintenance):
             period = to_instant(command.start), to_instant(command.end)
             yield Exclusion(decision.id, "muted", command.channels, *period)
+        if isinstance(command, Exclude):
+            period = to_instant(command.start), to_instant(command.end)
+            yield Exclusion(decision.id, "struck", command.channels, *period)
+            yield Exclusion(decision.id, "excluded", command.channels, *period)  # if already learnt
         if isinstance(command, Rebaseline):
             since = to_instant(command.since)
             yield Exclusion(decision.id, "restart", command.channels, since, since)
@@ -81,6 +86,7 @@ class Exclusions:
     def __init__(self, exclusions: Iterable[Exclusion]) -> None:
         everything = sorted(exclusions, key=lambda each: -each.end)
         self._latest_first = [each for each in everything if each.effect in ("excluded", "muted")]
+        self._unread = [each for each in everything if each.effect in ("struck", "retired")]
         changes = (each for each in everything if each.effect in SHAPES)
         self.under_alert = [each.channels[0] for each in changes if each.end == FOREVER]
         self._by_channel = defaultdict[str | None, list[Exclusion]](list)
@@ -101,13 +107,25 @@ class Exclusions:
 
     def at(self, step: int, grid: Grid, index: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
         """Which of a site's channels are muted in a step, and which may not be trained on."""
-        (muted, excluded), start = np.zeros((2, len(index)), bool), grid.instant(step)
-        for each in self._latest_first:
-            if each.end <= start:
-                break
-            if each.start < start + grid.interval:
-                named = [index[name] for name in each.channels if name in index]
-                channels = named if each.channels else slice(None)
-                excluded[channels] = True
-                muted[channels] |= each.effect == "muted"
+        muted, excluded = np.zeros((2, len(index)), bool)
+        for effect, channels in _in_step(self._latest_first, step, grid, index):
+            excluded[channels] = True
+            muted[channels] |= effect == "muted"
         return muted, excluded
+
+    def unread(
+        self, step: int, grid: Grid, index: Mapping[str, int]
+    ) -> list[tuple[Effect, list[int]]]:
+        """The channels that are struck out or retired in a step."""
+        return list(_in_step(self._unread, step, grid, index))
+
+
+def _in_step(
+    latest_first: list[Exclusion], step: int, grid: Grid, index: Mapping[str, int]
+) -> Iterator[tuple[Effect, list[int]]]:
+    start = grid.instant(step)
+    for each in latest_first:
+        if each.end <= start:
+            break
+        if each.start < start + grid.interval:
+            yield each.effect, [index[name] for name in each.channels or index if name in index]

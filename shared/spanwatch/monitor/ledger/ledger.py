@@ -5,13 +5,13 @@ channel is back. What people do is kept beside that, so undoing a command only t
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal
 
-from spanwatch.alerts import Alert, Report, is_worse
+from spanwatch.alerts import Alert, is_worse
 from spanwatch.commands import Command, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.ledger.decisions import UNDOABLE, Decision, candidates, choose, respond
@@ -20,7 +20,6 @@ from spanwatch.monitor.ledger.matching import same_event
 from spanwatch.site.schema import Site
 
 CLEARED_KEPT = 500  # so that readings which come again are known
-REPORTS_KEPT = 100  # of one alert: the first, its ending and the latest
 RETURNS_AFTER = timedelta(days=1)  # a fault that was dismissed, and is still there
 
 
@@ -57,7 +56,7 @@ class Ledger:
         alert = Alert(id="", bridge=self.bridge, **fields)
         if known := same_event(alert, (self.alerts[name] for name in self.unclaimed)):
             self.unclaimed.remove(known.id)
-            self.revise(known.id, fields.pop("raised"), **fields, provisional=False)
+            self.revise(known.id, fields.pop("raised"), **fields)
             return known.id
         name = self._name(alert.category, alert, alert.onset)
         while name in self.alerts:
@@ -73,24 +72,35 @@ class Ledger:
             if alert.is_notice:  # one that has paged stays as it is, or it would page again
                 alert = alert.changed(severity=before.severity)
             if worse or is_worse(alert.severity, before.severity):
-                alert = _reported(alert.changed(stage=alert.stage + 1), when, "worsened")
+                alert = alert.changed(stage=alert.stage + 1).reported(when, "worsened")
             self._put(alert)
 
-    def end(self, name: str, when: datetime, cause: str, withdrawn: bool = False) -> None:
-        """The readings show that the channel is back, or no longer support the alert."""
+    def end(self, name: str, when: datetime, cause: str) -> None:
+        """The readings show that the channel is back."""
         if name in self.recalled:
             self.unclaimed.append(name)
         elif name in self.alerts and not self.alerts[name].ending:
-            what: Any = "withdrawn" if withdrawn else "ended"
-            self._put(_reported(self.alerts[name], when, what, cause))
+            self._put(self.alerts[name].reported(when, "ended", cause))
             self.unclaimed = [other for other in self.unclaimed if other != name]
             self._forget_oldest()
 
     def lose_track(self, name: str, when: datetime, cause: str) -> None:
         """No stage can tell any more whether the channel is back, so the alert stays open."""
-        if (alert := self.alerts[name]).reports[-1].what != "unfollowed":
-            text = f"{cause}, so it cannot clear by itself. Close it once you have looked into it."
-            self._put(_reported(alert, when, "unfollowed", text))
+        self._put(self.alerts[name].unfollowed(when, cause))
+
+    def withdraw(self, name: str, when: datetime, cause: str) -> None:
+        """The readings have been changed, and no longer support the alert."""
+        if name not in self.recalled:
+            self._put(self.alerts[name].reported(when, "withdrawn", cause))
+
+    def reinstate(self, name: str, when: datetime, cause: str) -> None:
+        """Take a withdrawal back. An alert that was over before it is over again."""
+        alert = self.alerts.get(name)
+        if alert and name not in self.recalled and alert.ending:
+            alert = alert.reported(when, "reinstated", cause)
+            if ended := next((each for each in alert.reports if each.what == "ended"), None):
+                alert = alert.reported(ended.time, "ended", ended.text)
+            self._put(alert)
 
     def is_due_again(self, name: str, now: datetime) -> bool:
         """Whether something that is still there has been without an open alert for too long."""
@@ -156,7 +166,19 @@ class Ledger:
         self.exclusions = list(filter(None, altered))
         self._outdate()
 
-    # Going over old ground, after a restart or in a rebuild.
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Give what belongs to these former names to the present ones."""
+
+        def of(channels: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(names.get(name, name) for name in channels)
+
+        for alert in list(self.alerts.values()):
+            self._put(alert.renamed(names))
+        self.exclusions = [replace(each, channels=of(each.channels)) for each in self.exclusions]
+        self.decisions = {name: each.renamed(names) for name, each in self.decisions.items()}
+        self._outdate()
+
+    # Going over old ground, after a restart.
 
     def recall(self, alerts: Iterable[Alert], decisions: Iterable[Decision]) -> None:
         """Until `resume`, what is found again keeps its id, and nothing found changes it."""
@@ -173,27 +195,8 @@ class Ledger:
             self._keep(decision)
         self.decisions = dict(sorted(self.decisions.items(), key=lambda pair: pair[1].time))
         self.changed = {a.id: a for a in self.open_alerts if a.id not in self.recalled}
-        self.unclaimed = [
-            name
-            for name in dict.fromkeys(self.unclaimed)
-            if (alert := self.alerts[name]).provisional or alert.category == "structural"
-            if not alert.cleared
-        ]
-        self.recalled, self.recalled_decisions, self.decided = {}, {}, []
+        self.unclaimed, self.recalled, self.recalled_decisions, self.decided = [], {}, {}, []
         self._outdate()
-
-    def take_provisional(self, alert: Alert) -> None:
-        """One that a copy of the monitor found, and that this one is expected to find too.
-
-        If it is known already as a notice, and has grown past that, it is promoted.
-        """
-        known = self.alerts.get(alert.id) or same_event(alert, self.open_alerts)
-        if known is None:
-            self._put(alert.model_copy(update={"provisional": True}))
-            self.unclaimed.append(alert.id)
-        elif known.is_notice and not (alert.is_notice or known.ending):
-            found = ("severity", "size", "offset", "summary", "evidence", "advice")
-            self.revise(known.id, alert.last_paged.time, **{n: getattr(alert, n) for n in found})
 
     def _open_to(self, command: Command) -> list[Alert]:
         """Version 1 did not keep what a command touched, so a replay goes by how alerts closed."""
@@ -207,7 +210,8 @@ class Ledger:
     def _keep(self, decision: Decision) -> None:
         known = (self.alerts[name] for name in decision.alerts if name in self.alerts)
         held = {a.id: a.stage for a in known if a.stage <= decision.alerts[a.id]}
-        self.decisions.setdefault(decision.id, decision.model_copy(update={"alerts": held}))
+        before = self.decisions.get(decision.id, decision.model_copy(update={"alerts": {}}))
+        self.decisions[decision.id] = before.model_copy(update={"alerts": held | before.alerts})
 
     @cached_property
     def _closings(self) -> dict[str, list[Decision]]:
@@ -235,22 +239,17 @@ class Ledger:
                 del self.alerts[alert.id]
 
     def _name(self, salt: str, alert: Alert, moment: datetime) -> str:
-        return _digest(self.bridge, salt, alert.type, alert.channels[0], moment.isoformat())
+        return digest(self.bridge, salt, alert.type, alert.channels[0], moment.isoformat())
 
     def _command_id(self, command: Command, site: Site) -> str:
-        """That of a site file's command is the same in every service that reads the file."""
-        if command in site.commands:
-            return f"site-{_digest(command.model_dump_json(exclude_defaults=True))}"
-        return f"command-{self.command_count + 1}"
+        is_in_file = command in site.commands
+        return site_command_id(command) if is_in_file else f"command-{self.command_count + 1}"
 
 
-def _digest(*parts: str) -> str:
+def site_command_id(command: Command) -> str:
+    """It is the same in every service that reads the site file."""
+    return f"site-{digest(command.model_dump_json(exclude_defaults=True))}"
+
+
+def digest(*parts: str) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]
-
-
-def _reported(alert: Alert, when: datetime, what: Any, text: str = "") -> Alert:
-    state = {key: getattr(alert, key) for key in ("severity", "onset", "size", "unit")}
-    report = Report(time=when, what=what, text=text or alert.summary, **state)
-    lasting, latest = (alert.reports[0], alert.ending), alert.reports[2 - REPORTS_KEPT :]
-    kept = [each for each in alert.reports if each in lasting or each in latest]
-    return alert.changed(reports=(*kept, report))

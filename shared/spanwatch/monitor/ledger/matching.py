@@ -9,7 +9,11 @@ _SHAPES = {"step", "drift", "thermal_coefficient", "rezeroed"}  # one change may
 
 def same_event(found: Alert, known: Iterable[Alert]) -> Alert | None:
     matches = [alert for alert in known if _overlaps(found, alert)]
-    return min(matches, key=lambda alert: abs(alert.onset - found.onset), default=None)
+    return min(
+        matches,
+        key=lambda alert: (abs(alert.onset - found.onset), abs(alert.raised - found.raised)),
+        default=None,
+    )
 
 
 def _overlaps(found: Alert, known: Alert) -> bool:
@@ -19,5 +23,5 @@ def _overlaps(found: Alert, known: Alert) -> bool:
         return False
     # A fault or an excursion is one event for as long as it lasts. A later change is another.
     is_change = known.type in _SHAPES or known.type == "impact"
-    until = known.raised if is_change else known.cleared or found.onset
+    until = max(known.raised, known.reports[0].time) if is_change else known.cleared or found.onset
     return min(known.onset, known.reports[0].onset) <= found.raised and found.onset <= until

@@ -13,6 +13,7 @@ from spanwatch.common.grid import FOREVER, HOUR, NEVER, nanoseconds, to_instant
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.align.calibration import Calibration, possible
 from spanwatch.monitor.ledger import Ledger
+from spanwatch.monitor.ledger.exclusions import Effect
 from spanwatch.monitor.limits.excursions import Excursion, Reading, Watch
 from spanwatch.monitor.limits.pairing import Pairing
 from spanwatch.monitor.limits.rules import AMBER, COLOURS, KINDS, RED, Rule
@@ -35,6 +36,7 @@ class Limits:
     channels: Array
     watches: dict[str, dict[str, Watch]] = field(default_factory=dict)  # by channel and kind
     pairings: list[Pairing] = field(default_factory=list)
+    withdrawn: dict[str, list[str]] = field(default_factory=dict)  # alerts, by the command's id
 
     @classmethod
     def new(cls, site: Site) -> Self:
@@ -72,19 +74,22 @@ class Limits:
         found: dict[str, str] = {}
         for index, kind in np.argwhere(measures > self._lowest).tolist():
             name = self.site.names[index]
-            is_red = measures[index, kind] > self._rules[name][KINDS[kind]].limits[RED]
+            is_red = measures[index, kind] > self.rules[name][KINDS[kind]].limits[RED]
             found[name] = COLOURS[RED] if is_red else found.get(name, COLOURS[AMBER])
         return found
 
     def passed_since(self, moment: datetime) -> list[str]:
         """The alerts whose limit has been passed at this moment or after it."""
-        excursions = (each for _, _, watch in self._all_watches() for each in watch.open)
+        excursions = (each for _, _, watch in self.all_watches() for each in watch.open)
         return [each.alert for each in excursions if each.whole.last >= to_instant(moment)]
 
     def with_site(self, site: Site, ledger: Ledger) -> Self:
         """Every alert goes on by its channel's name. A changed limit meets the newest reading."""
         new, before = self.new(site), self.site
-        new.watches = {name: each for name, each in self.watches.items() if name in site.channels}
+        ledger.rename(site.renamed)
+        watches = {site.renamed.get(name, name): each for name, each in self.watches.items()}
+        new.watches = {name: each for name, each in watches.items() if name in site.channels}
+        new.withdrawn = self.withdrawn
         for name in site.channels.keys() & before.channels.keys():
             state = new.channels[site.index[name]]
             state["latest"] = self.channels[before.index[name]]["latest"]
@@ -97,8 +102,8 @@ class Limits:
                 new.pairings[place] = kept.get(pairing.channel, pairing)
         new.take_over(ledger)
         for name in new.beyond():
-            for kind, rule in new._rules[name].items():
-                if rule.limits != self._rules[name][kind].limits:
+            for kind, rule in new.rules[name].items():
+                if rule.limits != self.rules[name][kind].limits:
                     latest = new._latest(name, kind, ledger)
                     new._watch(name, kind).follow([latest], latest, rule, ledger)
         return new
@@ -106,18 +111,18 @@ class Limits:
     def take_over(self, ledger: Ledger) -> None:
         """Follow exactly the limit alerts that the ledger has."""
         followed = set()
-        for _, _, watch in self._all_watches():
+        for _, _, watch in self.all_watches():
             known = [each for each in (*watch.past, *watch.open) if each.alert in ledger.alerts]
             watch.past = [each for each in known if ledger.alerts[each.alert].ending]
             watch.open = [each for each in known if not ledger.alerts[each.alert].ending]
             followed |= {each.alert for each in known}
         for alert in list(ledger.alerts.values()):
             name, kind = alert.channels[0], alert.type
-            if alert.category != "limit" or alert.id in followed:
+            if alert.category != "limit" or alert.id in followed or alert.resolution == "withdrawn":
                 continue
             if name in self.site.channels:
                 watch, latest = self._watch(name, kind), self._latest(name, kind, ledger)
-                excursion = Excursion.of(alert, self._rules[name][kind], latest)
+                excursion = Excursion.of(alert, self.rules[name][kind], latest)
                 (watch.past if alert.cleared else watch.open).append(excursion)
             elif not alert.cleared:
                 cause = f"{name} is no longer in the site file"
@@ -141,14 +146,16 @@ class Limits:
         interval = nanoseconds(self.site.bridge.interval)
         rows = (block.columns, block.instants, values, interval, apart)
         passed, statuses, rates = _measure(self.channels, self._possible, self._lowest, *rows)
-        for name, kind, watch in self._all_watches():
+        for name, kind, watch in self.all_watches():
             if watch.is_active:
                 passed[block.columns == self.site.index[name], KINDS.index(kind)] = True
         for column, place in np.argwhere(passed).tolist():
             name, kind = self.site.names[block.columns[column]], KINDS[place]
-            rule = self._rules[name][kind]
+            rule = self.rules[name][kind]
             measures = rates[:, column] if kind == "rate" else rule.sign * values[:, column]
             given = ~np.isnan(measures)
+            for each in self.site.rests_on[name]:
+                given &= ~_during("struck", each, block.instants, ledger)
             stamps, status = block.instants[given], statuses[given, column]
             readings = map(
                 Reading,
@@ -157,33 +164,33 @@ class Limits:
                 stamps.tolist(),
                 (status != TIMELY).tolist(),
                 ((status != IMPOSSIBLE) & (not doubt)).tolist(),
-                _in_maintenance(name, stamps, ledger).tolist(),
+                _during("muted", name, stamps, ledger).tolist(),
                 [doubt or _DOUBTS.get(each, "") for each in status.tolist()],
             )
             self._watch(name, kind).follow(readings, self._latest(name, kind, ledger), rule, ledger)
 
     def _latest(self, name: str, kind: str, ledger: Ledger) -> Reading:
-        state, sign = self.channels[self.site.index[name]], self._rules[name][kind].sign
+        state, sign = self.channels[self.site.index[name]], self.rules[name][kind].sign
         instant, measure = int(state["latest"]), float(state["rate" if kind == "rate" else "value"])
-        muted = bool(_in_maintenance(name, np.array([instant]), ledger)[0])
+        muted = bool(_during("muted", name, np.array([instant]), ledger)[0])
         return Reading(instant, sign * measure, instant, False, True, muted, "")
 
     def _watch(self, name: str, kind: str) -> Watch:
         return self.watches.setdefault(name, {}).setdefault(kind, Watch())
 
-    def _all_watches(self) -> Iterator[tuple[str, str, Watch]]:
+    def all_watches(self) -> Iterator[tuple[str, str, Watch]]:
         for name, watches in self.watches.items():
             yield from ((name, kind, watch) for kind, watch in watches.items())
 
     @cached_property
-    def _rules(self) -> dict[str, dict[str, Rule]]:
+    def rules(self) -> dict[str, dict[str, Rule]]:
         site = self.site
         return {name: {kind: Rule.of(site, name, kind) for kind in KINDS} for name in site.channels}
 
     @cached_property
     def _lowest(self) -> np.ndarray:
         """Channel × kind."""
-        return np.array([[rule.lowest for rule in each.values()] for each in self._rules.values()])
+        return np.array([[rule.lowest for rule in each.values()] for each in self.rules.values()])
 
     @cached_property
     def _possible(self) -> np.ndarray:
@@ -196,15 +203,17 @@ def no_readings(count: int) -> np.ndarray:
 
 def _calibration(site: Site, name: str) -> tuple[object, ...] | None:
     channel = site.channels.get(name)
-    return (channel.scale, channel.offset, channel.formula) if channel else None
+    return (
+        (channel.scale, channel.offset, channel.calibrations, channel.formula) if channel else None
+    )
 
 
-def _in_maintenance(name: str, instants: np.ndarray, ledger: Ledger) -> np.ndarray:
-    muted = np.zeros(len(instants), bool)
-    for period in ledger.in_force.of(name, "muted"):
+def _during(effect: Effect, name: str, instants: np.ndarray, ledger: Ledger) -> np.ndarray:
+    inside = np.zeros(len(instants), bool)
+    for period in ledger.in_force.of(name, effect):
         if period.start > NEVER:  # else it is a model that learns afresh
-            muted |= (period.start <= instants) & (instants < period.end)
-    return muted
+            inside |= (period.start <= instants) & (instants < period.end)
+    return inside
 
 
 @kernel

@@ -11,6 +11,7 @@ from spanwatch.monitor.screening.status import (
     DISAGREES,
     NOISY,
     OUT_OF_RANGE,
+    RETIRED,
     SENTINEL,
     SILENT,
     STATUSES,
@@ -68,8 +69,9 @@ class Faults:
         since: np.ndarray,
         reporting: np.ndarray,
     ) -> None:
-        """Follow each channel's fault status (0 for none)."""
-        site, changed = context.site, []
+        """Follow each channel's fault status: 0 for none, or RETIRED."""
+        site, changed, retired = context.site, [], statuses == RETIRED
+        statuses = np.where(retired, 0, statuses)
         for fault in self.open:
             remaining = [i for i in fault.still_faulty if fault.covers(int(statuses[i]))]
             if remaining != fault.still_faulty:
@@ -91,6 +93,7 @@ class Faults:
                 continue
             is_sound = not statuses[fault.channels].any()
             resolution = "the readings are sound again" if is_sound else "values are coming again"
+            resolution = "it has been retired" if retired[fault.channels].all() else resolution
             now = context.grid.end(step)
             if context.ledger.is_open(fault.alert):
                 context.ledger.revise(fault.alert, now, **_describe(fault, fault.channels, context))

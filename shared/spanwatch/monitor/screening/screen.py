@@ -82,11 +82,9 @@ class Screen:
             if status == STUCK:
                 habits["repeats"] = max(NEW_SENSOR_REPEATS, 4 * habits["longest_repeat"])
 
-    def judge(self, step: int, readings: np.ndarray) -> np.ndarray:
-        """Each channel's status in this step."""
-        statuses = np.empty(len(readings), np.int8)
+    def judge(self, step: int, readings: np.ndarray, statuses: np.ndarray) -> None:
+        """Give a status to each channel that has none yet. The others are not missed."""
         _judge(self.habits, readings, statuses, step, self.day, self.patience)
-        return statuses
 
 
 @kernel
@@ -96,6 +94,9 @@ def _judge(
     for index in range(len(readings)):
         habits, reading = all_habits[index], readings[index]
         habits.jolt = 0.0
+        if statuses[index]:
+            habits.last_step = step
+            continue
         if habits.last_step == NEVER:
             habits.last_step = step - 1
         if np.isnan(reading.value):
@@ -110,7 +111,8 @@ def _judge(
                 habits.fault, habits.fault_since = status, since
         elif status == OK:
             habits.good_run += 1
-            if habits.good_run >= RECOVERED:
+            is_rare = habits.fault == SILENT and habits.cadence > 2 * day  # as surveys are
+            if habits.good_run >= RECOVERED or is_rare:
                 habits.fault = OK
 
 

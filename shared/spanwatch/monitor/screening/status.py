@@ -13,6 +13,8 @@ STATUSES = (
     "stuck",
     "noisy",
     "disagrees",
+    "excluded",  # struck out by an operator
+    "retired",
 )
 (
     OK,
@@ -27,4 +29,6 @@ STATUSES = (
     STUCK,
     NOISY,
     DISAGREES,
+    EXCLUDED,
+    RETIRED,
 ) = range(len(STATUSES))

@@ -5,6 +5,7 @@ import numpy as np
 from spanwatch.common.grid import Grid
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.joiner import Joiner
+from spanwatch.monitor.align.tallies import TALLY
 from spanwatch.monitor.archive import Arrays, Json, read
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.incidents.traffic import TrafficWatch
@@ -25,9 +26,10 @@ from spanwatch.site.schema import Site
 def monitor_of_version_1(state: Json, arrays: Arrays) -> State:
     site, grid = read(Site, state["context"]["site"], arrays), Grid(**state["context"]["grid"])
     context, joiner = Context(site, grid, old_ledger(state)), read(Joiner, state["joiner"], arrays)
+    joiner.pending = {step: tallies.astype(TALLY) for step, tallies in joiner.pending.items()}
     return State(
         context=context,
-        calibration=read(Calibration, state["calibration"], arrays),
+        calibration=Calibration.new(site),
         limits=old_limits(state, arrays),
         joiner=joiner,
         pipeline=_pipeline(state, arrays, context, max(joiner.open_from, 0) - 1),

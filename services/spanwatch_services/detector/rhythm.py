@@ -1,0 +1,122 @@
+"""When each channel's readings come, and so how far the bridge can be judged without waiting."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spanwatch.common.compiled import Array, record
+from spanwatch.common.grid import DAY, NEVER, Grid, nanoseconds
+from spanwatch.monitor.align.joiner import usual_delay
+from spanwatch.site.schema import Site
+
+KEEPING_UP = 3  # steps behind the newest reading, within which a channel is waited for
+_DELIVERIES = 16  # that are remembered
+_SLACK = 1.5  # times its usual wait, after which a channel is overdue
+_CHANNEL = record(
+    reached=int,  # the time of its newest row
+    delivered=int,  # the bridge's time when that came
+    received=float,  # and the clock's
+    waits=(int, _DELIVERIES),  # the age that its newest row had reached at each delivery
+    deliveries=int,
+    usual_wait=int,
+)
+
+
+@dataclass
+class Rhythm:
+    names: list[str]
+    channels: Array
+    now: int = NEVER  # the latest time that a reading or a tick has borne
+    first: int = NEVER  # what it was at the first readings
+    horizon: int = NEVER  # up to which to judge. It never goes back
+
+    @classmethod
+    def new(cls) -> Self:
+        return cls([], np.zeros(0, _CHANNEL))
+
+    def adopt(self, site: Site, newest: dict[str, int]) -> None:
+        """`newest` has the time of the record's newest value under each name."""
+        before = dict(zip(self.names, self.channels, strict=True))
+        self.names, self.channels = site.names, np.zeros(len(site.names), _CHANNEL)
+        for index, (name, channel) in enumerate(site.channels.items()):
+            if known := [before[each] for each in (name, *channel.formerly) if each in before]:
+                self.channels[index] = known[0]
+            else:
+                times = (newest.get(each, NEVER) for each in (name, *channel.formerly))
+                self.channels["reached"][index] = max(times)
+        self.now = max(self.now, int(self.channels["reached"].max()))
+
+    def note(self, columns: list[int], first: int, last: int, received: float, site: Site) -> float:
+        """Of rows from `first` to `last`. If their source sends steadily, the seconds it takes."""
+        self.now = max(self.now, last)
+        self.first = self.now if self.first == NEVER else self.first
+        index = np.array(columns, np.int64)
+        index = index[self.channels["reached"][index] < last]
+        if not len(own := self.channels[index]):
+            return 0
+        interval, is_first = nanoseconds(site.bridge.interval), own["reached"] == NEVER
+        advance, elapsed = last - own["reached"], np.maximum(self.now - own["delivered"], interval)
+        keeps_pace = (
+            (own["reached"] < first) & (advance // 3 <= elapsed) & (elapsed // 3 <= advance)
+        )
+        period = received - own["received"].max() if keeps_pace.all() else 0
+
+        # The first delivery may be years of history, which says little of the next.
+        waits = np.where(is_first, min(self.now - first, DAY), self.now - own["reached"])
+        rows = np.flatnonzero(is_first | (self.now - own["delivered"] >= interval // 2))
+        own["waits"][rows, own["deliveries"][rows] % _DELIVERIES] = waits[rows]
+        own["deliveries"][rows] += 1
+        own["delivered"][rows] = self.now
+        longest = np.sort(own["waits"], axis=1)[:, -2:]  # one outage is no rhythm
+        own["usual_wait"] = np.where(own["deliveries"] > 1, longest[:, 0], longest[:, 1])
+        own["reached"], own["received"] = last, received
+        self.channels[index] = own
+        return period
+
+    def move_horizon(self, site: Site, grid: Grid, is_tick: bool) -> None:
+        """While every channel is still expected, only readings move it, and not the time of day."""
+        reached = self.channels["reached"]
+        if (clock := int(reached.max())) == NEVER:
+            return
+        if is_tick and len(self.awaited(site)) < len(site.measured):
+            clock = self.now
+        keeping_up = reached[reached >= grid.floor(clock) - KEEPING_UP * grid.interval]
+        self.horizon = max(self.horizon, grid.floor(int(keeping_up.min(initial=clock))))
+
+    def awaited(self, site: Site) -> set[str]:
+        """The channels that have yet to break their rhythm, or their source's `delay`."""
+        interval = nanoseconds(site.bridge.interval)
+        default = usual_delay(Grid(interval)) * interval
+        reached = dict(zip(self.names, self.channels["reached"].tolist(), strict=True))
+        sources: dict[str | None, int] = {}
+        for name, channel in site.channels.items():
+            sources[channel.source] = max(sources.get(channel.source, NEVER), reached[name])
+        found = set()
+        for name, usual in zip(self.names, self.channels["usual_wait"].tolist(), strict=True):
+            channel, since = site.channels[name], max(reached[name], self.first)
+            since = since if reached[name] == NEVER else reached[name]
+            source = site.sources.get(channel.source or "")
+            # If its own logger has gone on without it, there is no link to wait for.
+            is_left_behind = channel.source and sources[channel.source] > since > NEVER and usual
+            allowed = max(int(_SLACK * usual), 0 if is_left_behind else default)
+            allowed = nanoseconds(source.delay) if source and source.delay else allowed
+            if name in site.measured and (
+                channel.retired or self.now - since <= allowed + interval
+            ):
+                found.add(name)
+        return found
+
+    def patience(self, site: Site) -> dict[str, float]:
+        """Of each channel that comes in batches, the seconds for which a reading is fresh."""
+        waits = self.channels["usual_wait"] * (self.channels["deliveries"] > 1)
+        late = np.flatnonzero(waits > 2 * nanoseconds(site.bridge.interval)).tolist()
+        return {self.names[index]: _SLACK * int(waits[index]) / 1e9 for index in late}
+
+    def behind(self, site: Site) -> list[str]:
+        """The channels that are being judged without their readings, which are still expected."""
+        if not len(late := np.flatnonzero(self.channels["reached"] < self.horizon)):
+            return []
+        names = {self.names[index] for index in late.tolist()} & site.measured
+        names &= self.awaited(site) if names else names
+        return [name for name in self.names if not names.isdisjoint(site.rests_on[name])]

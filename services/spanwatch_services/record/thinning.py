@@ -1,0 +1,82 @@
+"""Once its retention has passed, keep of a step only what its results rest on.
+
+Three weighted values stand for any number of readings: the lowest, the mean and the highest. Their
+weights give the same count, sum and sum of squares, under any later scale and offset.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from spanwatch.common.grid import Grid
+from spanwatch.monitor.align.calibration import Calibration
+from spanwatch.monitor.align.table import Table
+from spanwatch.site.schema import Site
+
+KEPT = 3  # readings of a step and channel, up to which they stay as they are
+_TINY = 1e-12  # a weight that only keeps an extreme
+
+
+def thinned(table: Table, site: Site, grid: Grid) -> Table:
+    values = table.values.copy()
+    weights = np.ones(values.shape) if table.weights is None else table.weights.copy()
+    present = [site.renamed.get(name, name) for name in table.names]
+    known = [place for place, name in enumerate(present) if name in site.measured]
+    indices = np.array([site.index[present[place]] for place in known], np.int64)
+    sound = _sound(table, known, indices, site)
+    steps = (table.instants - grid.phase) // grid.interval
+    # A step in which a gauge is replaced has readings of two kinds.
+    mixed = [grid.step_of(f[0]) for c in site.channels.values() for f in c.dated_factors]
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
+        if stop - start > KEPT and steps[start] not in mixed:
+            _thin_step(values[start:stop], weights[start:stop], sound[start:stop])
+    if (weights == 1).all():
+        return table
+    is_kept = ~np.isnan(values).all(axis=1) | (np.diff(steps, prepend=steps[0] - 1) > 0)
+    return Table(table.instants, table.names, values, weights).rows(is_kept)
+
+
+def is_summed(table: Table, stored: Table, grid: Grid) -> np.ndarray:
+    """Which of the table's cells lie in a step of which only the summary is stored."""
+    summed = np.zeros(table.values.shape, bool)
+    if stored.weights is not None:
+        steps, own = ((each.instants - grid.phase) // grid.interval for each in (stored, table))
+        for place, name in enumerate(table.names):
+            if name in stored.names:
+                weights = stored.weights[:, stored.names.index(name)]
+                summed[:, place] = np.isin(own, steps[(weights != 1) & (weights != 0)])
+    return summed
+
+
+def voiding(table: Table, stored: Table, grid: Grid) -> Table:
+    """What takes away the summaries of the steps for which the table has values."""
+    stored = stored.columns(table.names)
+    given = table.columns(stored.names)
+    marks = given._replace(weights=np.where(np.isnan(given.values), 1, _TINY))
+    void = is_summed(stored, marks, grid) & is_summed(stored, stored, grid)
+    return stored._replace(values=np.where(void, 0, np.nan), weights=np.where(void, 0.0, 1))
+
+
+def _sound(table: Table, known: list[int], indices: np.ndarray, site: Site) -> np.ndarray:
+    """The values that go into a summary. Directions do not, as they have no mean of that kind."""
+    sound = np.isfinite(table.values)
+    raw = table.values[:, known]
+    values, rejected = Calibration.new(site).apply(site, table.instants, raw, indices)
+    channels = [site.channels[site.names[index]] for index in indices]
+    low, high = np.array([c.range or (-np.inf, np.inf) for c in channels]).reshape(-1, 2).T
+    is_linear = np.array([c.combined_by != "direction" for c in channels], bool)
+    sound[:, known] &= (rejected == 0) & ~(values < low) & ~(values > high) & is_linear
+    return sound
+
+
+def _thin_step(values: np.ndarray, weights: np.ndarray, sound: np.ndarray) -> None:
+    many = np.flatnonzero(sound.sum(axis=0) > KEPT)
+    own, shares = np.where(sound, values, np.nan)[:, many], (weights * sound)[:, many]
+    count, low, high = shares.sum(axis=0), np.nanmin(own, axis=0), np.nanmax(own, axis=0)
+    mean = np.clip(np.nansum(own * shares, axis=0) / count, low, high)
+    squares = np.nansum((own - mean) ** 2 * shares, axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ends = np.nan_to_num(squares / (high - low) / [mean - low, high - mean], posinf=0)
+    values[:, many], weights[:, many] = np.nan, 1
+    values[:KEPT, many] = low, mean, high
+    weights[:KEPT, many] = np.maximum([ends[0], count - ends.sum(axis=0), ends[1]], _TINY)
