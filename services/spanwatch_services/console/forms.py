@@ -72,7 +72,7 @@ def _command(
     if is_choice := fields.get("action") in ("rebaseline", "maintenance"):
         fields.setdefault("alerts", [])
     try:
-        order = _COMMAND.validate_python(fields)
+        order = _COMMAND.validate_python(fields, context={"zone": console.site(bridge).bridge.zone})
         shown = _STAGES.validate_python(
             dict(str(s).partition(" ")[::2] for s in form.getlist("shown"))
         )

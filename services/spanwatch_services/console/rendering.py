@@ -17,8 +17,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from spanwatch.reports import page as shell
 from spanwatch.reports.phrases import duration, figure_in, kind_of, sizes
 from spanwatch.reports.verdict import part_notices, tone_of
-from spanwatch.site.wording import amount, counted, listed, when
+from spanwatch.site.wording import amount, counted, listed
 from spanwatch_services.console.context import Console, new_id
+from spanwatch_services.console.local import Local
 from spanwatch_services.web.guard import HEADERS, Caller
 
 router = APIRouter(include_in_schema=False)
@@ -28,7 +29,12 @@ Asset = Literal["plotly.js", "console.js"]
 def render(
     request: Request, template: str, caller: Caller | None, status: int = 200, **values: Any
 ) -> HTMLResponse:
+    """Given a `bridge`, the page's `when(moment)` is in that bridge's zone, and names it.
+
+    The page's `local` does the same for stored words, figures and channel names.
+    """
     console: Console = request.app.state.console
+    local = Local(values["bridge"].site if values.get("bridge") else None)
     may_read = caller is not None and caller.role != "send"
     common = {
         "may_read": may_read,
@@ -38,6 +44,8 @@ def render(
         "has_routes": bool(console.destinations),
         "now": datetime.now(UTC),
         "bridge": None,
+        "local": local,
+        "when": local.when,
     }
     text = _environment().get_template(template).render(common | _HELPERS | values)
     return HTMLResponse(text, status, {"Content-Security-Policy": _policy()})
@@ -89,7 +97,7 @@ _HELPERS = {
     "ago": _ago,
     "one_day": timedelta(days=1),
     "reading": lambda value, unit="": "–" if value is None else amount(value, unit, 5),
-    **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed, when)},
+    **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed)},
     **{each.__name__: each for each in (kind_of, part_notices, sizes, tone_of)},
 }
 
