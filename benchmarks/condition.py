@@ -1,5 +1,6 @@
-"""Time the condition models on simulated inspections.
+"""Measure the condition models on simulated inspections.
 
+uv run python benchmarks/condition.py noise      # the chance of Poor when ratings are off by one
 uv run python benchmarks/condition.py msm        # beside R's msm (Debian: r-cran-msm)
 uv run python benchmarks/condition.py refresh    # a national inventory, from files to report
 uv run python benchmarks/condition.py service    # the same inventory, through `spanwatch serve`
@@ -18,16 +19,18 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import httpx
 import numpy as np
+import pandas as pd
 
-from spanwatch.condition import parse_scale
+from spanwatch.condition import NO_REPAIRS, fit, parse_scale
 from spanwatch.condition.continuous import fit_rates, tally, whole_months
 from spanwatch.condition.export import write_csv
 from spanwatch.condition.inventory import COMPONENTS, take_inventory
-from spanwatch.condition.simulate import simulate_inspections
+from spanwatch.condition.simulate import simulate_inspections, true_chance_of_poor
 
 PROGRAM = str(Path(sys.executable).with_name("spanwatch"))
 TRUE_RATES = (0.0695101, 0.0597748, 0.09922577, 0.42326519)  # the Brazilian study's, worst first
@@ -66,6 +69,26 @@ def beside_msm(folder: Path, pairs: int) -> None:
     print(f"spanwatch {wall:8.3f} s wall {cpu:8.3f} s CPU  rates {rates.round(5)}")
     print(f"msm       {msm_wall:8.3f} s wall {msm_cpu:8.3f} s CPU  rates {np.round(msm_rates, 5)}")
     print(f"{msm_cpu / cpu:.0f} times less CPU time")
+
+
+def noise(bridges: int) -> None:
+    """Forecast less true chance of Poor in ten years with no repairs, averaged over bridges."""
+    rows = []
+    for repair_rate, slips, seed in product((0, 0.08), (0, 0.2), range(100, 105)):
+        true, rated = (
+            simulate_inspections(
+                bridges, 20, repair_rate=repair_rate, alike=True, seed=seed, slips=s
+            )
+            for s in (0, slips)
+        )
+        model = fit(rated)
+        chance = model.cumulative(np.array([10]), NO_REPAIRS)[:, 0, model.scale.poor]
+        error = pd.Series(chance - true_chance_of_poor(true, 10))
+        by_rating = error.groupby(model.bridges["rating"]).mean().loc[4:7].add_prefix("rated ")
+        rows.append({"repairs": repair_rate, "slips": slips, "all": error.mean(), **by_rating})
+    errors = pd.DataFrame(rows).groupby(["repairs", "slips"])
+    worst = errors["all"].agg(lambda each: max(each, key=abs))
+    print(errors.mean().assign(**{"all, worst seed": worst}).round(3).to_string())
 
 
 def write_yearly_files(folder: Path, bridges: int) -> None:
@@ -161,15 +184,18 @@ def use_service(client: httpx.Client, pid: int, files: list[Path]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("benchmark", choices=["msm", "refresh", "service"])
+    parser.add_argument("benchmark", choices=["noise", "msm", "refresh", "service"])
     parser.add_argument("--pairs", type=int, default=1_000_000)
-    parser.add_argument("--bridges", type=int, default=620_000)
+    parser.add_argument("--bridges", type=int, help="620,000 unless given; 2,000 for noise")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.benchmark == "msm":
             beside_msm(Path(folder), args.pairs)
+        elif args.benchmark == "noise":
+            noise(args.bridges or 2_000)
         else:
-            {"refresh": refresh, "service": service}[args.benchmark](Path(folder), args.bridges)
+            run = {"refresh": refresh, "service": service}[args.benchmark]
+            run(Path(folder), args.bridges or 620_000)
 
 
 if __name__ == "__main__":

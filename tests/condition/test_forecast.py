@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -6,14 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from spanwatch import InputError
 from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, fit, load, network_mix, plan, save
 from spanwatch.condition.covariates import find_covariates
 from spanwatch.condition.features import Describer
 from spanwatch.condition.inventory import take_inventory
-from spanwatch.condition.members.flat_trees import FlatTrees
 from spanwatch.condition.simulate import simulate_inspections
 
 
@@ -110,14 +110,40 @@ def test_any_small_history_gives_probabilities_and_legal_dates(rows):
     assert totals.to_numpy() == pytest.approx(len(ranked), rel=1e-5)
 
 
-def test_flat_trees_answer_as_the_library_does():
+def test_a_large_inventory_gives_the_trees_a_say_where_covariates_act_together():
     random = np.random.default_rng(0)
-    inputs = random.normal(size=(500, 3)).astype(np.float32)
-    truth = inputs.sum(1) > 0
-    inputs[random.random(inputs.shape) < 0.2] = np.nan
-    classifier = HistGradientBoostingClassifier(max_iter=10).fit(inputs, truth)
-    expected = classifier.predict_proba(inputs)[:, 1]
-    assert FlatTrees(classifier).probability(inputs) == pytest.approx(expected)
+    east, north = random.uniform(-1, 1, (2, 600))
+    falls = random.random((600, 6)) < np.where(east * north > 0, 0.4, 0.02)[:, None]
+    bridge, year = np.indices(falls.shape).reshape(2, -1)
+    table = pd.DataFrame({"bridge": bridge, "date": 2000 + 2 * year})
+    table = table.assign(rating=9 - falls.cumsum(1).ravel(), east=east[bridge], north=north[bridge])
+    scores = fit(table).findings["backtest"].set_index("model")
+    assert scores.loc["boosted trees", "weight"] > 0.1
+    assert scores.loc["blend", "rps"] < scores.loc["regression", "rps"]
+
+
+def test_a_small_inventory_is_fitted_without_the_libraries_that_are_slow_to_load():
+    code = """if True:
+        import sys
+        from spanwatch.condition import fit, simulate
+        assert "study_comparison" in fit(simulate.simulate_inspections(100, 12)).findings
+        print([name for name in ("sklearn", "numba") if name in sys.modules])
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("years_later", [6, 25])
+def test_five_rows_long_after_the_rest_barely_move_the_forecasts(inspections, model, years_later):
+    late = model.bridges.query("rating == 6").head(5)  # in a rare state they would be news
+    late = late.assign(date=late["date"] + pd.DateOffset(years=years_later))
+    again = fit(pd.concat([inspections, late]))
+    assert again.findings["backtest"]["pairs"][0] == pytest.approx(
+        model.findings["backtest"]["pairs"][0], rel=0.02
+    )
+    assert len(again.findings["count_check"]) == 5
+    for scenario in (AS_MAINTAINED, NO_REPAIRS):
+        before, after = (each.cumulative(np.arange(11), scenario) for each in (model, again))
+        assert np.delete(np.abs(after - before), late.index, 0)[..., model.scale.poor].max() < 0.03
 
 
 def test_a_loaded_model_answers_as_the_saved_one(model, tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from spanwatch.condition import parse_scale
 from spanwatch.condition.continuous import (
     chi_square,
+    fit_generator,
     fit_rates,
     tally,
     transition,
@@ -134,7 +135,7 @@ def test_a_true_chain_passes_the_check_against_later_years(history):
 )
 def test_any_pairs_give_matrices_of_probabilities(moves):
     pairs = pairs_of(*moves)
-    chain = transition(fit_rates(tally(pairs, 4), repairs=True).generator, 1)
+    chain = transition(fit_generator(tally(pairs, 4)), 1)
     for matrix in (chain, fit_count_matrix(pairs, 4)):
         assert matrix.min() >= 0
         assert matrix.sum(1) == pytest.approx(1)

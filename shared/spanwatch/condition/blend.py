@@ -1,27 +1,30 @@
 """The default forecast: several models, weighted by a backtest on the user's own inspections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.special import expit, logit
 
-from spanwatch.condition.continuous import fit_rates, tally
 from spanwatch.condition.count_matrix import fit_count_matrix
 from spanwatch.condition.features import Describer
+from spanwatch.condition.hidden import HiddenChain
 from spanwatch.condition.history import History, Pairs
-from spanwatch.condition.members import Cases, Lesson, Member, train_members
+from spanwatch.condition.members import Cases, Lesson, Member, supported_members
 from spanwatch.condition.members.base import REACH_YEARS
 from spanwatch.condition.outlook import certain, probabilities
 from spanwatch.condition.scales import Scale
 
 BLEND = "blend"
-_HELD_OUT_YEARS = 5  # or a third of the history, if that is less
+COMMON_NOISE = 0.05  # with less, taking the last rating as true moves the chance of Poor little
+_HELD_OUT_SHARE = 0.3  # of the inspections, the latest
 _MIN_TEST_PAIRS = 30
-_PULL = 0.5  # of weights towards equal votes: one period is a weak guide to the next
+_PULL = 0.2  # of weights towards the votes: one period is a weak guide to the next
+_LEAST_WEIGHT = 0.04
 _KNOTS = (1, 2, 4, 7)
 _CHUNK_BRIDGES = 20_000
-_PLAIN_CHAINS = {"count matrix": 0.3, "continuous time": 0.7}  # they share one model's vote
+_PLAIN_CHAINS = {"count matrix": 0.2, "continuous time": 0.4}  # votes; other models have up to 1
 
 
 @dataclass(frozen=True)
@@ -36,18 +39,20 @@ class Backtest:
 
 def run_backtest(history: History, describe: Describer, scale: Scale) -> Backtest | None:
     """None where the history is too short to hold any of it back."""
-    cut = history.time.max() - min(_HELD_OUT_YEARS, np.ptp(history.time) / 3) - 0.01
+    cut = history.dated(1 - _HELD_OUT_SHARE) - 0.01
     past, test = history.split(cut, REACH_YEARS)
     steps = past.steps()
     if min(len(test), len(steps)) < _MIN_TEST_PAIRS:
         return None
-    generator = fit_rates(tally(steps, scale.size), repairs=True).generator
-    lesson = Lesson(scale, past, describe, generator, fit_count_matrix(steps, scale.size))
+    chain = HiddenChain.fit(past, steps, scale.size)
+    lesson = Lesson(scale, past, describe, chain, fit_count_matrix(steps, scale.size))
     cases = lesson.cases(test)
-    forecasts = {name: each.cumulative(cases) for name, each in train_members(lesson).items()}
+    forecasts = {
+        name: train(lesson).cumulative(cases) for name, train in supported_members(lesson).items()
+    }
 
     stacked, truth = np.array(list(forecasts.values()), float), certain(test.after, scale.size)
-    bridge, prior = past.bridge[test.start], _prior(list(forecasts), len(history.latest()))
+    bridge, prior = past.bridge[test.start], _prior(list(forecasts), lesson)
 
     def weigh(rows: np.ndarray) -> np.ndarray:
         return _best_weights(stacked[:, rows] - truth[rows], prior, len(set(bridge[rows])))
@@ -64,31 +69,43 @@ def run_backtest(history: History, describe: Describer, scale: Scale) -> Backtes
 class Blend:
     def __init__(self, lesson: Lesson, backtest: Backtest | None) -> None:
         self.lesson = lesson
-        members = train_members(lesson)
+        members = supported_members(lesson)
         # A model that no backtest has tried gets no say.
         weights = backtest.weights if backtest else _PLAIN_CHAINS
-        weights = {name: weights[name] for name in members if weights.get(name, 0) > 0.02}
+        weights = {name: weights[name] for name in members if weights.get(name, 0) > _LEAST_WEIGHT}
         weights = weights or _PLAIN_CHAINS
         self.weights = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-        self.members: dict[str, Member] = {name: members[name] for name in weights}
+        self.members: dict[str, Member] = {name: members[name](lesson) for name in weights}
         self.knots = _knots(lesson.pairs)
 
     def at_knots(self, history: History, rows: np.ndarray) -> np.ndarray:
         """Cumulative chances for the bridges whose last inspections are these rows."""
-        size = self.lesson.scale.size
-        chances = np.zeros((len(rows), len(self.knots), size - 1), np.float32)
-        chances[:, 0] = certain(history.level[rows], size)
-        for start in range(0, len(rows), _CHUNK_BRIDGES):
-            chunk = slice(start, start + _CHUNK_BRIDGES)
-            last = rows[chunk]
+        chunks = np.split(rows, range(_CHUNK_BRIDGES, len(rows), _CHUNK_BRIDGES))
+        parts = []
+        for last in chunks:
             first = np.searchsorted(history.bridge, history.bridge[last[0]])
-            features = self.lesson.describe(history[first : last[-1] + 1], last - first)
-            for knot, years in enumerate(self.knots[1:], 1):
-                ahead = np.full(len(last), years)
-                cases = Cases(features, history.level[last], history.value[last], ahead)
-                for name, member in self.members.items():
-                    chances[chunk, knot] += self.weights[name] * member.cumulative(cases)
-        return chances.clip(0, 1)
+            parts.append(self._forecast(history[first : last[-1] + 1], last - first))
+        return np.concatenate(parts).clip(0, 1)
+
+    def _forecast(self, history: History, rows: np.ndarray) -> np.ndarray:
+        """Of the ratings; or, where slips are common, of the true levels."""
+        lesson, level = self.lesson, history.level[rows]
+        features, beliefs = lesson.describe(history, rows), lesson.chain.beliefs(history)[rows]
+        is_noisy, exact = lesson.chain.noise >= COMMON_NOISE, replace(lesson.chain, noise=0)
+        by_knot = [
+            _present(history, rows, beliefs) if is_noisy else certain(level, beliefs.shape[1])
+        ]
+        for years in self.knots[1:]:
+            ahead = np.full(len(rows), years)
+            baseline = lesson.chain.forecast(beliefs, ahead)
+            cases = Cases(features, level, history.value[rows], ahead, baseline)
+            answers = [member.cumulative(cases) for member in self.members.values()]
+            chances = np.average(answers, axis=0, weights=list(self.weights.values()))
+            if is_noisy:  # take out as much of the odds as slips add to the chain's
+                blur = logit(baseline) - logit(exact.forecast(beliefs, ahead))
+                chances = np.sort(expit(logit(chances.clip(0, 1)) - blur), axis=1)
+            by_knot.append(chances)
+        return np.stack(by_knot, axis=1, dtype=np.float32)
 
 
 def ranked_probability_score(cumulative: np.ndarray, level: np.ndarray) -> float:
@@ -102,6 +119,13 @@ def inverse_perplexity(cumulative: np.ndarray, level: np.ndarray) -> float:
     return float(np.exp(np.log(np.maximum(given, 1e-4)).mean()))
 
 
+def _present(history: History, rows: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
+    """The true level now. A fall of two or more is never doubted: it may be sudden damage."""
+    level, true = history.level[rows], beliefs.cumsum(1)[:, :-1]
+    is_sudden = ~history.is_new[rows] & (history.level[rows - 1] - level > 1)
+    return np.maximum(true, certain(level, beliefs.shape[1]) * is_sudden[:, None])
+
+
 def _knots(pairs: Pairs) -> np.ndarray:
     """Years at which the models are asked: only within the gaps that they have seen."""
     shortest, longest = np.rint(np.quantile(pairs.years, [0.03, 0.99])) if len(pairs) else (1, 1)
@@ -109,10 +133,17 @@ def _knots(pairs: Pairs) -> np.ndarray:
     return np.array([0, *(knot for knot in _KNOTS if shortest <= knot < reach), reach], float)
 
 
-def _prior(names: list[str], bridges: int) -> np.ndarray:
-    """Equal votes, except that the richer models earn theirs as the panel grows."""
-    votes = np.array([_PLAIN_CHAINS.get(name, bridges / (bridges + 250)) for name in names])
-    return votes / votes.sum()
+def _prior(names: list[str], lesson: Lesson) -> np.ndarray:
+    """Votes before any backtest. The richer models earn theirs as the panel grows."""
+    bridges = len(lesson.history.latest())
+    votes = dict.fromkeys(names, bridges / (bridges + 250)) | _PLAIN_CHAINS
+    votes["boosted trees"] = 0  # they pay only where covariates act sharply; the backtest will tell
+    if lesson.chain.noise >= COMMON_NOISE:  # the count matrix takes every slip for a real move
+        votes |= {"count matrix": 0, "continuous time": 1}
+    if "index chain" in names:  # it knows all that they do, and more
+        votes |= dict.fromkeys(_PLAIN_CHAINS, 0)
+    prior = np.array([votes[name] for name in names])
+    return prior / prior.sum()
 
 
 def _best_weights(errors: np.ndarray, prior: np.ndarray, bridges: int) -> np.ndarray:

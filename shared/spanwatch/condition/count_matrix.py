@@ -42,8 +42,8 @@ def check_against_later_years(history: History, size: int) -> pd.DataFrame:
 
     The study accepts a mean squared error and a mean absolute deviation below 0.1.
     """
-    held_out = min(_CHECKED_YEARS, np.ptp(history.time) // 2)
-    past, later = history.split(history.time.max() - held_out + 0.1, _CHECKED_YEARS + 0.5)
+    cut = max(history.dated(0.95) - _CHECKED_YEARS, history.dated(0.45))
+    past, later = history.split(cut + 0.1, _CHECKED_YEARS + 0.5)
     powers = matrix_powers(fit_count_matrix(past.steps(), size), _CHECKED_YEARS)
     rows = []
     for years in range(1, _CHECKED_YEARS + 1):

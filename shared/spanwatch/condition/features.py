@@ -9,6 +9,7 @@ from spanwatch.condition.covariates import Covariates
 from spanwatch.condition.history import History
 
 AGE, YEARS_IN_STATE = "age", "years in state"
+_MAX_STANDARDISED = 50_000  # rows that centres and spreads are taken from
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,14 @@ class Standardiser:
 
     @classmethod
     def fit(cls, features: np.ndarray) -> "Standardiser":
-        table = pd.DataFrame(features)
-        low, high = table.quantile([0.005, 0.995]).fillna(0).to_numpy(np.float32)
+        features = features[:: len(features) // _MAX_STANDARDISED + 1]
+        low, high = pd.DataFrame(features).quantile([0.005, 0.995]).fillna(0).to_numpy(np.float32)
         table = pd.DataFrame(features.clip(low, high))
         spread = table.std().to_numpy(np.float32)
         centre = table.mean().fillna(0).to_numpy(np.float32)
         return cls(centre, np.where(spread > 1e-6, spread, 1), low, high)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((features.clip(self.low, self.high) - self.centre) / self.spread)
+        scaled = (features.clip(self.low, self.high) - self.centre) / self.spread
+        scaled[np.isnan(scaled)] = 0
+        return scaled

@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from spanwatch.common.compiled import single_threaded
 from spanwatch.common.errors import InputError
 from spanwatch.condition import findings
-from spanwatch.condition.blend import Blend, run_backtest
-from spanwatch.condition.continuous import Rates, fit_rates, tally, transition
+from spanwatch.condition.blend import COMMON_NOISE, Blend, run_backtest
+from spanwatch.condition.continuous import Rates, fit_rates, tally, transition, with_diagonal
 from spanwatch.condition.count_matrix import check_against_later_years, fit_count_matrix
 from spanwatch.condition.covariates import Covariates, find_covariates
 from spanwatch.condition.doubts import doubt_notes
 from spanwatch.condition.features import Describer
+from spanwatch.condition.hidden import HiddenChain
 from spanwatch.condition.history import MAX_GAP_YEARS, History, Pairs
 from spanwatch.condition.inventory import (
     COMPONENTS,
@@ -63,7 +64,7 @@ def fit(
     notes = _input_notes(inventory, overall, covariates)
     for done, (component, ratings) in enumerate(inventory.ratings.items(), 1):
         if not np.isnan(ratings[latest]).all():
-            with single_threaded():
+            with threadpool_limits(1):  # the matrices are small, and threads would change sums
                 outlooks[component], found = _fit_component(
                     inventory, covariates, component, latest, notes
                 )
@@ -90,9 +91,10 @@ def _fit_component(
     """`latest` holds the table's row for each bridge's last inspection."""
     scale, history = inventory.scale, inventory.history(name)
     describe = Describer(name, inventory.built, covariates)
-    steps, unrepaired = history.steps(), history.unrepaired_steps()
-    if len(steps) < _FEW_PAIRS and len(lives := _since_built(history, inventory)) > len(steps):
-        steps = unrepaired = lives
+    steps = history.steps()
+    lives = _since_built(history, inventory)
+    if from_ages := len(steps) < min(_FEW_PAIRS, len(lives)):
+        steps = lives
         notes.append(
             f"Few bridges were inspected twice, so rates assume that those up to {MAX_GAP_YEARS} "
             "years old were built in the best state and never repaired. Add earlier inspections."
@@ -102,15 +104,17 @@ def _fit_component(
             "inspections: no bridge was inspected twice, so there is no change to learn from; "
             "add earlier inspections, or a year_built column"
         )
-    counts = tally(unrepaired, scale.size)
+    chain = HiddenChain.fit(history, steps, scale.size)
+    true = chain.without_slips(history)
+    counts = tally(lives if from_ages else true.unrepaired_steps(), scale.size)
     rates = fit_rates(counts)
-    generator = fit_rates(tally(steps, scale.size), repairs=True).generator
+    unrepaired = with_diagonal(np.tril(chain.generator, -1))
     count_matrix = fit_count_matrix(steps, scale.size)
 
     sample = history.sample(MAX_TRAINING_BRIDGES)
     backtest = run_backtest(sample, describe, scale)
-    blend = Blend(Lesson(scale, sample, describe, generator, count_matrix), backtest)
-    pace = fit_pace(sample, describe, rates)
+    blend = Blend(Lesson(scale, sample, describe, chain, count_matrix), backtest)
+    pace = fit_pace(true.sample(MAX_TRAINING_BRIDGES), describe, rates)
 
     rows = history.latest()
     rows = rows[np.isin(history.row[rows], latest)]  # a component that is gone has no future
@@ -120,16 +124,16 @@ def _fit_component(
         pace=pace(history, rows),
         knots=blend.knots,
         blended=blend.at_knots(history, rows),
-        with_repairs=generator,
-        without_repairs=rates.generator,
+        with_repairs=chain.generator,
+        without_repairs=unrepaired,
     )
 
     matrices = {
         "count matrix": count_matrix,
-        "continuous time, as maintained": transition(generator, 1),
-        "continuous time, no repairs": transition(rates.generator, 1),
+        "continuous time, as maintained": transition(chain.generator, 1),
+        "continuous time, no repairs": transition(unrepaired, 1),
     }
-    tables = findings.rate_tables(history, covariates, rates, counts, scale)
+    tables = findings.rate_tables(true, covariates, rates, counts, scale)
     tables |= {"matrices": findings.matrix_table(matrices, scale), "drivers": pace.drivers}
     if backtest:
         tables |= findings.backtest_tables(backtest, blend.weights, scale)
@@ -139,6 +143,11 @@ def _fit_component(
         tables |= findings.study_tables(sample, describe, rates, scale)
         if not backtest:
             notes.append("The history is too short for a backtest, so the forecast is untested.")
+    if chain.noise >= COMMON_NOISE:
+        notes.append(
+            f"About {chain.noise:.0%} of the {name} ratings seem to be off by one state. "
+            "The forecasts are of the true state, which may differ from the last rating."
+        )
     notes[:] = dict.fromkeys(notes + _unidentified(name, rates, scale))
     return outlook, tables
 

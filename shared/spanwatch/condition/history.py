@@ -1,6 +1,8 @@
 """One component's ratings in order of bridge and time, and the pairs that models learn from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -55,6 +57,19 @@ class History:
             return self
         chosen = np.random.default_rng(0).choice(bridges, most_bridges, replace=False)
         return self[np.isin(self.bridge, chosen)]
+
+    def parts(self, most_bridges: int) -> Iterator[Self]:
+        """Whole bridges at a time, to keep a national inventory's arrays small."""
+        ends = np.append(self.latest()[most_bridges - 1 : -1 : most_bridges] + 1, len(self))
+        for start, end in pairwise([0, *ends]):
+            yield self[start:end]
+
+    def dated(self, share: float) -> float:
+        """When this share of the inspections had been made.
+
+        Periods are measured by it, since a few stray rows can move the first or last date by years.
+        """
+        return float(np.quantile(self.time, share, method="higher"))
 
     def pairs(self, start: np.ndarray, end: np.ndarray) -> Pairs:
         years = self.time[end] - self.time[start]

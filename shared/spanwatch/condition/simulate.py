@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spanwatch.condition.continuous import transition, with_diagonal
 from spanwatch.condition.inventory import to_dates
 
 NBI_RATES = (0.05, 0.05, 0.06, 0.06, 0.05, 0.06, 0.08, 0.16, 0.4)  # from level 1 up
@@ -19,11 +20,13 @@ def simulate_inspections(
     repair_rate: float = 0.08,
     alike: bool = False,
     seed: int = 0,
+    slips: float = 0.0,
 ) -> pd.DataFrame:
     """Levels (0 is worst) at inspections one to three years apart, from 1995.
 
     Material and traffic change each bridge's rates, unless the bridges are `alike`. In the lower
-    half of the scale a component is repaired at `repair_rate` a year.
+    half of the scale a component is repaired at `repair_rate` a year. A share of the ratings,
+    `slips`, is off by one; the same seed without slips gives the true levels.
     """
     random = np.random.default_rng(seed)
     material = random.choice(len(MATERIAL_PACES), bridges, p=[0.45, 0.25, 0.25, 0.05])
@@ -50,7 +53,17 @@ def simulate_inspections(
             level = _deteriorate(level, gap * pace, np.array([1e-12, *rates]), random)
             repaired = (level <= best // 2) & (random.random(bridges) < repair_rate * gap)
             levels[name] = np.where(repaired, best - random.integers(0, 2, bridges, np.int8), level)
-    return pd.concat(rounds, ignore_index=True)
+    table = pd.concat(rounds, ignore_index=True)
+    for name in components:
+        errors = random.choice([-1, 0, 1], len(table), p=[slips / 2, 1 - slips, slips / 2])
+        table[name] = (table[name] + errors).clip(0, best).astype(np.int8)
+    return table
+
+
+def true_chance_of_poor(true: pd.DataFrame, years: float) -> np.ndarray:
+    """Of NBI 4 or less with no repairs, for `alike` bridges simulated without slips."""
+    level = true.groupby("bridge")["rating"].last().to_numpy()
+    return transition(with_diagonal(np.diag(NBI_RATES, -1)), years)[level, :5].sum(1)
 
 
 def _deteriorate(

@@ -3,19 +3,21 @@
 Its inputs are the level, the years to the next inspection and the covariates.
 """
 
-import warnings
-
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from spanwatch.condition.blend import inverse_perplexity
 from spanwatch.condition.continuous import fit_rates, tally, transition, whole_months
 from spanwatch.condition.features import Standardiser
+from spanwatch.condition.hidden import draw
 from spanwatch.condition.history import Pairs
 
 FOLDS = 4
+_NEURONS = 5
+_PENALTY = 2.0  # the precision of each weight's prior
+_MAX_STEPS = 50
 
 
 class StudyNetwork:
@@ -24,24 +26,25 @@ class StudyNetwork:
     def __init__(self, features: np.ndarray, pairs: Pairs, size: int) -> None:
         self.size = size
         self.features = Standardiser.fit(features[pairs.start])(features)
-        self.network = MLPClassifier(
-            (5,),
-            "tanh",
-            alpha=min(300 / len(pairs), 0.3),
-            batch_size=min(256, len(pairs)),
-            learning_rate_init=0.02,
-            max_iter=max(10, 150_000 // max(len(pairs), 1000)),
-            random_state=0,
-        )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.network.fit(self._inputs(pairs.start, pairs.before, pairs.years), pairs.after)
+        inputs = self._inputs(pairs.start, pairs.before, pairs.years)
+        barred, found = self._barred(pairs.before), (pairs.after, np.arange(len(pairs)))
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            hidden, chances = self._forward(weights, inputs, barred)
+            misfit = -np.log(chances[found] + 1e-30).sum(dtype=float)
+            chances[found] -= 1  # now the slope by each output
+            by_hidden = self._layers(weights)[1].T @ chances * (1 - hidden**2)
+            slopes = [by_hidden @ inputs, chances @ hidden.T, chances.sum(1)]
+            gradient = np.concatenate([slope.ravel() for slope in slopes])
+            return misfit + _PENALTY / 2 * weights @ weights, gradient + _PENALTY * weights
+
+        start = np.random.default_rng(0).normal(0, 0.2, _NEURONS * (inputs.shape[1] + size) + size)
+        options = {"maxiter": _MAX_STEPS}
+        self.weights = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
 
     def probabilities(self, rows: np.ndarray, level: np.ndarray, years: np.ndarray) -> np.ndarray:
-        chances = np.zeros((len(rows), self.size))
-        found = self.network.predict_proba(self._inputs(rows, level, years))
-        chances[:, self.network.classes_] = found[:, : len(self.network.classes_)]
-        chances[np.arange(self.size) > level[:, None]] = 0
-        chances[np.arange(len(rows)), level] += 1e-9
+        inputs = self._inputs(rows, level, years)
+        chances = self._forward(self.weights, inputs, self._barred(level))[1].T.astype(float)
         return chances / chances.sum(1, keepdims=True)
 
     def monte_carlo(self, pairs: Pairs, years: int, bridges: int = 5_000) -> np.ndarray:
@@ -56,7 +59,7 @@ class StudyNetwork:
         for year in range(years + 1):
             if (now := due == year).any():
                 level[now], gap = following[now], random.choice(gaps, now.sum())
-                following[now] = _draw(self.probabilities(rows[now], level[now], gap), random)
+                following[now] = draw(self.probabilities(rows[now], level[now], gap), random)
                 due[now] += gap
             found[year] = level
         return found
@@ -74,7 +77,7 @@ class StudyNetwork:
                 onward = self.probabilities(start, np.full(len(start), via), (left - 1).clip(1))
                 possible = (via <= level) & (via >= last)
                 chances[:, via] *= (onward[np.arange(len(start)), last] + 1e-9) * possible
-            drawn = np.where(left > 1, _draw(chances, random), last)
+            drawn = np.where(left > 1, draw(chances, random), last)
             filled.append((start, end, level, drawn, year))
             start, end, level, last, left = (
                 a[left > 1] for a in (start, end, drawn, last, left - 1)
@@ -96,9 +99,26 @@ class StudyNetwork:
         return chances
 
     def _inputs(self, rows: np.ndarray, level: np.ndarray, years: np.ndarray) -> np.ndarray:
-        return np.column_stack(
-            [self.features[rows] / 2, 2 * np.eye(self.size)[level], np.log(years)]
-        )
+        """The level's indicators also serve as the neurons' biases."""
+        inputs = [self.features[rows] / 2, 2 * np.eye(self.size)[level], np.log(years)]
+        return np.column_stack(inputs).astype(np.float32)
+
+    def _barred(self, level: np.ndarray) -> np.ndarray:
+        """What to add to each output, so that no better level has a chance."""
+        return np.where(np.arange(self.size)[:, None] > level, -np.inf, 0).astype(np.float32)
+
+    def _layers(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ends = [-(_NEURONS + 1) * self.size, -self.size]
+        first, second, bias = np.split(weights.astype(np.float32), ends)
+        return first.reshape(_NEURONS, -1), second.reshape(-1, _NEURONS), bias[:, None]
+
+    def _forward(
+        self, weights: np.ndarray, inputs: np.ndarray, barred: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The neurons' values and the levels' chances, with a column for each row of inputs."""
+        first, second, bias = self._layers(weights)
+        hidden = np.tanh(first @ inputs.T)
+        return hidden, softmax(second @ hidden + bias + barred, axis=0)
 
 
 def cross_validate(
@@ -127,7 +147,3 @@ def cross_validate(
     by_model = pd.DataFrame(scores, columns=["model", "pairs", "ipp"]).groupby("model")
     summary = by_model.agg(pairs=("pairs", "sum"), ipp=("ipp", "mean"), ipp_spread=("ipp", "std"))
     return summary.reset_index()
-
-
-def _draw(chances: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    return (chances / random.exponential(size=chances.shape)).argmax(1)

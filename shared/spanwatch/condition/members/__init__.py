@@ -1,27 +1,32 @@
 """The models that the default forecast blends. Each learns from a `Lesson` and answers `Cases`."""
 
+from collections.abc import Callable
+
 from spanwatch.condition.members.base import Cases, Lesson, Member
-from spanwatch.condition.members.boosted import Boosted
 from spanwatch.condition.members.chains import ContinuousTime, CountMatrix, IndexChain
-from spanwatch.condition.members.network import Network
 from spanwatch.condition.members.regression import Regression
 
-__all__ = ["Cases", "Lesson", "Member", "train_members"]
+__all__ = ["Cases", "Lesson", "Member", "supported_members"]
 
 MIN_PAIRS = 200  # for the models that use covariates
+MANY_BRIDGES = 500  # on fewer, the network and the trees add nothing to the regression
 
 
-def train_members(lesson: Lesson) -> dict[str, Member]:
-    """Every model that this much history can support."""
-    members: dict[str, Member] = {
-        "count matrix": CountMatrix(lesson),
-        "continuous time": ContinuousTime(lesson),
+def supported_members(lesson: Lesson) -> dict[str, Callable[[Lesson], Member]]:
+    """Every model that this much history can support, untrained."""
+    members: dict[str, Callable[[Lesson], Member]] = {
+        "count matrix": CountMatrix,
+        "continuous time": lambda lesson: ContinuousTime(),
     }
     pairs = lesson.pairs
     if len(pairs) >= MIN_PAIRS and len(set(pairs.after[pairs.after != pairs.before])) > 1:
-        members["regression"] = Regression(lesson)
-        members["neural network"] = Network(lesson)
-        members["boosted trees"] = Boosted(lesson)
+        members["regression"] = Regression
         if lesson.scale.edges:
-            members["index chain"] = IndexChain(lesson)
+            members["index chain"] = IndexChain
+        if len(lesson.history.latest()) >= MANY_BRIDGES:
+            # Importing scikit-learn takes as long as the whole fit of a small inventory.
+            from spanwatch.condition.members.boosted import Boosted
+            from spanwatch.condition.members.network import Network
+
+            members |= {"neural network": Network, "boosted trees": Boosted}
     return members

@@ -6,9 +6,10 @@ thresholds are jittered in training, which teaches the whole distribution of the
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
+from spanwatch.condition.hidden import draw
 from spanwatch.condition.members.base import Cases, Lesson
-from spanwatch.condition.members.flat_trees import FlatTrees
 
 _DRAWN_PAIRS = 150_000
 _NEAR = 2  # thresholds on each side of the present level; further ones follow the baseline
@@ -16,24 +17,22 @@ _NEAR = 2  # thresholds on each side of the present level; further ones follow t
 
 class Boosted:
     def __init__(self, lesson: Lesson) -> None:
-        self.lesson = lesson
         scale, random = lesson.scale, np.random.default_rng(0)
         self.thresholds = np.array(scale.edges or np.arange(scale.size - 1) + 0.5, np.float32)
         self.varying = (lesson.features.nunique() > 1).to_numpy()
 
-        pairs = lesson.draw(min(_DRAWN_PAIRS, 6 * len(lesson.pairs)), random)
+        pairs = lesson.pairs[lesson.draw(min(_DRAWN_PAIRS, 6 * len(lesson.pairs)), random)]
         cases = lesson.cases(pairs)
-        chances = np.abs(self._distance(cases)) ** -1.5
-        asked = (chances / random.exponential(size=chances.shape)).argmax(1)
+        asked = draw(np.abs(self._distance(cases)) ** -1.5, random)
         threshold = self.thresholds[asked]
         if scale.edges:
             threshold += random.normal(0, np.ptp(lesson.history.value) / 50, len(pairs))
         rows = np.arange(len(pairs))
-        inputs = self._inputs(cases, rows, threshold, lesson.baseline(cases)[rows, asked])
+        inputs = self._inputs(cases, rows, threshold, cases.baseline[rows, asked])
 
-        classifier = HistGradientBoostingClassifier(
-            max_iter=100,
-            learning_rate=0.08,
+        self.trees = HistGradientBoostingClassifier(
+            max_iter=60,
+            learning_rate=0.12,
             max_depth=6,
             min_samples_leaf=400,
             l2_regularization=50,
@@ -41,14 +40,16 @@ class Boosted:
             monotonic_cst=[0] * (inputs.shape[1] - 3) + [1, 1, 1],
             early_stopping=False,
             random_state=0,
-        ).fit(inputs, lesson.history.value[pairs.end] < threshold)
-        self.trees = FlatTrees(classifier)
+        )
+        with threadpool_limits(1):  # again, since this module may have only now loaded OpenMP
+            self.trees.fit(inputs, lesson.history.value[pairs.end] < threshold)
 
     def cumulative(self, cases: Cases) -> np.ndarray:
-        chances = self.lesson.baseline(cases)
+        chances = cases.baseline.copy()
         rows, asked = np.nonzero(np.abs(self._distance(cases)) < _NEAR)
         inputs = self._inputs(cases, rows, self.thresholds[asked], chances[rows, asked])
-        chances[rows, asked] = self.trees.probability(inputs)
+        with threadpool_limits(1):
+            chances[rows, asked] = self.trees.predict_proba(inputs)[:, 1]
         return np.sort(chances, axis=1)
 
     def _distance(self, cases: Cases) -> np.ndarray:

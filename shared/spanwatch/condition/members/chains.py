@@ -7,11 +7,8 @@ from spanwatch.condition.members.base import REACH_YEARS, Cases, Lesson
 
 
 class ContinuousTime:
-    def __init__(self, lesson: Lesson) -> None:
-        self.lesson = lesson
-
     def cumulative(self, cases: Cases) -> np.ndarray:
-        return self.lesson.baseline(cases)
+        return cases.baseline
 
 
 class CountMatrix:

@@ -1,37 +1,23 @@
 """A few small neural networks that give the next level's probabilities, repairs included."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from spanwatch.condition.features import AGE, YEARS_IN_STATE, Standardiser, log_years
 from spanwatch.condition.members.base import Cases, Lesson
 
 _NETWORKS = 4
-_DRAWN_PAIRS = 60_000  # for each
+_ROUNDS, _SETTLING_ROUNDS, _ROUND_PAIRS = 15, 5, 20_000
 _PENALTY = 3_000  # divided among the inspections
 
 
 class Network:
     def __init__(self, lesson: Lesson) -> None:
         self.lesson = lesson
-        self.standardise = Standardiser.fit(_terms(lesson.cases(lesson.pairs.sample(_DRAWN_PAIRS))))
-        self.networks = []
-        for seed in range(_NETWORKS):
-            count = min(_DRAWN_PAIRS, 20 * len(lesson.pairs))
-            pairs = lesson.draw(count, np.random.default_rng(seed))
-            network = MLPClassifier(
-                (32,),
-                alpha=_PENALTY / len(lesson.history),
-                batch_size=256,
-                learning_rate_init=0.005,
-                max_iter=6,
-                random_state=seed,
-            )
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                self.networks.append(network.fit(self._inputs(lesson.cases(pairs)), pairs.after))
+        cases = lesson.cases(lesson.pairs)
+        self.standardise = Standardiser.fit(_terms(cases))
+        inputs = self._inputs(cases)
+        self.networks = [_train(lesson, inputs, seed) for seed in range(_NETWORKS)]
 
     def cumulative(self, cases: Cases) -> np.ndarray:
         inputs = self._inputs(cases)
@@ -52,6 +38,22 @@ class Network:
             width = np.ptp(self.lesson.history.value) / 30
             inputs.append(3 * np.tanh((cases.value[:, None] - scale.edges) / width))
         return np.column_stack(inputs).astype(np.float32)
+
+
+def _train(lesson: Lesson, inputs: np.ndarray, seed: int) -> MLPClassifier:
+    """Weights are averaged over the rounds, so that the luck of the last draw hardly counts."""
+    penalty, after = _PENALTY / len(lesson.history), lesson.pairs.after
+    network = MLPClassifier(
+        (32,), alpha=penalty, batch_size=400, learning_rate_init=0.006, random_state=seed
+    )
+    drawn = lesson.draw(_ROUNDS * _ROUND_PAIRS, np.random.default_rng(seed))
+    levels, visited = np.unique(after), []
+    for rows in np.split(drawn, _ROUNDS):
+        network.partial_fit(inputs[rows], after[rows], classes=levels)
+        visited.append([each.copy() for each in network.coefs_ + network.intercepts_])
+    means = [np.mean(each, axis=0) for each in zip(*visited[_SETTLING_ROUNDS:], strict=True)]
+    network.coefs_, network.intercepts_ = means[:2], means[2:]
+    return network
 
 
 def _terms(cases: Cases) -> np.ndarray:

@@ -4,42 +4,33 @@ With little data it shrinks to the continuous-time model.
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from spanwatch.condition.features import AGE, YEARS_IN_STATE, Standardiser, log_years
 from spanwatch.condition.members.base import Cases, Lesson
 
-_MAX_PAIRS = 40_000
 _PENALTY = 100.0  # for one pair an inspection; pairs that share an inspection are not independent
+_MAX_STEPS, _LONGEST_STEP = 12, 2.0
 
 
 class Regression:
     def __init__(self, lesson: Lesson) -> None:
         self.lesson = lesson
-        pairs = lesson.pairs.sample(_MAX_PAIRS)
+        pairs = lesson.pairs
         cases = lesson.cases(pairs)
         self.standardise = Standardiser.fit(self._terms(cases))
-        design, offset = self._design(cases).astype(float), logit(lesson.baseline(cases))
-        is_repair = self._is_repair(cases)
+        design, is_repair = self._design(cases), self._is_repair(cases)
         reached = pairs.after[:, None] <= np.arange(lesson.scale.size - 1)
-        weights = lesson.recency(pairs)[:, None] / len(pairs)
-        penalty = _PENALTY / len(lesson.history)
-
-        def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            odds = offset + _choose(design @ flat.reshape(-1, 2), is_repair)
-            error = (expit(odds) - reached) * weights
-            by_kind = np.column_stack([(error * ~is_repair).sum(1), (error * is_repair).sum(1)])
-            misfit = ((np.logaddexp(0, odds) - reached * odds) * weights).sum()
-            return misfit + penalty / 2 * flat @ flat, (design.T @ by_kind).ravel() + penalty * flat
-
-        start = np.zeros(2 * design.shape[1])
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 30})
-        self.coefficients = found.x.reshape(-1, 2).astype(np.float32)
+        weights = lesson.recency(pairs) * len(lesson.history) / len(pairs)
+        offset = logit(cases.baseline)
+        self.coefficients = np.column_stack(
+            [_fit(design, offset, reached, weights, cells) for cells in (~is_repair, is_repair)]
+        )
 
     def cumulative(self, cases: Cases) -> np.ndarray:
-        shift = _choose(self._design(cases) @ self.coefficients, self._is_repair(cases))
-        return np.sort(expit(logit(self.lesson.baseline(cases)) + shift), axis=1)
+        fall, repair = np.hsplit(self._design(cases) @ self.coefficients, 2)
+        shift = np.where(self._is_repair(cases), repair, fall)
+        return np.sort(expit(logit(cases.baseline) + shift), axis=1)
 
     def _is_repair(self, cases: Cases) -> np.ndarray:
         """Which boundaries between levels only a repair can cross."""
@@ -49,12 +40,15 @@ class Regression:
         features, scale = cases.features, self.lesson.scale
         level = cases.level - np.float32(self.lesson.history.level.mean())
         age, stay = log_years(features[AGE]) - 3, log_years(features[YEARS_IN_STATE]) - 1.5
-        terms = [age, stay, level * age, level * stay, age * stay, level**2]
+        terms = [age, stay, level * age, level * stay, age * stay, age**2]
+        terms.append(np.eye(scale.size, dtype=bool)[cases.level])
         if scale.edges:  # how near the index is to each end of its band
             width = np.ptp(self.lesson.history.value) / 10
             ends = np.array([scale.edges[0] - width, *scale.edges, scale.edges[-1] + width])
             room = (cases.value - ends[cases.level], ends[cases.level + 1] - cases.value)
             terms += [np.log(np.maximum(each, 0) + width / 20 + 1e-9) for each in room]
+        else:  # a feature may matter more at one end of the scale
+            terms.append(features.to_numpy() * level[:, None])
         return np.column_stack([features, *terms]).astype(np.float32)
 
     def _design(self, cases: Cases) -> np.ndarray:
@@ -63,5 +57,28 @@ class Regression:
         return np.hstack([terms, terms * (ahead / 2), ahead, np.ones_like(ahead)])
 
 
-def _choose(shifts: np.ndarray, is_repair: np.ndarray) -> np.ndarray:
-    return np.where(is_repair, shifts[:, 1:], shifts[:, :1])
+def _fit(
+    design: np.ndarray,
+    offset: np.ndarray,
+    reached: np.ndarray,
+    weights: np.ndarray,
+    cells: np.ndarray,
+) -> np.ndarray:
+    """Ridge logistic regression by Newton's method. A pair's `cells` share one row of design."""
+    row = np.nonzero(cells)[0]
+    offset, reached = offset[cells], reached[cells]
+    coefficients = np.zeros(design.shape[1], np.float32)
+    for _ in range(_MAX_STEPS):
+        chances = 0.5 + np.tanh((offset + (design @ coefficients)[row]) / 2) / 2
+        error, variance = (
+            (np.bincount(row, each, len(design)) * weights).astype(np.float32)
+            for each in (chances - reached, chances * (1 - chances))
+        )
+        scaled = design * np.sqrt(variance)[:, None]
+        curvature = scaled.T @ scaled + _PENALTY * np.eye(len(coefficients))
+        step = np.linalg.solve(curvature, error @ design + _PENALTY * coefficients)
+        longest = np.abs(design @ step.astype(np.float32)).max()  # in log odds
+        coefficients -= step / max(longest / _LONGEST_STEP, 1)
+        if longest < 0.05:
+            break
+    return coefficients
