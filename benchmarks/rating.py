@@ -1,7 +1,8 @@
-"""Time the rating of texts beside a linear SVM on TF-IDF, the quickest good peer.
+"""Measure the rating of texts beside a linear SVM on TF-IDF, the quickest good peer.
 
-uv run python benchmarks/rating.py FILE    # a CSV file with the columns text and grade
+uv run python benchmarks/rating.py FILE    # a CSV file with the columns text, grade and office
 uv run python benchmarks/rating.py         # simulated texts: many short ones, and long reports
+uv run python benchmarks/rating.py FILE --weakened    # accuracy on short texts with noisy grades
 """
 
 import argparse
@@ -14,13 +15,45 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
+from sklearn.metrics import cohen_kappa_score, recall_score
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from spanwatch.rating import fit
-from spanwatch.rating.simulate import simulate_reports
+from spanwatch.rating.simulate import simulate_reports, weaken
+
+NEEDS_REPAIR = 3  # this grade and worse
+# Characters kept, the share of grades off by one, and the share of bad bridges kept.
+WEAKENINGS = [(8, 0.2, 1), (16, 0.3, 1), (30, 0.2, 1), (16, 0.1, 0.25)]
+
+
+def linear_svm() -> Pipeline:
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2)
+    return make_pipeline(grams, LinearSVC(class_weight="balanced", C=0.5))
+
+
+def weakened(table: pd.DataFrame) -> None:
+    """Four folds with whole offices held out. The weakened grades count as the truth."""
+    print("characters  slips  bad kept  model       accuracy  kappa  repair recall")
+    for characters, slips, share in WEAKENINGS:
+        is_kept = np.random.default_rng(10).random(len(table)) < share
+        kept = table[is_kept | (table["grade"] < NEEDS_REPAIR)].reset_index(drop=True)
+        weak = weaken(kept, characters, slips, seed=11)
+        texts, grades = weak["text"], weak["grade"]
+        for name, learn in {"spanwatch": fit, "linear SVM": linear_svm().fit}.items():
+            found = np.zeros(len(weak), int)
+            for train, test in GroupKFold(4).split(weak, groups=weak["office"]):
+                found[test] = learn(texts[train], grades[train]).predict(texts[test])
+            kappa = cohen_kappa_score(grades, found, weights="quadratic")
+            recall = recall_score(grades >= NEEDS_REPAIR, found >= NEEDS_REPAIR)
+            print(
+                f"{characters:10} {slips:6} {share:9}  {name:10} "
+                f"{np.mean(found == grades):9.3f} {kappa:6.3f} {recall:14.3f}"
+            )
 
 
 def timed(name: str, texts: int, work: Callable[[], Any]) -> Any:
@@ -44,8 +77,7 @@ def measure(name: str, table: pd.DataFrame, folder: Path) -> None:
     timed("assess", size, lambda: model.assess(texts))
     timed("assess singly", len(few), lambda: [model.assess([text]) for text in few])
 
-    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2)
-    peer = make_pipeline(grams, LinearSVC(class_weight="balanced", C=0.5))
+    peer = linear_svm()
     timed("peer fit", size, lambda: peer.fit(texts, grades))
     timed("peer predict", size, lambda: peer.predict(texts))
 
@@ -65,8 +97,14 @@ def measure(name: str, table: pd.DataFrame, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path)
-    file = parser.parse_args().file
-    if file:
+    parser.add_argument("--weakened", action="store_true")
+    args = parser.parse_args()
+    if args.weakened:
+        if not args.file:
+            parser.error("--weakened needs a file")
+        weakened(pd.read_csv(args.file, keep_default_na=False))
+        return
+    if file := args.file:
         tables = {file.name: pd.read_csv(file, keep_default_na=False)}
     else:
         short = simulate_reports(20_000)

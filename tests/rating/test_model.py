@@ -14,7 +14,7 @@ from spanwatch import InputError
 from spanwatch.rating import features, fit, load
 from spanwatch.rating.disagreement import compare
 from spanwatch.rating.metrics import Confusion
-from spanwatch.rating.simulate import LANGUAGES, simulate_reports
+from spanwatch.rating.simulate import LANGUAGES, simulate_reports, weaken
 from spanwatch.rating.text import tidy
 
 STORED = Path(__file__).parent / "stored"
@@ -45,6 +45,29 @@ def test_it_beats_the_best_peers_on_real_findings(shared):
     assert abs(found["probability"].mean() - right.mean()) < 0.03
     assert right[~found["needs_review"]].mean() > 0.885
     assert found["needs_review"].mean() < 0.25
+
+
+@pytest.mark.parametrize("language", ["en", "ja"])
+def test_bad_bridges_are_still_found_where_the_words_say_little(language, tmp_path):
+    reports = simulate_reports(2400, language)
+    reports = reports[(reports["grade"] < 3) | (reports.index % 4 == 0)]
+    random = np.random.default_rng(0)  # two texts in three belong to another bridge
+    shuffled = random.permutation(reports["text"].to_numpy())
+    reports["text"] = reports["text"].where(random.random(len(reports)) < 1 / 3, shuffled)
+    weak = weaken(reports, 200, 0.1)
+    train, test = weak[::2], weak[1::2]
+    fit(train["text"], train["grade"]).save(tmp_path / "model.zip")
+    model = load(tmp_path / "model.zip")
+    found, likeliest = (
+        Confusion.of(model.grades, test["grade"] - 1, ranks)
+        for ranks in (
+            model.predict(test["text"]) - 1,
+            model.probabilities(test["text"]).to_numpy().argmax(1),
+        )
+    )
+    assert found.recall_from(2) > likeliest.recall_from(2) + 0.15
+    assert found.kappa > likeliest.kappa
+    assert found.counts[:, 2:].sum() < 2 * found.counts[2:].sum()
 
 
 def test_the_phrase_behind_a_grade_is_the_worst_defect(model):

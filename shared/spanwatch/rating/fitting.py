@@ -10,7 +10,8 @@ from scipy import sparse
 from spanwatch.common.errors import InputError
 from spanwatch.condition.scales import Scale, as_scale
 from spanwatch.formats.table import quote
-from spanwatch.rating.calibration import calibrate
+from spanwatch.rating.calibration import calibrate, probabilities
+from spanwatch.rating.decision import learn_cuts
 from spanwatch.rating.features import MAX_VOCABULARY, learn_vocabulary
 from spanwatch.rating.grades import Grade, rank_grades
 from spanwatch.rating.model import RatingModel
@@ -62,6 +63,7 @@ def fit(
     steps = len(labels) - 1
     scores, known = _held_out(presence, ranks, steps, _folds(texts, ranks, groups))
     least_familiar = np.quantile(known / np.maximum(totals, 1), UNFAMILIAR_SHARE)
+    calibration = calibrate(scores, ranks)
     return RatingModel(
         grades=labels,
         examples=np.bincount(ranks).tolist(),
@@ -69,8 +71,9 @@ def fit(
         wording=wording,
         vocabulary=vocabulary[kept],
         scorer=fit_scorer(presence, ranks, steps),
-        calibration=calibrate(scores, ranks),
+        calibration=calibration,
         least_familiar=float(np.clip(least_familiar, *FAMILIAR_RANGE)),
+        cuts=learn_cuts(probabilities(scores, calibration), ranks),
     )
 
 

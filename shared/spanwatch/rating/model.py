@@ -10,6 +10,7 @@ import pandas as pd
 
 from spanwatch.condition.scales import Scale
 from spanwatch.rating import calibration
+from spanwatch.rating.decision import choose
 from spanwatch.rating.explain import find_phrases
 from spanwatch.rating.features import Fragments, batches, find_fragments
 from spanwatch.rating.grades import Grade
@@ -21,8 +22,6 @@ SURE = 0.7  # a grade that is less probable needs review
 FAR_WORSE = 0.05  # and so does this chance of being at least two grades worse
 ALARMING = 5  # and worse grades that are this many times likelier than among the examples
 FEW_EXAMPLES = 5  # and a grade that was learnt from fewer
-RARITY_POWER = 0.15  # a grade that is 100 times rarer wins with half the probability
-CAUTION = 1.15  # each worse grade counts for this much more
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,7 @@ class RatingModel:
     scorer: Scorer
     calibration: np.ndarray
     least_familiar: float  # a text with a smaller share of known fragments is unlike the examples
+    cuts: np.ndarray | None  # between the grades' expected ranks; None takes the likeliest grade
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
         """The suggested grade of each text."""
@@ -105,9 +105,7 @@ class RatingModel:
         return fragments, self._columns.get_indexer(pd.Index(fragments.hashes))
 
     def _choose(self, chances: np.ndarray) -> np.ndarray:
-        """Close calls go to the rarer and the worse grade."""
-        stakes = np.power(self.examples, -RARITY_POWER) * CAUTION ** np.arange(len(self.grades))
-        return (chances * stakes).argmax(axis=1)
+        return choose(chances, self.examples, self.cuts)
 
     @cached_property
     def _columns(self) -> pd.Index:

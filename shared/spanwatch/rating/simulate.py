@@ -67,12 +67,22 @@ def simulate_reports(
             defect = shown - 2 + 3 * random.integers(2) if shown > 1 else random.integers(6)
             sentences.append(sentence.format(member=member, defect=defects[defect]))
         texts.append("".join(random.permutation(sentences)).strip())
-    errors = random.choice([-1, 0, 1], size, p=[slips / 2, 1 - slips, slips / 2])
     return pd.DataFrame(
         {
             "bridge": [f"B{number // 2:05}" for number in range(size)],
             "office": [f"Office {number // 2 % 8 + 1}" for number in range(size)],
             "text": texts,
-            "grade": np.clip(grades + errors, 1, 4),
+            "grade": _slipped(grades, slips, random),
         }
     )
+
+
+def weaken(reports: pd.DataFrame, characters: int, slips: float, seed: int = 0) -> pd.DataFrame:
+    """Each text cut short, and a share of the numbered grades off by one."""
+    grades = _slipped(reports["grade"].to_numpy(), slips, np.random.default_rng(seed))
+    return reports.assign(text=reports["text"].str.strip().str[:characters], grade=grades)
+
+
+def _slipped(grades: np.ndarray, slips: float, random: np.random.Generator) -> np.ndarray:
+    errors = random.choice([-1, 0, 1], len(grades), p=[slips / 2, 1 - slips, slips / 2])
+    return np.clip(grades + errors, grades.min(), grades.max())

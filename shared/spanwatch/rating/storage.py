@@ -31,6 +31,8 @@ def save(model: RatingModel, path: str | Path) -> None:
         "least_familiar": model.least_familiar,
     }
     arrays = {"vocabulary": model.vocabulary, "calibration": model.calibration} | vars(model.scorer)
+    if model.cuts is not None:
+        arrays["cuts"] = model.cuts
     with (
         all_or_nothing(Path(path).parent) as scratch,
         zipfile.ZipFile(scratch / Path(path).name, "w", zipfile.ZIP_DEFLATED) as archive,
@@ -73,4 +75,5 @@ def _read(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> RatingModel:
         ),
         calibration=array("calibration", steps, steps + 1),
         least_familiar=float(manifest["least_familiar"]),
+        cuts=array("cuts", steps) if "cuts.npy" in archive.namelist() else None,
     )
