@@ -13,10 +13,13 @@ from spanwatch_services.console import (
     budget_pages,
     condition_api,
     condition_pages,
+    editing,
     forms,
     monitoring,
     pages,
     rendering,
+    reporting,
+    views,
 )
 from spanwatch_services.console.context import Console
 from spanwatch_services.web.errors import FORESEEN, error_response, explain
@@ -30,7 +33,17 @@ def create_app(console: Console, guard: Guard) -> FastAPI:
     for kind in FORESEEN:
         app.add_exception_handler(kind, _answer_error)
     apis = api, condition_api, budget_api
-    for part in (*apis, pages, condition_pages, budget_pages, forms, rendering):
+    for part in (
+        *apis,
+        editing,
+        views,
+        reporting,
+        pages,
+        condition_pages,
+        budget_pages,
+        forms,
+        rendering,
+    ):
         app.include_router(part.router)
     return app
 

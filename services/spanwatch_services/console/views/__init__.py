@@ -1,0 +1,5 @@
+"""Seeing the structure: overlays, profiles and the drawing."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
