@@ -79,6 +79,20 @@ def test_the_history_has_the_name_of_whoever_logged_in(rig):
     assert rig.http.get("/api/v1/alerts").status_code == 401
 
 
+def test_a_viewer_only_looks_and_a_new_role_applies_at_once(rig):
+    rig.access.set_operator(**LOGIN, title="viewer")
+    rig.http.post("/login", data=LOGIN)
+    assert rig.http.get("/bridges/b").status_code == 200
+    refusal = rig.http.post("/api/v1/bridges/b/rebuild", json={})
+    assert (refusal.status_code, refusal.json()["message"]) == (403, "this login may only read")
+    assert rig.post(RED).status_code == 403
+    for title in ("operator", "engineer"):
+        rig.access.set_title(LOGIN["name"], title)
+        assert rig.http.post("/api/v1/bridges/b/rebuild", json={}).status_code == 202
+    rig.access.set_operator(LOGIN["name"], "a new password")
+    assert rig.access.credentials.operators[LOGIN["name"]].title == "engineer"
+
+
 def test_logging_out_ends_the_session_on_the_server(rig):
     rig.access.set_operator(**LOGIN)
     cookie = rig.http.post("/login", data=LOGIN).headers["set-cookie"].partition(";")[0]

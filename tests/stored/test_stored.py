@@ -58,8 +58,12 @@ def test_the_store_and_the_log_open_whole(data):
 
 def test_logins_and_tokens_still_work(data):
     access = Access(data / "access.json")
-    assert access.log_in("Operator", FACTS["password"], "here")
-    assert access.token(FACTS["token"])[1].role == "operate"
+    for version in (1, 2):  # the first change writes the present version
+        assert json.loads(access.path.read_text())["version"] == version
+        session = access.log_in("Operator", FACTS["password"], "here")
+        assert access.operator(session) == ("Operator", "operate")
+        assert access.token(FACTS["token"])[1].role == "operate"
+        access.add_token(f"logger {version}", "send")
 
 
 def test_what_waited_for_influxdb_is_delivered(data):

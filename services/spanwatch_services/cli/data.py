@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 Data = Annotated[Path, typer.Option(metavar="DIR", help="The service's data folder.")]
 NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A folder that does not exist yet.")]
-access = typer.Typer(no_args_is_help=True, help="Manage operators' logins and programs' tokens.")
+Title = Literal["viewer", "operator", "engineer"]
+access = typer.Typer(no_args_is_help=True, help="Manage people's logins and programs' tokens.")
 
 
 def backup(data: Data, out: NewFolder) -> None:
@@ -57,14 +58,27 @@ def export(
 
 
 @access.command()
-def operator(name: str, data: Data) -> None:
-    """Add an operator, or change their password. It is asked for, or read from a pipe."""
+def operator(
+    name: str,
+    data: Data,
+    role: Annotated[
+        Title | None, typer.Option(help="A new person is an operator unless this says otherwise.")
+    ] = None,
+) -> None:
+    """Add a person, or change their password. It is asked for, or read from a pipe."""
     if sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
-    _access(data).set_operator(name, password)
+    _access(data).set_operator(name, password, role)
     say(f"{name} can log in. Every request to this service now needs a login or a token.", "green")
+
+
+@access.command("role")
+def set_role(name: str, role: Title, data: Data) -> None:
+    """Make a person a viewer, an operator or an engineer, with effect at once."""
+    _access(data).set_title(name, role)
+    say(f"{name} now has the role {role}.", "green")
 
 
 @access.command()
@@ -72,7 +86,7 @@ def token(
     name: str,
     data: Data,
     role: Annotated[
-        Literal["send", "read", "operate"], typer.Option(help="What it may do.")
+        Literal["send", "read", "operate", "engineer"], typer.Option(help="What it may do.")
     ] = "send",
     bridge: Annotated[list[str] | None, typer.Option(help="Let it send only to these.")] = None,
 ) -> None:
@@ -83,17 +97,17 @@ def token(
 
 @access.command()
 def remove(name: str, data: Data) -> None:
-    """Remove an operator or a token, with effect at once."""
+    """Remove a person or a token, with effect at once."""
     _access(data).remove(name)
     say(f"{name} is removed.", "green")
 
 
 @access.command("list")
 def list_all(data: Data) -> None:
-    """List the operators and tokens."""
+    """List the people and tokens, with their roles."""
     credentials = _access(data).credentials
-    for name in credentials.operators:
-        typer.echo(f"{name}\toperator")
+    for name, login in credentials.operators.items():
+        typer.echo(f"{name}\t{login.title}")
     for name, each in credentials.tokens.items():
         typer.echo(f"{name}\ttoken to {each.role}\t{', '.join(each.bridges)}".rstrip())
 

@@ -1,4 +1,4 @@
-"""Operators' logins and programs' tokens. Only hashes are stored."""
+"""People's logins and programs' tokens. Only hashes are stored."""
 
 import hashlib
 import secrets
@@ -8,17 +8,19 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from spanwatch.common.errors import InputError
 from spanwatch_services.runtime.files import write_durably
 
-Role = Literal["send", "read", "operate"]
+Role = Literal["send", "read", "operate", "engineer"]
+Title = Literal["viewer", "operator", "engineer"]  # a role, as it is called for a person
+ROLE_OF: dict[Title, Role] = {"viewer": "read", "operator": "operate", "engineer": "engineer"}
 MIN_PASSWORD = 10
 SESSION_SECONDS = 12 * 3600
 MAX_FAILURES = 10  # of logins from one address, a minute
@@ -30,10 +32,26 @@ class Token(BaseModel):
     bridges: tuple[str, ...] = ()  # to which it may send; empty for all
 
 
+class Login(BaseModel):
+    digest: str  # Argon2
+    title: Title
+
+
 class Credentials(BaseModel):
-    version: Literal[1] = 1
-    operators: dict[str, str] = {}  # Argon2 hashes by name
+    version: Literal[2] = 2
+    operators: dict[str, Login] = {}
     tokens: dict[str, Token] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        """It had only a hash for each person, and all of them were operators."""
+        if not isinstance(stored, dict) or stored.get("version") != 1:
+            return stored
+        if not isinstance(hashes := stored.get("operators", {}), dict):
+            return stored
+        logins = {name: {"digest": each, "title": "operator"} for name, each in hashes.items()}
+        return stored | {"version": 2, "operators": logins}
 
 
 class Access:
@@ -54,16 +72,26 @@ class Access:
             try:
                 self._cached = data, Credentials.model_validate_json(data)
             except ValidationError:
-                raise InputError(f"{self.path.name} is damaged; restore or delete it") from None
+                cause = "is damaged, or was written by a later release; restore or delete it"
+                raise InputError(f"{self.path.name} {cause}") from None
         return self._cached[1]
 
-    def set_operator(self, name: str, password: str) -> None:
+    def set_operator(self, name: str, password: str, title: Title | None = None) -> None:
+        """Without a title, a new person is an operator and a known one stays what they are."""
         if len(password) < MIN_PASSWORD:
             raise InputError(f"a password needs at least {MIN_PASSWORD} characters")
         with self._editing(name) as credentials:
             if name in credentials.tokens:
                 raise InputError(f'"{name}" is the name of a token')
-            credentials.operators[name] = PasswordHasher().hash(password)
+            known = credentials.operators.get(name)
+            title = title or (known.title if known else "operator")
+            credentials.operators[name] = Login(digest=PasswordHasher().hash(password), title=title)
+
+    def set_title(self, name: str, title: Title) -> None:
+        with self._editing(name) as credentials:
+            if name not in credentials.operators:
+                raise InputError(f'no person has the login "{name}"')
+            credentials.operators[name].title = title
 
     def add_token(self, name: str, role: Role, bridges: tuple[str, ...] = ()) -> str:
         if bridges and role != "send":
@@ -92,7 +120,8 @@ class Access:
 
     def log_in(self, name: str, password: str, address: str) -> str | None:
         """The secret of a new session, if the password is right."""
-        stored, now = self.credentials.operators.get(name), time.monotonic()
+        login, now = self.credentials.operators.get(name), time.monotonic()
+        stored = login.digest if login else None
         with self._hashing:
             if self.is_locked_out(address) or not _matches(stored, password) or not stored:
                 self._failures.append((now, address))
@@ -105,11 +134,13 @@ class Access:
     def log_out(self, secret: str) -> None:
         self._sessions.pop(_digest(secret), None)
 
-    def operator(self, secret: str) -> str | None:
-        """Whose session this is. A new password or a removal ends it."""
+    def operator(self, secret: str) -> tuple[str, Role] | None:
+        """Whose session this is, and their present role. A new password or a removal ends it."""
         name, stored, end = self._sessions.get(_digest(secret), ("", "", 0))
-        valid = time.monotonic() < end and self.credentials.operators.get(name) == stored
-        return name if valid else None
+        login = self.credentials.operators.get(name)
+        if login and login.digest == stored and time.monotonic() < end:
+            return name, ROLE_OF[login.title]
+        return None
 
     @contextmanager
     def _editing(self, name: str) -> Iterator[Credentials]:

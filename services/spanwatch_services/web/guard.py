@@ -17,7 +17,7 @@ from spanwatch_services.web.errors import error_response
 
 COOKIE = "spanwatch_session"
 MAX_FORM = 256_000  # bytes, of any request that is not readings or inspections
-_INSPECTIONS = ("/api/v1/inspections", "/condition/uploads")
+_UPLOADS = ("/api/v1/inspections", "/condition/uploads")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -29,6 +29,11 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_MAY: dict[Role, str] = {
+    "send": "may only send",
+    "read": "may only read",
+    "operate": "may act on alerts, but only an engineer may do this",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,16 @@ class Caller:
     name: str | None  # None where no credentials are needed
     role: Role
     bridges: tuple[str, ...] = ()
+
+    @property
+    def may_operate(self) -> bool:
+        """To act on alerts, strike out readings and so on."""
+        return self.role in ("operate", "engineer")
+
+    @property
+    def may_edit(self) -> bool:
+        """To change site files and add bridges."""
+        return self.role == "engineer"
 
     def covers(self, bridge: str) -> bool:
         return not self.bridges or bridge in self.bridges
@@ -58,13 +73,13 @@ class Guard:
 
     def identify(self, request: Request) -> Caller | None:
         if self.is_open:
-            return Caller(None, "operate")
+            return Caller(None, "engineer")
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() in ("bearer", "token"):
             found = self.access.token(secret.strip())
             return Caller(found[0], found[1].role, found[1].bridges) if found else None
-        name = self.access.operator(request.cookies.get(COOKIE, ""))
-        return Caller(name, "operate") if name else None
+        person = self.access.operator(request.cookies.get(COOKIE, ""))
+        return Caller(*person) if person else None
 
     async def screen(
         self, request: Request, proceed: Callable[[Request], Awaitable[Response]]
@@ -88,7 +103,7 @@ class Guard:
         if not request.scope["path"].endswith(("/readings", "/write")):
             if "transfer-encoding" in headers:
                 return 411, "give the request a Content-Length"
-            most = MAX_BYTES if request.scope["path"] in _INSPECTIONS else MAX_FORM
+            most = MAX_BYTES if request.scope["path"] in _UPLOADS else MAX_FORM
             if int(headers.get("content-length", 0)) > most:
                 return 413, f"this request may hold at most {most:,} bytes"
         return None
@@ -123,6 +138,8 @@ def _host(header: str) -> str:
 
 
 def _needs(*roles: Role) -> Callable[..., Caller]:
+    """An engineer may do everything."""
+
     # The second parameter only puts the scheme into the OpenAPI description.
     def caller(
         request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]
@@ -130,8 +147,9 @@ def _needs(*roles: Role) -> Callable[..., Caller]:
         found: Caller | None = request.app.state.guard.identify(request)
         if found is None:
             raise HTTPException(401, "log in, or give a token")
-        if found.role not in roles:
-            raise HTTPException(403, f"this token may only {found.role}")
+        if found.role not in (*roles, "engineer"):
+            who = "this token" if "authorization" in request.headers else "this login"
+            raise HTTPException(403, f"{who} {_MAY[found.role]}")
         return found
 
     return caller
@@ -141,3 +159,4 @@ Anyone = Annotated[Caller, Depends(_needs("send", "read", "operate"))]
 Sender = Annotated[Caller, Depends(_needs("send", "operate"))]
 Reader = Annotated[Caller, Depends(_needs("read", "operate"))]
 Operator = Annotated[Caller, Depends(_needs("operate"))]
+Engineer = Annotated[Caller, Depends(_needs())]
