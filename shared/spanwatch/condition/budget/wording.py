@@ -12,7 +12,7 @@ def money(amount: float) -> str:
     """
     for unit, letter in ((1e9, "B"), (1e6, "M")):
         if amount >= unit:
-            return f"{round(amount / unit, 2):,g}{letter}"
+            return f"{float(f'{amount / unit:.3g}'):,g}{letter}"
     return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
