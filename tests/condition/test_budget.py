@@ -99,6 +99,10 @@ def test_the_programme_is_the_best_of_all_ways_to_replace_a_few_bridges(model):
     assert plan_budget(few, 150, policy).summary.planned.risk == pytest.approx(min(risks))
 
 
+def test_money_that_can_buy_nothing_does_not_loosen_the_bound(model):
+    assert plan_budget(model, Budget(amount=390, compare=()), REPLACING).summary.gap < 0.001
+
+
 def test_the_risk_that_the_solver_sees_is_the_risk_that_is_reported(parted):
     settled = settled_for(parted, Policy(), example_treatments())
     options = find_options(settled)

@@ -100,10 +100,13 @@ def test_a_wrong_budget_is_refused_or_fails_and_the_last_programme_stays(served)
     good = plan(served)
     assert ask(served, amount=-1).status_code == 422
     assert "needs treatments" in ask(served, amount=1, cost=None).json()["message"]
+    mend = {"name": "Mend", "worst": 0, "best": 4, "gain": 2, "cost": 1}
+    assert "not both" in ask(served, amount=1, treatments=[mend]).json()["message"]
     form = {"by": "Ann", "amount": "700", "cost": "1", "compare": "5 000 000"}
     refused = served.http.post(f"{PAGE}/edit", data=form)
     assert refused.status_code == 422
     assert 'value="700"' in refused.text
+    assert "is not a number" in refused.text
     assert plan(served) == good
 
     ask(served, amount=100, share_of="area")

@@ -4,8 +4,9 @@ import sqlite3
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from spanwatch.condition.budget import Budget, Study
 from spanwatch.condition.budget.inputs import Money, Name
@@ -21,6 +22,12 @@ class BudgetRequest(Budget):
 
     years: int | None = Field(default=None, ge=1, le=100)
     cost: Money | Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source_of_prices(self) -> Self:
+        if self.treatments and self.cost is not None:
+            raise ValueError("give either treatments or the cost of replacing a bridge, not both")
+        return self
 
 
 class Asked(BaseModel):

@@ -17,12 +17,8 @@ def fill(
         choice[bridge] = options.nothing[bridge]
     left = money - options.spending(choice, years)
     arrays = options.bridge, risk, options.year, options.cost
-    while len(better := _switches(*arrays, choice, left)):
-        old = choice[options.bridge[better]]
-        value = [(prices[options.year[at]] * options.cost[at]).sum(1) for at in (old, better)]
-        # Most saving for the priced money first; a switch that frees money comes before all.
-        merit = (value[1] - value[0]) / (risk[old] - risk[better])
-        _switch(*arrays, choice, left, better[np.lexsort((risk[better] - risk[old], merit))])
+    while len(better := _switches(*arrays, choice, left, prices)):
+        _switch(*arrays, choice, left, better)
     return choice
 
 
@@ -64,12 +60,21 @@ def _switches(
     cost: np.ndarray,
     choice: np.ndarray,
     left: np.ndarray,
+    prices: np.ndarray,
 ) -> np.ndarray:
-    """The options that have less risk than their bridge's choice, and fit in the money left."""
-    found = np.zeros(len(risk), np.bool_)
-    for at in range(len(risk)):
-        found[at] = _improves(risk, year, cost, left, choice[bridge[at]], at)
-    return np.flatnonzero(found)
+    """Each bridge's best switch that fits, in order of the priced money for the risk removed."""
+    best, dearness = choice.copy(), np.full(len(choice), np.inf)
+    for new in range(len(risk)):
+        at, old = bridge[new], choice[bridge[new]]
+        if _improves(risk, year, cost, left, old, new):
+            extra = 0.0
+            for job in range(2):
+                extra += prices[year[new, job]] * cost[new, job]
+                extra -= prices[year[old, job]] * cost[old, job]
+            if (extra / (risk[old] - risk[new]), risk[new]) < (dearness[at], risk[best[at]]):
+                best[at], dearness[at] = new, extra / (risk[old] - risk[new])
+    order = np.argsort(dearness, kind="mergesort")
+    return best[order[np.isfinite(dearness[order])]]
 
 
 @kernel

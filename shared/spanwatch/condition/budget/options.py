@@ -31,6 +31,12 @@ class Options:
     def bridge(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
 
+    @cached_property
+    def common_cost(self) -> int:
+        """The largest whole amount of which every cost is a multiple, or 0."""
+        whole = self.cost.astype(np.int64)
+        return int(np.gcd.reduce(whole.ravel())) if (whole == self.cost).all() else 0
+
     @property
     def nothing(self) -> np.ndarray:
         """The choice of no work. A choice names one option for each bridge."""

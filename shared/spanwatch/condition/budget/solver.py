@@ -29,6 +29,8 @@ class Solution:
 
 
 def solve(options: Options, money: np.ndarray) -> Solution:
+    if unit := options.common_cost:
+        money = money // unit * unit  # the rest can buy nothing, and would only loosen the bound
     risk = risk_if_affordable(options.risk, options.year, options.cost, money)
     relaxed, affordable = relax(options, risk, money), np.isfinite(risk)
 
