@@ -30,7 +30,7 @@ def test_a_drafted_site_file_carries_the_options_to_convert():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("convert pier.csv", 'Error: pier.csv, line 2, column "Datum Zeit": "03/04/2024" may be'),
+        ("convert pier.csv", 'Error: pier.csv, line 2, column "Datum": "03/04/2024" may be'),
         ("init absent.csv", "Error: absent.csv: No such file or directory"),
         ("convert pier.csv --site pier.csv", "Error: pier.csv, line 1, column 6: not valid TOML"),
     ],

@@ -70,3 +70,9 @@ def site_with(*channels, bridge=""):
     """A channel is a line of TOML, or just a name."""
     lines = [line if "=" in line else f'"{line}" = {{ kind = "other" }}' for line in channels]
     return parse_site("\n".join(["[bridge]", 'id = "b"', bridge, "[channels]", *lines]))
+
+
+def series(readings):
+    """Each channel's values by their time of day in UTC."""
+    columns = readings.frame.items()
+    return {name: {f"{t:%H:%M}": v for t, v in cells.dropna().items()} for name, cells in columns}

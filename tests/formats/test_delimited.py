@@ -136,7 +136,7 @@ def test_a_date_without_its_clock_time_is_not_taken_for_midnight():
     [
         ("", "a.csv: found no readings"),
         ("time,joint\n", "a.csv: found no readings"),
-        ("time,x\n2024-01-31,5%\n", 'column "x": left out, as it holds no numbers'),
+        ("time,x\n2024-01-31,calm\n", 'column "x": left out, as it holds no numbers'),
         ("Dear colleague\n", "a.csv: found no rows with a time and readings"),
         (ROWS, "line 1: the data needs a row of column names"),
         ("joint,deck\n1,2\n", 'none of the columns "joint", "deck" holds dates'),
@@ -144,7 +144,6 @@ def test_a_date_without_its_clock_time_is_not_taken_for_midnight():
         ("time,x\n2024-01-31,1,5\n", "line 2: the row has 3 fields, but there are 2 headings"),
         (PLAIN.replace(",-2", ""), "line 2: the row has 2 fields, but the table has 3 columns"),
         (PLAIN.replace("1.5", '"1.5'), "line 2: a quotation mark is not closed"),
-        (PLAIN.replace("deck", "joint"), 'two columns are named "joint"'),
         (
             "Title\n\n" + PLAIN + "\nend\n2024-01-31 10:20,1..2,0\n",
             'line 8, column "joint": "1..2"',

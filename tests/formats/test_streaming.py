@@ -104,9 +104,9 @@ def test_any_overlapping_files_merge_alike_in_any_pieces(size, others):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (with_line(PLAIN, 800, f"{LOCAL[0]},1..2,0"), 'line 800, column "a": "1..2" is not a'),
-        (with_line(PLAIN, 800, "é").encode("cp1252"), "line 800: this is not UTF-8"),
-        (with_line(PLAIN, 800, f'{LOCAL[0]},"1,0'), "line 800: a quotation mark is not closed"),
+        (with_line(PLAIN, 800, f"{LOCAL[0]},1..2,0\n" * 10), 'line 800, column "a": "1..2" is not'),
+        (with_line(PLAIN, 800, "é\n" * 10).encode("cp1252"), "line 800: this is not UTF-8"),
+        (with_line(PLAIN, 800, f'{LOCAL[0]},"1,0\n' * 10), "line 800: a quotation mark is not"),
         (PLAIN.replace("9.5,", "9"), "line 11: the row has 2 fields"),
         (lines("time,a", lambda n, t: f"{t:%d/%m/%Y %H:%M},1", DAYS[:800]), "line 2.* may be day"),
     ],

@@ -1,5 +1,6 @@
 """The arguments and steps that commands which read files share."""
 
+import csv
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from spanwatch.common.errors import InputError
 from spanwatch_services.cli.terminal import progress_bar, say, say_notes
 
 if TYPE_CHECKING:
     from spanwatch.formats import Readings, ReadOptions, Stream
     from spanwatch.site.draft import Draft
+    from spanwatch.site.layout import Layout
     from spanwatch.site.schema import Site
 
 _PANEL = "Where the files do not say"
@@ -40,6 +43,14 @@ Encoding = Annotated[
     str | None,
     typer.Option(help="Text encoding if not UTF-8, such as cp1252.", rich_help_panel=_PANEL),
 ]
+LayoutKeys = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="A key of the files' layout, such as columns=time,joint,deck. It may be repeated.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
 _READ_OPTIONS = {
@@ -47,6 +58,7 @@ _READ_OPTIONS = {
     "date_order": DateOrder,
     "decimal": Decimal,
     "encoding": Encoding,
+    "layout": LayoutKeys,
 }
 
 
@@ -55,14 +67,15 @@ def column_option(text: str) -> Any:
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's keyword `options` as --timezone, --date-order, --decimal and --encoding."""
+    """Show a command's keyword `options` as --timezone and the rest of `_READ_OPTIONS`."""
 
     @wraps(command)
     def run(**given: Any) -> None:
         from spanwatch.formats import ReadOptions
 
-        options = ReadOptions(**{name: given.pop(name) for name in _READ_OPTIONS})
-        command(**given, options=options)
+        keys = given.pop("layout")
+        options = {name: given.pop(name) for name in _READ_OPTIONS if name != "layout"}
+        command(**given, options=ReadOptions(**options, layout=_layout(keys) if keys else None))
 
     own = [
         each for each in inspect.signature(command).parameters.values() if each.name != "options"
@@ -74,6 +87,27 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own + added}
     return run
+
+
+def _layout(keys: list[str]) -> "Layout":
+    """The items of a list are separated by commas, as in a line of CSV."""
+    from pydantic import ValidationError
+
+    from spanwatch.site.file import describe_problem
+    from spanwatch.site.layout import LISTS, Layout
+
+    values: dict[str, object] = {}
+    for given in keys:
+        key, equals, value = given.partition("=")
+        if not equals:
+            raise InputError(f"--layout {given}: write it as KEY=VALUE")
+        key = key.strip().replace("-", "_")
+        items = [] if value in ("", "[]") else next(csv.reader([value], skipinitialspace=True))
+        values[key] = items if key in LISTS else value.replace("\\t", "\t")
+    try:
+        return Layout.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"--layout: {describe_problem(error.errors()[0])}") from None
 
 
 @contextmanager

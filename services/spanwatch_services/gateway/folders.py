@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO, Literal
@@ -15,12 +16,14 @@ from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.growing_file import (
     Cursor,
     find_cursor,
+    first_lines,
     is_read_whole,
     moved_to,
     read_on,
 )
 from spanwatch_services.gateway.parsed import Parsed, merged, refusal, rejection, rows_of
 from spanwatch_services.gateway.payloads import parse_file
+from spanwatch_services.gateway.stations import Feeder, Opening, claim
 from spanwatch_services.runtime.config import Folder
 from spanwatch_services.runtime.files import is_clutter, write_durably
 from spanwatch_services.runtime.log import Unavailable
@@ -40,6 +43,7 @@ class Progress(BaseModel):
     # Where each file's current round ends. After a crash the same round is read again, so that it
     # makes the same messages, which the log then knows.
     round: dict[str, int] = {}
+    feeders: dict[str, Feeder] = {}  # by channel
 
 
 class FolderWatcher:
@@ -50,6 +54,7 @@ class FolderWatcher:
         self._site: Site | None = None
         self._settled: dict[str, Stamp] = {}  # files with nothing more to give as they are
         self._unread: dict[str, str] = {}  # why, by path
+        self._openings: dict[str, tuple[int, Opening]] = {}  # and a checksum, by path
         if progress_file.exists():
             try:
                 self._progress = Progress.model_validate_json(progress_file.read_bytes())
@@ -58,12 +63,14 @@ class FolderWatcher:
 
     def poll(self) -> None:
         if (site := self._gateway.sites[self._folder.bridge]) is not self._site:
-            self._site, self._settled = site, {}  # an edit may be what a file was waiting for
+            # An edit may be what a file was waiting for.
+            self._site, self._settled, self._openings = site, {}, {}
         files = self._files()
         changed = [name for name in files if self._settled.get(name) != _stamp(files[name])]
         if changed:
             self._read_round(changed, files, site)
         self._unread = {name: why for name, why in self._unread.items() if name in files}
+        self._openings = {name: each for name, each in self._openings.items() if name in files}
         if self._unread:
             raise InputError("; ".join(list(self._unread.values())[:3]))
 
@@ -94,6 +101,7 @@ class FolderWatcher:
         progress, budget = self._progress, ROUND_BYTES
         resumed = {name: end for name, end in progress.round.items() if name in files}
         pieces, cursors, ends, settled = [], {}, {}, {}
+        feeders = dict(progress.feeders)
         for name in resumed or changed:
             try:
                 with Path(name).open("rb") as stream:
@@ -102,7 +110,9 @@ class FolderWatcher:
                     ends[name] = (
                         size if is_read_whole(stream) else min(size, before.offset + budget)
                     )
-                    piece, cursors[name] = self._read(Path(name), stream, before, ends[name], site)
+                    piece, cursors[name] = self._read(
+                        Path(name), stream, before, ends[name], site, feeders
+                    )
             except (InputError, OSError) as error:
                 self._unread[name] = str(error)
                 pieces.append(self._refused(Path(name), error))
@@ -120,20 +130,26 @@ class FolderWatcher:
                 break
 
         if any(piece.frame.size or piece.rejected or piece.doubted for piece in pieces):
-            self._save(Progress(cursors=progress.cursors, round=ends))
+            self._save(progress.model_copy(update={"round": ends}))
             try:
                 self._send(pieces, site)
             except Unavailable:  # the next round is to take in later rows too, for their limits
-                self._save(Progress(cursors=progress.cursors))
+                self._save(progress.model_copy(update={"round": {}}))
                 raise
         # A vanished file's cursor stays until every other file has had its chance to match it.
         all_seen = all(name in cursors or name in settled for name in changed)
         kept = {n: c for n, c in progress.cursors.items() if n in files or not all_seen}
-        self._save(Progress(cursors=kept | cursors))
+        self._save(Progress(cursors=kept | cursors, feeders=feeders))
         self._settled = {n: s for n, s in (self._settled | settled).items() if n in files}
 
     def _read(
-        self, path: Path, stream: BinaryIO, cursor: Cursor, end: int, site: Site
+        self,
+        path: Path,
+        stream: BinaryIO,
+        cursor: Cursor,
+        end: int,
+        site: Site,
+        feeders: dict[str, Feeder],
     ) -> tuple[Parsed, Cursor]:
         status = os.fstat(stream.fileno())
         age = abs(time.time() - status.st_mtime)
@@ -142,13 +158,24 @@ class FolderWatcher:
                 return Parsed(), cursor
             file = File(path.name, File.from_path(path).data)
             return parse_file(file, site, self._options), moved_to(stream, end)
-        parsed, cursor = read_on(path, stream, cursor, end, site, self._options)
+        opening = (
+            self._opening_of(path, stream, site) if cursor.offset < end else Opening(self._options)
+        )
+        parsed, cursor = read_on(path, stream, cursor, end, site, opening.options)
+        claim(path.name, parsed, opening, feeders)
         if age > ABANDONED_SECONDS and cursor.lines and cursor.offset < end == status.st_size:
             stream.seek(cursor.offset)
             if (rest := stream.read(65_536)).strip():
                 reason = f"{path.name}: its last line has no end, so it may be cut short"
                 parsed.rejected.append(rejection(path.name, reason, rest))
         return parsed, cursor
+
+    def _opening_of(self, path: Path, stream: BinaryIO, site: Site) -> Opening:
+        start = first_lines(stream)
+        if self._openings.get(str(path), [None])[0] != (checksum := zlib.crc32(start)):
+            opening = Opening.of(File(path.name, start), site, self._options)
+            self._openings[str(path)] = checksum, opening
+        return self._openings[str(path)][1]
 
     def _cursor_for(self, name: str, stream: BinaryIO) -> Cursor:
         """Its own, or that of the file which it was renamed or copied from, or a new one."""

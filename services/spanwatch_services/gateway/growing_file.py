@@ -13,10 +13,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from spanwatch.common.errors import InputError
-from spanwatch.formats import File, ReadOptions
-from spanwatch.formats.delimited import last_headings
+from spanwatch.formats import File, ReadOptions, labview
+from spanwatch.formats.delimited import has_undated_rows, last_headings
 from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.messages.documents import is_document
+from spanwatch.formats.text import HEAD_LINES
+from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.gateway.payloads import PACKED, parse_rows
@@ -55,7 +57,17 @@ def _fingerprint(stream: BinaryIO, offset: int) -> str:
 def is_read_whole(stream: BinaryIO) -> bool:
     """Only text with a row a line can be taken up where it was left."""
     start = _read(stream, 0, _SAMPLE)
-    return start.startswith((b"HBM_CATMAN", *PACKED)) or b"\0" in start[:64] or is_document(start)
+    if start.startswith((b"HBM_CATMAN", *PACKED)) or b"\0" in start[:64] or is_document(start):
+        return True
+    return bool(labview.START.match(start)) or has_undated_rows(
+        first_lines(stream).decode("latin-1")
+    )
+
+
+def first_lines(stream: BinaryIO) -> bytes:
+    """Enough for the headings and some rows."""
+    data = b"\n".join(_read(stream, 0, _CONTEXT).split(b"\n", HEAD_LINES)[:-1])
+    return data + b"\n" if data else data
 
 
 def moved_to(stream: BinaryIO, offset: int, lines: int = 0, headings: str = "") -> Cursor:
@@ -78,9 +90,11 @@ def read_on(
     above = cursor.headings.encode("latin-1")
     text = (above + data).decode("latin-1").replace("\r\n", " \n")
     is_json = text.removeprefix("\xef\xbb\xbf").startswith("{")
-    if not data.strip() or (text.count("\n") < 5 and _is_only_preamble(path, text, is_json)):
+    if not data.strip() or (
+        text.count("\n") < 5 and _is_only_preamble(path, text, is_json, options)
+    ):
         return Parsed(), cursor
-    headings = "" if is_json else last_headings(path.name, text)
+    headings = "" if is_json else last_headings(path.name, text, options.layout or Layout())
     if headings is None:  # no rows yet
         return Parsed(), cursor
 
@@ -104,10 +118,10 @@ def read_on(
     return parsed, moved_to(stream, cursor.offset + len(data), lines, headings)
 
 
-def _is_only_preamble(path: Path, text: str, is_json: bool) -> bool:
+def _is_only_preamble(path: Path, text: str, is_json: bool, options: ReadOptions) -> bool:
     """A logger may have written its title, but not yet its headings."""
     try:
-        return not is_json and last_headings(path.name, text) is None
+        return not is_json and last_headings(path.name, text, options.layout or Layout()) is None
     except InputError:
         return text.count("\n") == 1
 

@@ -1,8 +1,15 @@
 """Readings from files as loggers and people write them. `docs/files.md` gives the rules.
 
-A piece at a time, a file goes through `files` (bytes), one format's module (tables of cells) and
-`columns` (blocks of times and channels) onto the `shelf`. `stream` takes the blocks down in the
-order of time, and `merge` makes frames of them. `reader` joins these steps and chooses the format.
+| Step | Where | Gives |
+|---|---|---|
+| Unpack | `files` | Bytes, a piece at a time |
+| Declare | `declared` | The layout that the options or the site give for the file |
+| Parse | A module for each format | Tables of cells |
+| Guess | `guess/` | The keys that the layout leaves unset, or an error that names one |
+| Apply | `apply/` | Blocks of times and channels, which wait on the `shelf` |
+| Merge | `origins`, `stream`, `merge` | Frames in the order of time |
+
+`reader` joins these steps, and `tables` the guessing and applying.
 """
 
 from spanwatch.formats.files import File

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from spanwatch.formats.table import Origin
+
 
 @dataclass
 class Block:
@@ -15,6 +17,7 @@ class Block:
     values: np.ndarray  # row × channel
     units: dict[str, str]  # of each channel in turn; empty where the file states none
     remarks: dict[str, str] = field(default_factory=dict)  # channels of words only, and their place
+    origins: dict[str, Origin] = field(default_factory=dict)  # by channel, beyond its name
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(

@@ -12,12 +12,14 @@ from spanwatch.common.errors import InputError
 from spanwatch.formats.body import Body
 from spanwatch.formats.files import Source
 from spanwatch.formats.headings import Headings, split_line
+from spanwatch.formats.number_times import duration
 from spanwatch.formats.numbers import decimal_mark, read_numbers
 from spanwatch.formats.options import DecimalMark, ReadOptions
 from spanwatch.formats.table import Column, Table, matches
 from spanwatch.formats.text import head_lines, line_start, text_pieces
-from spanwatch.formats.times import duration, read_times
-from spanwatch.formats.zones import to_utc, zone_named
+from spanwatch.formats.times import read_times
+from spanwatch.formats.zones import instant_of, zone_named
+from spanwatch.site.layout import Layout
 
 ENCODING = "cp1252"  # catman is a Windows program
 
@@ -50,7 +52,7 @@ def _groups(
         seconds = read_numbers(group, named[first], mark)
         if seconds is None or not (np.abs(seconds) < 1e10).all():
             raise group.error("it does not hold seconds", column=named[first])
-        header = replace(group, lines=np.array([start_line]))
+        header = replace(group, lines=np.array([start_line]), garbled=None)
         times = _start(header, starts[first], options) + duration(seconds)
         group.columns[0] = Column("time", pa.array(times, pa.timestamp("us", "UTC")))
         yield group
@@ -75,8 +77,8 @@ def _read_header(name: str, lines: list[str]) -> tuple[Headings, list[str], int]
 
 
 def _start(header: Table, cell: str, options: ReadOptions) -> np.datetime64:
-    local = read_times(header, Column("T0", pa.array([cell])), options.date_order)
-    times, repeat = to_utc(header, local, zone_named(options.timezone))
-    if repeat.any():
-        header.note("T0 lies in the hour that autumn repeats, and was taken as summer time", 0)
-    return times[0]
+    layout = options.layout or Layout()
+    local = read_times(
+        header, Column("T0", pa.array([cell])), layout.date_order or options.date_order
+    )
+    return instant_of(header, local, zone_named(layout.timezone or options.timezone))

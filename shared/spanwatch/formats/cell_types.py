@@ -12,6 +12,7 @@ import pyarrow as pa
 from spanwatch.formats.headings import Headings, shape
 from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.times import is_date
+from spanwatch.formats.units import fold
 from spanwatch.formats.vocabulary import has_role
 
 # These match a column's cells, each followed by a line end.
@@ -34,7 +35,11 @@ class CellTypes:
     missing: ClassVar = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 
 
-def guess_types(layout: Headings, decimal: DecimalMark | None) -> CellTypes:
+def guess_types(
+    layout: Headings, decimal: DecimalMark | None, declared: tuple[str, ...]
+) -> CellTypes:
+    """The `declared` columns, as others that may be times or ids, are never made numbers."""
+    named = [name for name in layout.names if has_role(name) or fold(name) in map(fold, declared)]
     times, numbers = {}, {}
     rows = [row for row in layout.head[layout.skip :] if len(row) == layout.width and shape(row)]
     for index, cells in enumerate(zip(*rows, strict=True)):
@@ -44,7 +49,7 @@ def guess_types(layout: Headings, decimal: DecimalMark | None) -> CellTypes:
                 (kind for form, kind in _TIMES.items() if form.fullmatch(joined)), None
             ):
                 times[index] = kind
-        elif _NUMBERS.fullmatch(joined) and not has_role("".join(layout.names[index : index + 1])):
+        elif _NUMBERS.fullmatch(joined) and "".join(layout.names[index : index + 1]) not in named:
             numbers[index] = joined
 
     written = "".join(numbers.values())

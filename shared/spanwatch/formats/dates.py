@@ -11,12 +11,13 @@ import pandas as pd
 from spanwatch.formats.options import DateOrder
 from spanwatch.formats.table import Cells, Column, Table, quote
 
-# How each month's name begins in English, German, French, Italian and Spanish.
+# How each month's name begins in the languages of western Europe, and in Russian.
 _MONTHS = [
-    *("jan|jän|gen|ene", "feb|fév", "mar|mär|mrz", "apr|avr|abr", "may|mai|mag", "jun|juin|giu"),
-    *("jul|juil|lug", "aug|aoû|ago", "sep|set", "oct|okt|ott", "nov", "dec|dez|déc|dic"),
+    *("jan|jän|gen|ene|янв", "feb|fév|fev|фев", "mar|mär|mrz|mrt|maart|мар", "apr|avr|abr|апр"),
+    *("may|mai|mag|mei|maj|ма[йя]", "jun|juin|giu|июн", "jul|juil|lug|июл", "aug|aoû|ago|авг"),
+    *("sep|set|сен", "oct|okt|ott|out|окт", "nov|ноя", "dec|dez|déc|dic|des|дек"),
 ]
-_NAME = rf"(?:{'|'.join(_MONTHS)})[^\W\d]{{0,7}}\.?"
+_NAME = rf"(?:{'|'.join(_MONTHS)})[^\d\s.,:/|-]{{0,7}}\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 DATE = (
     rf"{_WEEKDAY}(?:\d{{1,4}}(?:[-/]|\. ?)\d\d?(?:[-/]|\. ?)\d{{1,4}}"
@@ -26,14 +27,19 @@ _DATE = re.compile(DATE, re.IGNORECASE)
 _ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 
 
+def month_number(text: str) -> int | None:
+    """Of the month that is named in this lower-case text."""
+    found = (n for n, name in enumerate(_MONTHS, 1) if re.search(f"(?:^|[^a-z])(?:{name})", text))
+    return next(found, None)
+
+
 def parse_date(text: str, order: DateOrder) -> date | None:
     """The date, if it is one. `order` matters only where the text leaves it open."""
     if not _DATE.fullmatch(text):
         return None
     fields = re.findall(r"\d+", text)
-    named = [n for n, name in enumerate(_MONTHS, 1) if re.search(f"(?:^|[^a-z])(?:{name})", text)]
-    if named:
-        fields.insert(1, str(named[0]))
+    if named := month_number(text):
+        fields.insert(1, str(named))
     if len(fields) != 3:
         return None
     if len(fields[0]) == 4 or (order == "year-first" and len(fields[2]) <= 2 and not named):
@@ -52,16 +58,26 @@ def parse_date(text: str, order: DateOrder) -> date | None:
 
 
 def read_dates(table: Table, column: Column, texts: Cells, order: DateOrder | None) -> np.ndarray:
-    """Each row's date, in the one order that is given or that fits them all."""
+    """Each row's date, in the one order that is given or that fits them all. NaT for a null."""
     rows, distinct = pd.factorize(texts.to_pandas())
-    dates, firsts = list(distinct), pd.Series(rows).drop_duplicates().index
-    order = choose_order(replace(table, lines=table.lines[firsts]), column, dates, len(rows), order)
-    return _days(dates, order)[rows]
+    is_valid = np.array([*map(_is_valid, distinct), True])  # the last stands for a null
+    table.set_aside(~is_valid[rows], column, "is not a date")
+    firsts = pd.Series(rows)[rows >= 0].drop_duplicates().index[is_valid[:-1]]
+    if dates := list(distinct[is_valid[:-1]]):
+        order = choose_order(
+            replace(table, lines=table.lines[firsts]), column, dates, len(rows), order
+        )
+        table.date_order = order if any(map(needs_order, dates[:5])) else None
+    return _days([*distinct, ""], order or "day-first")[rows]
+
+
+def _is_valid(text: str) -> bool:
+    return any(parse_date(text.lower(), order) for order in _ORDERS)
 
 
 def needs_order(text: str) -> bool:
     """Whether the date starts with two short numbers."""
-    return bool(re.match(r"\D*\d\d?\W+\d\d?\W", text) and _DATE.fullmatch(text))
+    return bool(re.match(r"\D*\d\d?\W+\d\d?\W", text) and _is_valid(text))
 
 
 def is_order_open(dates: list[str]) -> bool:
@@ -93,9 +109,7 @@ def choose_order(
         order = order or min(readings, key=lambda each: np.isnat(readings[each]).sum())
         if (wrong := np.isnat(readings[order])).any():
             row = int(wrong.argmax())
-            elsewise = any(parse_date(dates[row].lower(), each) for each in _ORDERS)
-            cause = f"is not a {order} date" if elsewise else "is not a date"
-            raise table.error(f"{quote(dates[row])} {cause}", row, column)
+            raise table.error(f"{quote(dates[row])} is not a {order} date", row, column)
         return order
 
     first, *rest = fitting.values()
@@ -106,7 +120,7 @@ def choose_order(
         if "day-first" not in fitting or not re.search(r"\.\s?\d{4}", example):
             raise table.error(
                 f"{example} may be {' or '.join(fitting)}; give the order with --date-order, "
-                'or as date_order = "day-first" or "month-first" under [bridge] in the site file',
+                "or as date_order under [bridge] in the site file",
                 row,
                 column,
             )

@@ -2,101 +2,129 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 
+from spanwatch.common.errors import InputError
 from spanwatch.formats.body import Body
 from spanwatch.formats.cell_types import guess_types
-from spanwatch.formats.files import Source
-from spanwatch.formats.headings import Headings, shape, split_line
-from spanwatch.formats.layout import find_layout, is_toa5
+from spanwatch.formats.files import Source, not_text
+from spanwatch.formats.guess.statements import CAMPBELL, stated_origin
+from spanwatch.formats.guess.text import find_table
+from spanwatch.formats.headings import Headings
+from spanwatch.formats.number_times import is_compact, is_unix
 from spanwatch.formats.options import ReadOptions
+from spanwatch.formats.sections import sections
 from spanwatch.formats.spaced import as_tabs, is_spaced
 from spanwatch.formats.table import Column, Table
-from spanwatch.formats.text import HEAD_LINES, line_start, text_pieces, unwrap_cells
-from spanwatch.formats.vocabulary import is_time_name
+from spanwatch.formats.text import HEAD_LINES, UNREADABLE, line_start, text_pieces, unwrap_cells
+from spanwatch.formats.times import is_clock, is_date
+from spanwatch.formats.vocabulary import roles
+from spanwatch.site.layout import Layout
 
 _HOBO_HEADING = re.compile(
     r"(?P<what>[^,(]+)(?:, (?P<unit>[^(]+))? \(LGR S/N: (?P<logger>\w+)"
     r"(?:, SEN S/N: (?P<sensor>[\w-]+))?(?:, LBL: (?P<label>.*))?\)"
 )
+_CAMPBELL_OVERFLOW = 7999  # the largest of its two-byte numbers
 
 
 def read_tables(source: Source, options: ReadOptions) -> Iterator[Table]:
-    return tables_in(source.name, text_pieces(source, options.encoding), options)
+    return tables_in(source.name, text_pieces(source, options.encoding, mark_bad=True), options)
 
 
 def tables_in(name: str, pieces: Iterator[str], options: ReadOptions) -> Iterator[Table]:
-    """A table for each row of headings: files that were joined may differ in their columns."""
+    """A table for each row of headings: runs or files that were joined may differ in columns."""
+    layout = options.layout or Layout()
     pieces = map(unwrap_cells, pieces)
     first = next(pieces, "")
-    if is_spaced(name, first):
+    if UNREADABLE in first.partition("\n")[0]:
+        raise not_text(name, 1, options.encoding)
+    if spaced := is_spaced(name, first, layout):
         first, pieces = as_tabs(first), map(as_tabs, pieces)
-    if not (first_layout := find_layout(name, first)):
+    if not (opening := find_table(name, first, layout)):
         return
+    is_campbell = opening.head[0][:1] in [[mark] for mark in CAMPBELL]
     body: Body | None = None
     waiting, lines_above = "", 0
-    for text, ends_table in _sections(first, pieces, first_layout):
+    for text, ends_table in sections(chain([first], pieces), opening):
         if body is None:
             waiting += text
             if not ends_table and line_start(waiting, HEAD_LINES) < 0:
                 continue
             text, waiting = waiting, ""
-            if not (layout := find_layout(name, text) if lines_above else first_layout):
+            if not (found := _later_table(name, text, layout, opening) if lines_above else opening):
                 lines_above += text.count("\n")
                 continue
-            body = Body(
-                name, layout, lines_above, guess_types(layout, options.decimal), options.most_cells
-            )
-            text = text[line_start(text, layout.skip) :]
+            above = found.head[: found.skip if found.line is None else found.line]
+            _check_text(name, text[: line_start(text, found.skip)], lines_above, options)
+            types = guess_types(found, options.decimal, layout.named_columns)
+            body = Body(name, found, lines_above, types, options.most_cells, options.encoding)
+            origin = stated_origin(above)
+            text = text[line_start(text, found.skip) :]
         if text:
             table = body.read(text)
-            if is_toa5(first) and not text.endswith("\n") and len(table.lines):
+            if is_campbell and not text.endswith("\n") and len(table.lines):
                 table.keep(table.lines != body.lines)
                 table.note(f"line {body.lines} was set aside, as the logger had not finished it")
-            table.columns = [_shorten_hobo_heading(column) for column in table.columns]
-            yield table
+            yield replace(
+                table,
+                columns=[_shorten_hobo_heading(column) for column in table.columns],
+                separator=" " if spaced else table.separator,
+                above=above,
+                origin=origin,
+                has_headings=body.headings.line is not None,
+                overflow=_CAMPBELL_OVERFLOW if is_campbell else None,
+            )
         if ends_table:
             if not options.lenient:
                 body.finish()
             lines_above, body = body.lines, None
 
 
-def last_headings(name: str, text: str) -> str | None:
+def last_headings(name: str, text: str, layout: Layout) -> str | None:
     """The lines above the last table's data, under which appended rows are to be read."""
-    plain = as_tabs(text) if is_spaced(name, text) else text
-    if not (layout := find_layout(name, plain)):
+    plain = as_tabs(text) if is_spaced(name, text, layout) else text
+    if not (opening := find_table(name, plain, layout)):
         return None
-    start = max(_repeated_headings(plain, layout, layout.skip), default=0)
-    found = find_layout(name, plain[start:]) if start else layout
+    start = sum(len(part) for part, ends_table in sections(iter([plain]), opening) if ends_table)
+    found = _later_table(name, plain[start:], layout, opening) if start else opening
     rest = text[line_start(text, plain.count("\n", 0, start)) :]
     return rest[: line_start(rest, found.skip)] if found else rest
 
 
-def _sections(first: str, later: Iterator[str], layout: Headings) -> Iterator[tuple[str, bool]]:
-    """The pieces, cut again above each row of headings, and whether a table ends with each."""
-    for number, text in enumerate(chain([first], later)):
-        starts = [0, *_repeated_headings(text, layout, 0 if number else layout.skip)]
-        for start, end in pairwise(starts):
-            yield text[start:end], True
-        yield text[starts[-1] :], False
-    yield "", True
+def has_undated_rows(text: str) -> bool:
+    """Whether rows have a clock alone, so that their day depends on all the rows before."""
+    with suppress(InputError):
+        plain = as_tabs(text) if is_spaced("", text, Layout()) else text
+        if found := find_table("", plain, Layout()):
+            row = found.head[found.skip]
+            dates = (
+                c for c in row if is_compact(c) or is_unix(c) or (is_date(c) and not is_clock(c))
+            )
+            has_year = any("year" in roles(name) for name in found.names)
+            return any(map(is_clock, row)) and not any(dates) and not has_year
+    return False
 
 
-def _repeated_headings(text: str, layout: Headings, skip: int) -> Iterator[int]:
-    """Where each line that names the time column starts, below the first `skip` lines."""
-    heading = next(filter(is_time_name, layout.names), None) or max(layout.names, key=len)
-    position = line_start(text, skip)
-    if any(text.find(letter, position) < 0 for letter in heading):  # far quicker than a search
-        return
-    as_cell = re.compile(rf'{re.escape(heading)}"? *(?:[{layout.separator}\n]|$)')
-    while position < len(text) and (found := as_cell.search(text, position)):
-        start = text.rfind("\n", 0, found.start()) + 1
-        position = text.find("\n", found.start()) + 1 or len(text)
-        cells = split_line(text[start:position], layout.separator)
-        if heading in cells and len(cells) > 1 and not shape(cells):
-            yield start + (text[start] == "\ufeff")
+def _later_table(name: str, text: str, layout: Layout, opening: Headings) -> Headings | None:
+    """A layout's line numbers hold for the first table, and for later ones that start alike."""
+    found = find_table(
+        name, text, layout.model_copy(update={"heading_lines": (), "unit_line": None})
+    )
+    if found and (layout.heading_lines or layout.unit_line):
+        own, first = (each.head[each.line or 0 : each.skip] for each in (found, opening))
+        if own[-1:] == first[-1:]:
+            return replace(found, names=opening.names, units=opening.units)
+    return found
+
+
+def _check_text(name: str, headings: str, lines_above: int, options: ReadOptions) -> None:
+    if (place := headings.find(UNREADABLE)) >= 0:
+        raise not_text(name, lines_above + headings.count("\n", 0, place) + 1, options.encoding)
 
 
 def _shorten_hobo_heading(column: Column) -> Column:

@@ -14,7 +14,8 @@ from spanwatch.formats.delimited import tables_in
 from spanwatch.formats.files import File, Source
 from spanwatch.formats.headings import NoTableError
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.table import Table, quote
+from spanwatch.formats.table import Label, Table, quote
+from spanwatch.site.layout import Layout
 
 START = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 
@@ -24,11 +25,14 @@ _CONVERTER_SECONDS = 600
 
 
 def read_tables(source: Source, options: ReadOptions) -> Iterator[Table]:
+    layout = (options.layout or Layout()).model_copy(update={"separator": "\t"})
+    as_saved = ReadOptions(decimal="point", layout=layout)
     for title, text in sheets_as_text(source.whole()).items():
         name = f"{source.name}, sheet {quote(title)}"
         try:
-            for table in tables_in(name, iter([text]), ReadOptions(decimal="point")):
-                yield replace(table, line_word="row")
+            for table in tables_in(name, iter([text]), as_saved):
+                origin = Label("sheet", title, is_sure=False), *table.origin
+                yield replace(table, line_word="row", separator="", origin=origin)
         except NoTableError:
             yield Table.left_out(name, "it holds no readings")
 

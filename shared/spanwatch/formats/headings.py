@@ -37,6 +37,7 @@ class Headings:
     width: int  # fields in most rows of data
     head: list[Row] = field(default_factory=list)  # the cells of the text's first lines
     is_recognised: bool = True  # if not, `names` is only the likeliest row
+    line: int | None = None  # how many lines are above that row
 
 
 def find_headings(
@@ -60,7 +61,8 @@ def find_headings(
     skip = 0 if line is None else line + 1
     names = [] if line is None else rows[line]
     width = usual_width(rows[skip:]) or len(names)
-    return Headings(separator, names, [], skip, width, rows, line is not None and scores[line] > 0)
+    is_recognised = line is not None and scores[line] > 0
+    return Headings(separator, names, [], skip, width, rows, is_recognised, line)
 
 
 def split_line(line: str, separator: str) -> Row:
@@ -77,13 +79,21 @@ def shape(cells: Row) -> Shape | None:
     """What makes the row look like data, if anything does."""
     if len(cells) < 2:
         return None
+    numbers = []
     for index, cell in enumerate(cells):
-        if is_date(cell):
+        if is_number(cell) and cell.count(".") < 2:
+            numbers.append(index)
+        elif is_date(cell):
             return "date", index
-    numbers = [index for index, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
     if numbers and 3 * len(numbers) >= _filled(cells):
         return "number", numbers[0]
     return None
+
+
+def is_number(cell: str) -> bool:
+    """With or without a unit."""
+    found = _NUMBER.match(cell)
+    return found is not None and (found.end() == len(cell) or bool(known_unit(cell[found.end() :])))
 
 
 def usual_width(rows: list[Row]) -> int:

@@ -104,12 +104,9 @@ def read_numbers(
 def _report_unread(
     table: Table, column: Column, unread: np.ndarray, has_digit: np.ndarray, mark: DecimalMark
 ) -> None:
-    """A word is a logger's way to say "no value". A garbled number is an error."""
-    if (garbled := unread & has_digit).any() and not table.lenient:
-        row = int(garbled.argmax())
-        cause = f"{quote(column.cells[row])} is not a number with a decimal {mark}"
-        raise table.error(cause, row, column)
-    if unread.any():
+    """A word is a logger's way to say "no value". A number may be garbled."""
+    table.set_aside(unread & has_digit, column, f"is not a number with a decimal {mark}")
+    if (unread := unread & ~has_digit).any():
         row = int(unread.argmax())
         remark = f"read # such as {quote(column.cells[row])} as missing"
         table.note(remark, row, column, tally=(int(unread.sum()), "word"))

@@ -9,22 +9,25 @@ from itertools import islice
 from pathlib import Path
 
 from spanwatch.common.errors import InputError
-from spanwatch.formats import catman, delimited, excel, parquet, tdms
-from spanwatch.formats.columns import Habits, read_blocks
+from spanwatch.formats import catman, delimited, excel, labview, parquet, tdms
+from spanwatch.formats.declared import Format, choose_layout, with_layout
 from spanwatch.formats.files import File, Input, Source, in_folders, is_other_file, sources
+from spanwatch.formats.guess.survey import survey
 from spanwatch.formats.messages import reading as messages
 from spanwatch.formats.names import Namer
 from spanwatch.formats.options import ReadOptions
+from spanwatch.formats.origins import tell_apart
 from spanwatch.formats.shelf import Shelf
 from spanwatch.formats.stream import Readings, Stream
-from spanwatch.formats.survey import survey
 from spanwatch.formats.table import Table, joined_up, listing
+from spanwatch.formats.tables import TableReader
 from spanwatch.formats.zones import zone_named
+from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 
 _EMPTY = "it has no readings."
+_CAMPBELL_BINARY = re.compile(rb'"(TOB\d)"')
 
-Format = Callable[[Source, ReadOptions], Iterator[Table]]
 Progress = Callable[[float], object]
 
 # By how the content starts. Anything else is delimited text.
@@ -32,6 +35,7 @@ _FORMATS: dict[re.Pattern[bytes], Format] = {
     re.compile(b"PAR1"): parquet.read_tables,
     re.compile(b"HBM_CATMAN"): catman.read_tables,
     re.compile(b"TDSm"): tdms.read_tables,
+    labview.START: labview.read_tables,
     excel.START: excel.read_tables,
     messages.START: messages.read_tables,
 }
@@ -67,31 +71,26 @@ def stream_readings(
 
     Every file is read and checked first, so bad input is refused before any frame is used.
     """
-    notes: list[str] = []
-    inputs = in_folders([paths] if isinstance(paths, str | Path | File) else paths, notes)
-    options = options or ReadOptions()
-    options = options.with_defaults_of(site.bridge) if site else options
+    reader, options = TableReader(Namer(site)), options or ReadOptions()
+    inputs = in_folders([paths] if isinstance(paths, str | Path | File) else paths, reader.notes)
     zone_named(options.timezone)  # so that a wrong one is refused before any file is read
-    namer = Namer(site)
     with closing(Shelf()) as shelf:
         for done, file in enumerate(inputs):
             is_empty = True
             for source in sources(file):
                 if source.name != _name(file) and is_other_file(Path(source.name)):
-                    notes.append(f"{source.name}: left out.")  # a member of an archive
+                    reader.notes.append(f"{source.name}: left out.")  # a member of an archive
                     continue
-                habits, tables = _tables(source, site, options, notes)
-                for block in read_blocks(tables, habits, namer, notes):
+                for block in reader.blocks(*_tables(source, site, options, reader.notes)):
                     is_empty = False
                     shelf.put(block)
                     if progress and 0 < source.share_read < 1:
                         progress(done + source.share_read)
             if is_empty:
-                notes.append(f"{_name(file)}: {_EMPTY}")
+                reader.notes.append(f"{_name(file)}: {_EMPTY}")
             if progress:
                 progress(done + 1)
-        names = ", ".join(map(_name, inputs[:3])) or "no files"
-        yield _stream(names, shelf, namer, notes, options)
+        yield _stream(", ".join(map(_name, inputs[:3])) or "no files", shelf, reader, options)
 
 
 @contextmanager
@@ -99,40 +98,53 @@ def stream_tables(
     name: str, tables: Iterable[Table], site: Site | None = None, options: ReadOptions | None = None
 ) -> Iterator[Stream]:
     """As `stream_readings`, for a message that is already tables of cells with headings."""
-    notes: list[str] = []
-    options = options or ReadOptions()
-    options = options.with_defaults_of(site.bridge) if site else options
-    namer = Namer(site)
+    reader, options = TableReader(Namer(site)), options or ReadOptions()
     with closing(Shelf()) as shelf:
-        for block in read_blocks(tables, Habits(options), namer, notes):
+        for block in reader.blocks(tables, with_layout(options, options.layout, site)):
             shelf.put(block)
-        yield _stream(name, shelf, namer, notes, options)
+        yield _stream(name, shelf, reader, options)
 
 
-def _stream(
-    name: str, shelf: Shelf, namer: Namer, notes: list[str], options: ReadOptions
-) -> Stream:
+def _stream(name: str, shelf: Shelf, reader: TableReader, options: ReadOptions) -> Stream:
     if not shelf.channels():
-        raise InputError(f"{name}: {_why_empty(namer, notes + shelf.remark_notes())}")
-    return Stream(shelf, namer, notes, options)
+        raise InputError(f"{name}: {_why_empty(reader.namer, reader.notes + shelf.remark_notes())}")
+    if not options.lenient:
+        tell_apart(shelf, reader.namer.site is not None, reader.notes)
+    return Stream(shelf, reader, options)
+
+
+def declared_layout(file: File, site: Site, options: ReadOptions) -> Layout | None:
+    """The layout that this file, or any that starts like it, would be read with."""
+    source = next(sources(file))
+    return choose_layout(source, _format_of(source, site), site, options)
+
+
+def _format_of(source: Source, site: Site | None) -> Format:
+    known = (read for start, read in _FORMATS.items() if start.match(source.start))
+    read = next(known, delimited.read_tables)
+    # The site says which series of a message feeds each channel.
+    return partial(messages.read_tables, site=site) if read is messages.read_tables else read
 
 
 def _tables(
     source: Source, site: Site | None, options: ReadOptions, notes: list[str]
-) -> tuple[Habits, Iterable[Table]]:
+) -> tuple[Iterable[Table], ReadOptions]:
     """A file that comes in pieces is first surveyed for what no one piece can tell."""
     if source.is_blank:
-        return Habits(options), []
-    known = (read for start, read in _FORMATS.items() if start.match(source.start))
-    read = next(known, delimited.read_tables)
-    if read is messages.read_tables:  # the site says which series feeds each channel
-        read = partial(messages.read_tables, site=site)
-    if read is excel.read_tables:  # each sheet is whole, and has habits of its own
-        return Habits(options), read(source, options)
+        return [], options
+    if binary := _CAMPBELL_BINARY.match(source.start):
+        raise InputError(
+            f"{source.name}: this is Campbell's binary format {binary[1].decode()}; "
+            "convert it to TOA5, as with LoggerNet's CardConvert"
+        )
+    read = _format_of(source, site)
+    options = with_layout(options, choose_layout(source, read, site, options), site)
+    if read in (excel.read_tables, labview.read_tables):  # whose tables each come whole
+        return read(source, options), options
     if len(first := list(islice(read(source, options), 2))) < 2:
-        return Habits(options), first
-    habits = survey(joined_up(read(source, options)), options, notes)
-    return habits, _read_ahead(joined_up(read(source, habits.options)))
+        return first, options
+    options = survey(joined_up(read(source, options)), options, site, notes)
+    return _read_ahead(joined_up(read(source, options))), options
 
 
 def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:

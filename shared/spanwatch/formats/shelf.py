@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from spanwatch.common.errors import InputError
 from spanwatch.formats.block import Block
 from spanwatch.formats.merge import Rows
+from spanwatch.formats.table import Origin
 
 IN_MEMORY = 100_000_000  # bytes
 WINDOW_VALUES = 2_000_000  # taken down at a time
@@ -44,6 +45,7 @@ class Stored:
     file: str
     line_word: str
     units: dict[str, str]
+    origins: dict[str, Origin]
     lines: np.ndarray | _Spilled
     times: np.ndarray | _Spilled
     values: np.ndarray | _Spilled
@@ -87,10 +89,23 @@ class Shelf:
         stride = max(_MARK_VALUES // len(block.units), 1)
         lines, times, values = map(self._keep, (block.lines, block.times, block.values))
         index = block.times[::stride].copy(), stride, (block.times[0], block.times[-1] + _TICK)
-        self.blocks.append(
-            Stored(block.file, block.line_word, block.units, lines, times, values, *index)
-        )
+        about = block.file, block.line_word, block.units, block.origins
+        self.blocks.append(Stored(*about, lines, times, values, *index))
         self.values += block.values.size
+
+    def rename(self, names: dict[tuple[str, Origin], str]) -> None:
+        """Give new names to channels, by their old name and origin."""
+        has_values, remarks = self._has_values, self.remarks
+        self._has_values, self.remarks = {}, {}
+        for number, block in enumerate(self.blocks):
+            new = {n: names.get((n, block.origins.get(n, ())), n) for n in block.units}
+            if len(set(new.values())) < len(new):
+                raise InputError(f"{block.file}: two of its channels would have the same name")
+            for old, name in new.items():
+                self._has_values[name] = has_values[old] or self._has_values.get(name, False)
+                self.remarks |= {name: remarks[old]} if old in remarks else {}
+            units = {new[name]: unit for name, unit in block.units.items()}
+            self.blocks[number] = replace(block, units=units)
 
     def channels(self) -> list[str]:
         """In the order met, without those that turned out to be remarks."""

@@ -2,10 +2,11 @@
 
 import re
 
+from spanwatch.formats.guess.text import is_time_heading
 from spanwatch.formats.headings import SEPARATORS, shape, split_line
-from spanwatch.formats.layout import is_time_heading
 from spanwatch.formats.text import head_lines
 from spanwatch.formats.vocabulary import TIME_WORD
+from spanwatch.site.layout import Layout
 
 # Gaps that do not end a cell: those in a time, before a heading's unit, or in "Date Time".
 _WITHIN_CELL = re.compile(
@@ -16,10 +17,14 @@ _DATE_AND_TIME = re.compile(rf"\b({TIME_WORD})\t(?=(?:{TIME_WORD})\b)", re.IGNOR
 _BETWEEN_WORDS = re.compile(r"\t(?=[^\W\d])(?<=[^\W\d]\t)")
 
 
-def is_spaced(name: str, text: str) -> bool:
+def is_spaced(name: str, text: str, layout: Layout) -> bool:
     """Whether only spaces give a row of headings with a time, and rows of data to match."""
+    if layout.separator:
+        return layout.separator == " "
     spaced = None
     lines = head_lines(name, text)
+    if layout.columns and not any(mark in "".join(lines[-2:]) for mark in SEPARATORS):
+        return True
     for line in lines:
         marks = [mark for mark in SEPARATORS if mark in line]
         if any(is_time_heading(split_line(line, mark)) for mark in marks):
@@ -31,7 +36,9 @@ def is_spaced(name: str, text: str) -> bool:
     rows = [split_line(as_tabs(line), "\t") for line in lines if not re.search("[\t;|]", line)]
     data = [row for row in rows if shape(row)]
     is_csv = any("," in row[0] or row[-1].count(",") > 1 for row in data)
-    return not is_csv and (not data or len(spaced) in map(len, data))
+    if not data:  # then "Time zone: UTC" is a line above rows of some other kind
+        return not any(shape(split_line(line, mark)) for line in lines for mark in SEPARATORS)
+    return not is_csv and len(spaced) in map(len, data)
 
 
 def as_tabs(text: str) -> str:

@@ -16,7 +16,9 @@ from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.shelf import Part, Shelf, Span, Stored
 from spanwatch.formats.strays import believable_spans, may_have_strays, within_calendar
 from spanwatch.formats.table import check_shape, listing, quote
+from spanwatch.formats.tables import TableReader
 from spanwatch.formats.units import fold, known_unit
+from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted
 
@@ -28,12 +30,14 @@ class Readings:
     frame: pd.DataFrame  # raw float64 values by channel, on a sorted UTC index named "time"
     units: dict[str, str]  # those that the files state
     notes: list[str]  # sentences for the user: what was set aside, left out or assumed
+    layouts: tuple[Layout, ...] = ()  # of the tables, as declared and guessed
 
 
 class Stream:
     """Iterate over it, as often as need be, for frames like `Readings.frame` that follow on."""
 
-    def __init__(self, shelf: Shelf, namer: Namer, notes: list[str], options: ReadOptions) -> None:
+    def __init__(self, shelf: Shelf, reader: TableReader, options: ReadOptions) -> None:
+        namer, notes, self.layouts = reader.namer, reader.notes, tuple(reader.layouts)
         self._shelf, found = shelf, dict.fromkeys(shelf.channels())
         self._site, self._most_cells = namer.site, options.most_cells
         self.names = [name for name in namer.measured if name in found] or list(found)
@@ -60,6 +64,13 @@ class Stream:
     @property
     def start(self) -> pd.Timestamp:
         return pd.Timestamp(self._spans[0][0], tz="UTC")
+
+    @property
+    def stations(self) -> dict[str, str]:
+        """Each channel's station, where the files name it and the channel's name does not."""
+        origins = (each for block in self._shelf.blocks for each in block.origins.items())
+        named = {name: [label.text for label in own if label.is_sure] for name, own in origins}
+        return {name: "_".join(texts) for name, texts in named.items() if texts}
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         merger, done = Merger(self.names), 0
@@ -100,7 +111,12 @@ class Stream:
             rows = sum(map(len, self.times()))
             check_shape("the files together", rows, len(self.names), self._most_cells)
         frames = list(self)
-        return Readings(pd.concat(frames) if len(frames) > 1 else frames[0], self.units, self.notes)
+        return Readings(
+            pd.concat(frames) if len(frames) > 1 else frames[0],
+            self.units,
+            self.notes,
+            self.layouts,
+        )
 
     def sample(self) -> Readings:
         """All the readings or, of a large record, stretches from all over it."""
@@ -108,7 +124,7 @@ class Stream:
         if cells <= SAMPLE_VALUES:
             return self.whole()
         frames = islice(self, 0, None, cells // SAMPLE_VALUES + 1)
-        return Readings(pd.concat(frames), self.units, self.notes)
+        return Readings(pd.concat(frames), self.units, self.notes, self.layouts)
 
     def _windows(self) -> Iterator[list[Part]]:
         return (parts for span in self._spans for parts in self._shelf.windows(span))

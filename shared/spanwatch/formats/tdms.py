@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source
+from spanwatch.formats.number_times import duration
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import PIECE_CELLS, Column, Table, numbered_table, quote
-from spanwatch.formats.times import duration
 
 
 class _Waveform(NamedTuple):

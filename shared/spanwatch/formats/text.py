@@ -13,18 +13,26 @@ PIECE = 8_000_000  # characters
 HEAD_LINES = 200  # the data must start within these
 MAX_LINE = 1_000_000  # characters
 
+UNREADABLE = "\uffff"  # which Unicode keeps for such marks
+
+_ESCAPED = re.compile("[\udc80-\udcff]")
 _WRAPS = 5  # line ends in one cell
 # A quoted cell that runs over a few lines, as a spreadsheet saves a wrapped heading or remark.
 _WRAPPED_CELL = re.compile(rf'"(?<![^,;\t|\n]")[^"\n]*+(?:\n[^"\n]*+){{1,{_WRAPS}}}"(?![^,;\t|\n])')
 
 
-def text_pieces(source: Source, encoding: str | None) -> Iterator[str]:
-    """The content with plain line ends. The first piece has at least `HEAD_LINES` lines."""
+def text_pieces(source: Source, encoding: str | None, mark_bad: bool = False) -> Iterator[str]:
+    """The content with plain line ends. The first piece has at least `HEAD_LINES` lines.
+
+    Bytes that are not text are an error or, with `mark_bad`, become `UNREADABLE`.
+    """
     lines = 0
     with source.open() as raw:
         stream = as_text(raw, encoding, "surrogateescape")  # so that a bad byte's line is known
         try:
             while text := _read_piece(stream, 1 if lines else HEAD_LINES):
+                if mark_bad and not text.isascii():
+                    text = _ESCAPED.sub(UNREADABLE, text)
                 lines += count_of("\n", text.encode())
                 check_size(source.name, raw.tell(), source.limit)
                 if not text.endswith("\n") and stream.read(1):
@@ -43,7 +51,9 @@ def _read_piece(stream: IO[str], least_lines: int) -> str:
         if not (line := stream.readline(MAX_LINE)):
             break
         text += line
-    if '"' in text and count_of('"', text.encode()) % 2:  # a wrapped cell stays in one piece
+    if (
+        '"' in text and count_of('"', text.encode(errors="replace")) % 2
+    ):  # a wrapped cell stays in one piece
         for _ in range(_WRAPS):
             text += (line := stream.readline(MAX_LINE))
             if line.count('"') % 2:

@@ -12,56 +12,84 @@ import pyarrow.compute as pc
 
 from spanwatch.formats.abbreviations import offset_of
 from spanwatch.formats.dates import DATE, read_dates
+from spanwatch.formats.number_times import NUMBER, UNIX, duration, number_form, read_number_times
 from spanwatch.formats.options import DateOrder
-from spanwatch.formats.table import Cells, Column, Table, matches, quote
+from spanwatch.formats.spellings import all_respelt, respelt
+from spanwatch.formats.table import Cells, Column, Table, composed, matches
 
-CLOCK = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d{1,9})?))? ?(?P<half>[ap]m)? ?"
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)? ?"
     r"(?P<zone>z|[a-z]{3,5})?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
-_STARTS_WITH_DATE = re.compile(rf"{DATE}(?:[t ,_-]{{1,3}}\d\d?[:.].*)?", re.IGNORECASE)
-_NUMBER = r"-?\d+(?:[.,]\d*)?(?:e\+?\d\d?)?"
-_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
-_EXAMPLE = "write it like 2024-01-31 14:30:00"
+_TIME = rf"(?P<date>{DATE})\.?(?:[t ,_-]{{1,3}}{_CLOCK})?"
+_STARTS_WITH_DATE = re.compile(rf"{DATE}\.?(?:[t ,_-]{{1,3}}\d\d?[:.].*)?", re.IGNORECASE)
+_NO_TIME = re.compile(r"[+-]?\d*[.,]?\d*(?:e[+-]?\d+)?|\D*|.{70,}", re.IGNORECASE)
+_DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-0[01])[T ]"  # which a spreadsheet puts before a bare clock
+_NOT_A_TIME = "is not a time; write it like 2024-01-31 14:30:00"
 
 
 class Times(NamedTuple):
-    clock: np.ndarray  # datetime64[us]
+    clock: np.ndarray  # datetime64[us]; NaT in a row that was set aside
     offset: np.ndarray  # seconds ahead of UTC; NaN for local time
 
 
 def is_date(cell: str) -> bool:
-    """Whether the cell looks like a date, with or without a time of day."""
-    return bool(_STARTS_WITH_DATE.fullmatch(cell))
+    """Whether the cell looks like a date, with or without a time of day. No bare number does."""
+    if _NO_TIME.fullmatch(cell):
+        return False
+    return bool(_STARTS_WITH_DATE.fullmatch(cell) or _STARTS_WITH_DATE.fullmatch(respelt(cell)))
 
 
-def read_times(table: Table, column: Column, order: DateOrder | None, zone: tzinfo = UTC) -> Times:
-    """The times in a column that has no empty cells. `zone` tells what CST and the like mean."""
+def is_clock(cell: str) -> bool:
+    """Whether the cell looks like a time of day alone."""
+    return not _NO_TIME.fullmatch(cell) and bool(
+        re.fullmatch(f"1970-01-01 {_CLOCK}", respelt(f"1970-01-01 {re.sub(_DAY_ZERO, '', cell)}"))
+    )
+
+
+def read_times(
+    table: Table,
+    column: Column,
+    order: DateOrder | None,
+    zone: tzinfo = UTC,
+    form: str | None = None,
+) -> Times:
+    """The times in a column that has no empty cells. `zone` tells what CST and the like mean.
+
+    `form` is that of numbers, where it is known.
+    """
     if pa.types.is_timestamp(column.cells.type):
         return _from_arrow(column.cells.cast(pa.timestamp("us", column.cells.type.tz), safe=False))
     text = column.text()
-    if matches(text[:1], r"\d{4}-.*").all():
-        for stated in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):  # ISO 8601 throughout needs no closer look
-                return _from_arrow(text.cast(pa.timestamp("us", stated)))
-    if plain := _with_plain_clock(text):
+    if not form and (times := _from_iso(text)):
+        return times
+    if not form and (plain := _with_plain_clock(text)):
         days = read_dates(table, column, plain[0], order)
         return Times(days + plain[1], np.full(len(text), np.nan))
-    numeric = matches(text, _NUMBER)
-    if numeric.mean() <= 0.5:
+    if not form and matches(text, NUMBER).mean() <= 0.5:
         return _from_text(table, column, text, order, zone)
-    _refuse(table, column, ~numeric)
-    return _from_numbers(table, column, text)
+    form = form or number_form(table, column)
+    clock = read_number_times(table, column, text, form)
+    table.set_aside(np.isnat(clock), column, _NOT_A_TIME)
+    return Times(clock, np.full(len(text), 0.0 if form in UNIX else np.nan))
+
+
+def read_clocks(table: Table, column: Column, zone: tzinfo) -> Times:
+    """Times of day, as those of 1 January 1970."""
+    clocks = pc.replace_substring_regex(column.text(), _DAY_ZERO, "")
+    text = pc.binary_join_element_wise("1970-01-01", clocks, " ")
+    return _from_iso(text) or _from_text(table, column, text, None, zone)
 
 
 def read_moment(place: str, text: str, order: DateOrder | None, zone: tzinfo) -> datetime:
     """One date, with its time of day and offset if it has them. `place` is for messages."""
     column = Column("", pa.array([text.strip()]))
     table = Table(place, [column], np.array([None]))
-    _refuse(table, column, np.array([not is_date(text.strip())]))
+    table.set_aside(np.array([not is_date(text.strip())]), column, _NOT_A_TIME)
     (clock,), (offset,) = read_times(table, column, order, zone)
-    _refuse(table, column, np.array([not isinstance(moment := clock.item(), datetime)]))
+    table.set_aside(
+        np.array([not isinstance(moment := clock.item(), datetime)]), column, _NOT_A_TIME
+    )
     return (
         moment if np.isnan(offset) else moment.replace(tzinfo=timezone(timedelta(seconds=offset)))
     )
@@ -69,15 +97,23 @@ def read_moment(place: str, text: str, order: DateOrder | None, zone: tzinfo) ->
 
 def written_dates(column: Column) -> pd.Series:
     """The date of each time that is written as text."""
-    if not column.is_text:
+    if not column.is_text or matches((text := column.text())[:1], NUMBER).all():
         return pd.Series([], dtype=str)
-    plain = _with_plain_clock(text := column.text())
+    plain = _with_plain_clock(text)
     return (plain[0] if plain else pc.struct_field(_fields(text), "date")).to_pandas().dropna()
+
+
+def _from_iso(text: Cells) -> Times | None:
+    """The quickest way, if the times are in ISO 8601 throughout."""
+    for stated in (None, "UTC") if matches(text[:1], r"\d{4}-.*").all() else ():
+        with suppress(pa.ArrowInvalid):
+            return _from_arrow(text.cast(pa.timestamp("us", stated)))
+    return None
 
 
 def _with_plain_clock(text: Cells) -> tuple[Cells, np.ndarray] | None:
     """The dates and times of day, if all are like `31.01.2024 14:30:00`: the quick way."""
-    if not matches(text[:1], r"[\d./-]+ \d\d:[\d:.,]+").all():
+    if not matches(text[:1], r"\d+[./-][\d./-]*\d \d\d:[\d:.,]+").all():
         return None
     try:
         parts = pc.split_pattern(text, " ", max_splits=1)
@@ -90,8 +126,8 @@ def _with_plain_clock(text: Cells) -> tuple[Cells, np.ndarray] | None:
 
 
 def _fields(text: Cells) -> Cells:
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
-    return pc.extract_regex(text, rf"^(?P<date>[^:]+?)(?:[t ,_-]{{1,3}}{CLOCK})?$")
+    text = pc.utf8_lower(composed(pc.utf8_normalize(text, "NFKC")))
+    return pc.extract_regex(text if matches(text, _TIME).all() else all_respelt(text), f"^{_TIME}$")
 
 
 def _from_arrow(stamps: Cells) -> Times:
@@ -103,7 +139,6 @@ def _from_text(
     table: Table, column: Column, text: Cells, order: DateOrder | None, zone: tzinfo
 ) -> Times:
     found = _fields(text)
-    _refuse(table, column, found.is_null().to_numpy(zero_copy_only=False))
     fields = pa.table({"": found}).flatten().rename_columns([field.name for field in found.type])
 
     def number(name: str) -> np.ndarray:
@@ -115,7 +150,8 @@ def _from_text(
     wrong = (minute > 59) | (second >= 61) | (twelve_hour & (hour > 12)) | (number("hours") > 14)
     hour = np.where(twelve_hour, hour % 12 + 12 * afternoon, hour)
     seconds = 3600 * hour + 60 * minute + second
-    _refuse(table, column, wrong | (seconds > 86_400))  # some loggers end the day at 24:00
+    wrong |= ~(seconds <= 86_400)  # some loggers end the day at 24:00
+    table.set_aside(wrong, column, _NOT_A_TIME)
 
     offset = 3600 * number("hours") + 60 * number("minutes")
     offset[matches(fields["sign"], "-")] *= -1
@@ -130,50 +166,4 @@ def _from_text(
         except ValueError as error:
             raise table.error(str(error), int(rows.argmax()), column) from None
     days = read_dates(table, column, fields["date"], order)
-    return Times(days + duration(seconds), offset)
-
-
-def _from_numbers(table: Table, column: Column, text: Cells) -> Times:
-    """20240131, a spreadsheet's day number, or Unix time in s, ms, µs or ns."""
-    values = scale = _numbers(text)
-    if column.start is not None:  # a later piece may hold nothing but a reset clock's times
-        start = Column("", column.first_cells()).text()
-        scale = _numbers(start.filter(matches(start, _NUMBER)))
-        scale = scale if len(scale) else values
-    local = np.full(len(values), np.nan)
-    digits = len(text[0].as_py())
-    if digits in _COMPACT and matches(text, rf"(?:19|20)\d{{{digits - 2}}}").all():
-        stamps = pd.to_datetime(text.to_pandas(), format=_COMPACT[digits], errors="coerce")
-        if digits != 10 or stamps.notna().all():  # ten digits may be Unix time as well
-            _refuse(table, column, stamps.isna().to_numpy())
-            return Times(stamps.to_numpy("datetime64[us]"), local)
-
-    if scale.min() > 20_000 and scale.max() < 80_000:
-        _refuse(table, column, (values <= 20_000) | (values >= 80_000))
-        seconds, early = values * 86_400, scale[:1000] * 86_400
-        is_slow = len(early) < 2 or np.ptp(early) >= len(early)
-        clock = _SPREADSHEET_EPOCH + duration(seconds.round(0 if is_slow else 3))
-        first = f"{quote(text[0])} as {clock[0].astype('datetime64[s]')}"
-        table.note(f"times were read as a spreadsheet's day numbers, {first}", 0, column)
-        return Times(clock, local)
-
-    for per_second in (1, 1e3, 1e6, 1e9):
-        seconds = values / per_second
-        if 3e8 < np.median(scale) / per_second < 3e9:  # 1979 to 2065
-            _refuse(table, column, np.abs(seconds) > 1e11)
-            return Times(np.datetime64(0, "us") + duration(seconds), np.zeros(len(values)))
-    raise table.error(f"{quote(text[0])} is not a date or a Unix time; {_EXAMPLE}", 0, column)
-
-
-def _numbers(text: Cells) -> np.ndarray:
-    return pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def duration(seconds: np.ndarray) -> np.ndarray:
-    return np.round(seconds * 1e6).astype("timedelta64[us]")
-
-
-def _refuse(table: Table, column: Column, wrong: np.ndarray) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise table.error(f"{quote(column.cells[row])} is not a time; {_EXAMPLE}", row, column)
+    return Times(days + duration(np.where(wrong, np.nan, seconds)), offset)

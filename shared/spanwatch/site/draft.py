@@ -1,6 +1,5 @@
 """Draft a site file from readings, and say what was guessed."""
 
-import json
 import re
 from dataclasses import dataclass
 
@@ -10,46 +9,20 @@ import pandas as pd
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Readings, ReadOptions
 from spanwatch.formats.files import path_text
-from spanwatch.formats.table import listing
+from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import known_unit
+from spanwatch.formats.vocabulary import words_of
+from spanwatch.site import signals
+from spanwatch.site.draft_layouts import layout_lines, toml_value
 from spanwatch.site.file import parse_site
+from spanwatch.site.kinds import has_temperature_code, is_direction, stated_kind
 from spanwatch.site.schema import MAX_CHANNELS, RESPONSES, Kind, Site
 
-# Words in a channel's name, in English and German. The first kind that matches wins.
-_WORDS: dict[Kind, str] = {
-    "health": r"batt\w*|rssi|signal|supply|diag\w*|status|ptemp",
-    "temperature": r"temp|temps|temperatur\w*|therm\w*|tc|tair|airt\w*",
-    "humidity": r"rh|humid\w*|\w*feuchte",
-    "solar": r"solar|sun|radiation|irradiance|pyrano\w*|\w*strahlung",
-    "rain": r"rain\w*|precip\w*|regen|niederschlag",
-    "wind": r"wind(?:speed|dir)?|ws|gust",
-    "water_level": r"water ?level|river|tide|pegel",
-    "traffic": r"traffic|vehicles?|trucks?|verkehr",
-    "crack": r"crack\w*|riss\w*",
-    "strain": r"strain\w*|sg|dms|dehnung|ue",
-    "tilt": r"tilt\w*|incl\w*|rotation|neigung",
-    "acceleration": r"acc|accel\w*|vib\w*|beschleunigung",
-    "frequency": r"freq\w*|mode",
-    "force": r"force|load|tension|kraft",
-    "displacement": r"disp\w*|joint|bearing|lvdt|deflection|settlement|gap|weg",
-}
-# A code such as T3, t_deck or 12TC: a T that starts a word, or follows a number.
-_TEMPERATURE_CODE = re.compile(r"(?<![A-Za-z])(?:T(?![a-z]{2})|t(?![a-z])|[Aa]ir|[Aa]mbient)")
-# The kinds that a unit allows, the likeliest first.
-_KINDS_BY_UNITS: dict[str, tuple[Kind, ...]] = {
-    "°C °F K": ("temperature", "health"),
-    "µε": ("strain",),
-    "mm cm m µm in ft": ("displacement", "crack", "rain", "water_level"),
-    "° mrad µrad rad arcsec mm/m": ("tilt", "wind", "strain"),
-    "Hz": ("frequency", "strain"),
-    "N kN MN kip t": ("force", "traffic"),
-    "g mg m/s² mm/s²": ("acceleration",),
-    "m/s km/h mph": ("wind",),
-    "W/m²": ("solar",),
-    "mm/h": ("rain",),
-    "veh/h": ("traffic",),
-}
-_UNITS = {unit: kinds for units, kinds in _KINDS_BY_UNITS.items() for unit in units.split()}
+Guess = tuple[Kind, str]  # and the reason for it
+
+_NO_CLUE: Guess = "other", "for want of a clue"
+_THERMOMETERS = 30  # that an unnamed channel is compared with
+_JUDGED_ROWS = 50_000
 _INTERVALS = ["1min", "2min", "5min", "10min", "15min", "20min", "30min", "1h", "2h", "3h", "4h"]
 _INTERVALS += ["6h", "8h", "12h", "1D", "2D", "3D", "7D", "14D", "31D"]
 
@@ -62,16 +35,13 @@ class Draft:
 
 
 def draft_site(readings: Readings, name: str, options: ReadOptions | None = None) -> Draft:
-    """A site for these readings. It records the zone and date order in `options`, if any."""
+    """A site for these readings. It records `options`, and the layouts of their files."""
     frame, options = readings.frame, options or ReadOptions()
     if frame.shape[1] > MAX_CHANNELS:
         raise InputError(f"{name}: a site may have at most {MAX_CHANNELS:,} channels")
     name = path_text(name)
     units = {channel: known_unit(unit) or unit for channel, unit in readings.units.items()}
-    kinds = {
-        channel: _guess_kind(channel, units.get(channel, ""), frame[channel])
-        for channel in frame.columns
-    }
+    kinds = _guess_kinds(frame, units)
     responses = [c for c, (kind, _) in kinds.items() if kind in RESPONSES]
     interval = _guess_interval(frame[responses or list(kinds)])
 
@@ -80,9 +50,9 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     lines = [
         "# A draft: check each kind, and add units, limits and locations.",
         "[bridge]",
-        f"id = {_string(identifier)}  # choose it now: a service files all it keeps under this",
-        f"name = {_string(name)}",
-        f"timezone = {_string(options.timezone or 'UTC')}  # of times that carry none",
+        f"id = {toml_value(identifier)}  # choose it now: a service files all it keeps under this",
+        f"name = {toml_value(name)}",
+        f"timezone = {toml_value(options.timezone or 'UTC')}  # of times that carry none",
         f'interval = "{interval}"',
     ]
     if options.date_order:
@@ -90,12 +60,20 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     lines += ["", "[channels]"]
     groups: dict[tuple[Kind, str], list[str]] = {}
     for channel, (kind, reason) in kinds.items():
-        key = channel if re.fullmatch(r"[\w-]+", channel, re.ASCII) else _string(channel)
-        unit = f", unit = {_string(units[channel])}" if channel in units else ""
-        is_direction = kind == "wind" and (units.get(channel) == "°" or "dir" in channel.lower())
-        aggregate = ', aggregate = "direction"' if is_direction else ""
+        key = channel if re.fullmatch(r"[\w-]+", channel, re.ASCII) else toml_value(channel)
+        unit = f", unit = {toml_value(units[channel])}" if channel in units else ""
+        words = words_of(channel)
+        is_round = kind == "wind" and is_direction(words, units.get(channel, ""))
+        is_round = is_round or (
+            units.get(channel, "°") == "°" and signals.wraps_round(frame[channel])
+        )
+        aggregate = ', aggregate = "direction"' if is_round else ""
         lines.append(f'{key} = {{ kind = "{kind}"{unit}{aggregate} }}')
         groups.setdefault((kind, reason), []).append(channel)
+    given = {key: getattr(options, key) for key in ("decimal", "encoding") if getattr(options, key)}
+    lines += layout_lines(
+        readings.layouts, given | ({"date_order": None} if options.date_order else {})
+    )
 
     guesses = [f"The analysis step is {interval}, from how often the readings come."]
     if not options.timezone:
@@ -109,33 +87,57 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     return Draft(toml, parse_site(toml, "draft site file"), guesses)
 
 
-def _guess_kind(name: str, unit: str, values: pd.Series) -> tuple[Kind, str]:
-    """A kind, and the reason for it."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    words = " ".join(re.findall(r"[^\W\d_]+", spaced)).lower()
+def _guess_kinds(frame: pd.DataFrame, units: dict[str, str]) -> dict[str, Guess]:
+    """Each channel by itself, and then by how it compares with the others."""
+    frame = frame.replace([np.inf, -np.inf], np.nan)
+    kinds = {name: _guess_kind(name, units.get(name, ""), frame[name]) for name in frame.columns}
+    heat = [name for name, (kind, _) in kinds.items() if kind == "temperature"]
+    some = frame.iloc[:: len(frame) // _JUDGED_ROWS + 1]
+    for name in [name for name, guess in kinds.items() if guess == _NO_CLUE and name not in units]:
+        has_t = bool(re.search(r"T(?![A-Za-z])|T[HEM]", name))
+        if heat and signals.follows(some[name], some[heat[:_THERMOMETERS]], closely=not has_t):
+            kinds[name] = "temperature", "as it reads like another thermometer"
+
+    watched = [name for name, (kind, _) in kinds.items() if kind in RESPONSES]
+    raw = [name for name in watched if _is_raw(name, units.get(name, ""), frame[name])]
+    for name in raw:
+        stem = re.sub(r"(?i)[\W_]*(?:freq[a-z]*|hz|digits?|频率)", "", name)
+        gauge = re.compile(rf"{re.escape(stem)}(?![\d.])")
+        if stem and any(gauge.match(other) for other in watched if other not in raw):
+            kinds[name] = "health", "as the raw frequency of a gauge that has its own channel"
+        elif kinds[name][0] == "frequency":
+            kinds[name] = "other", "as a vibrating wire's frequency, and not the bridge's"
+    watched = [name for name in watched if kinds[name][0] in RESPONSES]
+    watched.sort(key=lambda name: kinds[name][0] == "other")  # of twins, one that has a kind stays
+    for twin, kept in signals.twins(frame[watched]).items():
+        kinds[twin] = "health", f"as a twin of {quote(kept)}"
+    return kinds
+
+
+def _guess_kind(name: str, unit: str, values: pd.Series) -> Guess:
+    words = words_of(name)
     suffix = re.search(r"_([a-z]{2,})$", name, re.IGNORECASE)  # as in "joint_mm"
-    allowed = _UNITS.get(unit or (known_unit(suffix[1]) if suffix else None) or "", ())
-    for kind, pattern in _WORDS.items():
-        if re.search(rf"\b(?:{pattern})\b", words) and (not allowed or kind in allowed):
-            return kind, "by name"
-    if allowed:
-        return allowed[0], "by unit"
-    if not unit and _TEMPERATURE_CODE.search(name) and _could_be_celsius(values.to_numpy()):
+    unit = unit or (known_unit(suffix[1]) if suffix else None) or ""
+    stated = stated_kind(words, unit, signals.may_be_temperature(values))
+    is_open = not stated or stated[0] == "traffic" or "count" in words
+    if is_open and (signals.is_counter(values) or (not stated and signals.is_switch(values))):
+        return "health", "as a counter or a switch"
+    if stated and not (words[-1:] == ["t"] and not unit and signals.is_like_weather(values)):
+        return stated
+    if unit:
+        return _NO_CLUE
+    if has_temperature_code(name, words) and signals.is_like_weather(values):
         return "temperature", "by name and values"
-    if (
-        not unit
-        and re.fullmatch(r"f_?\d\d?", name)
-        and values.dropna().between(0, 100).mean() > 0.5
-    ):
+    if re.fullmatch(r"f_?\d\d?", name) and values.dropna().between(0, 100).mean() > 0.5:
         return "frequency", "by name and values"
-    return "other", "for want of a clue"
+    if signals.is_sunshine(values):
+        return "solar", "by its values"
+    return ("rain", "by its values") if signals.is_rain(values) else stated or _NO_CLUE
 
 
-def _could_be_celsius(values: np.ndarray) -> bool:
-    """Whether most values lie in the range of weather, and vary as it does."""
-    values = values[np.isfinite(values)]
-    mild = values[(values > -45) & (values < 70)]
-    return len(mild) > len(values) / 2 and np.ptp(mild) > 0.5
+def _is_raw(name: str, unit: str, values: pd.Series) -> bool:
+    is_frequency = unit == "Hz" or re.search("freq|hz|频率", name, re.IGNORECASE)
+    return bool(is_frequency and signals.is_wire_frequency(values)) or "digit" in name.lower()
 
 
 def _guess_interval(frame: pd.DataFrame) -> str:
@@ -149,8 +151,3 @@ def _guess_interval(frame: pd.DataFrame) -> str:
     return min(
         _INTERVALS, key=lambda step: abs(np.log(pd.Timedelta(step).total_seconds() / cadence))
     )
-
-
-def _string(text: str) -> str:
-    """A TOML string. JSON's escapes are valid in TOML, which also forbids a bare DEL."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -7,39 +7,39 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
-from spanwatch.formats.columns import Habits, key_columns, recur
+from spanwatch.formats.apply.shapes import reshaped
 from spanwatch.formats.dates import choose_order, is_order_open, needs_order
+from spanwatch.formats.guess.shapes import guess_shape
+from spanwatch.formats.guess.statements import with_statements
+from spanwatch.formats.guess.times import guess_times
 from spanwatch.formats.numbers import evident_mark
 from spanwatch.formats.options import DateOrder, ReadOptions
 from spanwatch.formats.table import Column, Table
-from spanwatch.formats.time_column import side_by_side, take_time_column
 from spanwatch.formats.times import written_dates
 from spanwatch.formats.vocabulary import has_role
+from spanwatch.site.layout import Layout
+from spanwatch.site.schema import Site
 
-_MOST_TIMES = 1_000_000
 
-
-def survey(tables: Iterable[Table], options: ReadOptions, notes: list[str]) -> Habits:
-    decimal, dates, times = options.decimal, _Dates(), _Times()
-    order_is_open, may_be_long = not options.date_order, False
+def survey(
+    tables: Iterable[Table], options: ReadOptions, site: Site | None, notes: list[str]
+) -> ReadOptions:
+    """The options, with the decimal mark and date order that the whole file shows."""
+    declared, decimal, dates = options.layout or Layout(), options.decimal, _Dates()
+    order_is_open = not options.date_order
     for table in tables:
-        for part in side_by_side(table) if len(table.lines) else []:
-            time = take_time_column(part)
-            if not len(part.lines):
-                continue
-            values = [column for column in part.columns if not has_role(column.name)]
+        for part, layout in reshaped(table, guess_shape(table, declared)):
+            layout = with_statements(part, guess_times(part, layout, site), options)
+            times = [part.column(name) for name in layout.time_columns]
+            values = [c for c in part.columns if c not in times and not has_role(c.name)]
             decimal = decimal or part.decimal or evident_mark(values)
-            order_is_open = order_is_open and dates.add(part, time)
-            keys, is_long = key_columns(part.columns)
-            if may_be_long := bool(keys) and not is_long:
-                times.add(time)
-        if decimal and not order_is_open and not may_be_long:
+            date = dict(zip(layout.time_parts, times, strict=False)).get("date")
+            if order_is_open:
+                order_is_open = bool(date and not layout.date_order and dates.add(part, date))
+        if decimal and not order_is_open:
             break
-    order = options.date_order or dates.order(notes)
-    times_recur = recur(times.hashes) if len(times.hashes) else None
-    return Habits(replace(options, decimal=decimal, date_order=order), times_recur)
+    return replace(options, decimal=decimal, date_order=options.date_order or dates.order(notes))
 
 
 @dataclass
@@ -66,18 +66,3 @@ class _Dates:
         table, time = self.place
         table = replace(table, lines=np.array(list(self.lines.values())), notes=notes)
         return choose_order(table, time, list(self.lines), self.rows, None)
-
-
-@dataclass
-class _Times:
-    """Every row of a random share of the times, which shows how often times recur."""
-
-    hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
-    one_in: int = 1
-
-    def add(self, time: Column) -> None:
-        new = pd.util.hash_array(time.text().to_numpy(zero_copy_only=False))
-        self.hashes = np.concatenate([self.hashes, new[new % self.one_in == 0]])
-        if len(self.hashes) > _MOST_TIMES and self.one_in < 2**16:
-            self.one_in *= 2
-            self.hashes = self.hashes[self.hashes % self.one_in == 0]

@@ -1,0 +1,1 @@
+"""Apply a layout to a table of cells. Nothing here guesses which column is what."""
