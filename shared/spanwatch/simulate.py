@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from spanwatch.derive.simulate import vibration
+from spanwatch.site.derive import Derive
 from spanwatch.site.schema import Bridge, Channel, Kind, Site
 
 CHANNELS_PER_SPAN = 4  # neighbours, which share a logger and an unmeasured slow effect
@@ -139,6 +141,39 @@ def demo_bridge() -> Simulation:
     """Five simulated months in which a strain gauge fails and, later, a bearing seizes."""
     faults = (Stuck("strain_2", "2024-05-06 09:00"), Seizure("joint_1", "2024-06-03 06:00", 0.4))
     return simulate(days=150, start="2024-02-01", faults=faults)
+
+
+def vibrating_bridge(
+    days: float, start: str | datetime = "2024-01-01", softens: str | None = None, seed: int = 1
+) -> Simulation:
+    """One with derived channels, and two accelerometers that send 80 s at 10 Hz in each hour.
+
+    Its frequency is 2.4 Hz at 10 °C, falls by 0.1% a degree, and loses 2% when it `softens`.
+    """
+    slow = simulate(responses=2, thermometers=2, days=days, seed=seed, start=start)
+    hourly = slow.readings["temperature_2"].iloc[::6]
+    naturals = 2.4 * (1 - 0.001 * (hourly - 10))
+    naturals *= np.where(hourly.index >= _utc(softens), 0.98, 1) if softens else 1
+    bursts = [
+        vibration([natural], 80, 10, sensors=2, damping=0.008, seed=10_000 * seed + hour)
+        for hour, natural in enumerate(naturals)
+    ]
+    times = hourly.index.to_numpy("M8[ms]")[:, None] + np.arange(1, 801) * np.timedelta64(100, "ms")
+    index = pd.DatetimeIndex(times.ravel(), tz="UTC", name="time")
+    fast = pd.DataFrame(np.vstack(bursts).round(3), index, ["a1", "a2"])
+
+    gauge = Channel(kind="acceleration", unit="mm/s²", location="span 1", source="span_1")
+    frequency = Derive(method="frequency", of=("a1", "a2"), between=(2.1, 2.7))
+    travel = Derive(method="travel", of=("joint_1",), rated=200_000)
+    fatigue = Derive(method="fatigue", of=("strain_1",), modulus=210, detail=36)
+    channels = slow.site.channels | {
+        **dict.fromkeys(fast, gauge),
+        "frequency_1": Channel(kind="frequency", unit="Hz", location="span 1", derive=frequency),
+        "travel_1": Channel(kind="other", unit="mm", location="span 1", derive=travel),
+        "fatigue_1": Channel(kind="other", unit="µε³", location="span 1", derive=fatigue),
+    }
+    bridge = slow.site.bridge.model_copy(update={"interval": timedelta(hours=1)})
+    return Simulation(Site(bridge=bridge, channels=channels), slow.readings.join(fast, how="outer"))
 
 
 class _World:

@@ -14,6 +14,7 @@ from spanwatch_services.cli import (
     data,
     demo,
     init,
+    modes,
     rating,
     replay,
     run,
@@ -48,6 +49,7 @@ app.command()(convert.convert)
 app.command()(replay.replay)
 app.command()(sensitivity.sensitivity)
 app.add_typer(analyses.app)
+app.command()(modes.modes)
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(run.run)

@@ -15,7 +15,7 @@ class Namer:
     def __init__(self, site: Site | None) -> None:
         self.site = site
         self.unknown: dict[str, None] = {}
-        self.measured = [n for n, c in site.channels.items() if not c.formula] if site else []
+        self.measured = [name for name in site.names if name in site.measured] if site else []
         self._former = site.renamed if site else {}
         self._known = [*self.measured, *self._former]
         alike = Counter(map(fold, self._known))

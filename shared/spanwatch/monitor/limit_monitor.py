@@ -1,6 +1,7 @@
 """A bridge's limits by themselves, for a service that must never wait for a model."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,7 +14,8 @@ from spanwatch.commands import Command
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER, to_instant, to_moment
 from spanwatch.monitor import archive
-from spanwatch.monitor.align.block import Block, read_frame
+from spanwatch.monitor.align.arrivals import Arrivals, Closed
+from spanwatch.monitor.align.block import Block, derived_block, read_frame
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.agenda import Agenda, due
 from spanwatch.monitor.ledger.decisions import Decision
@@ -22,6 +24,8 @@ from spanwatch.monitor.limits.limits import Limits
 from spanwatch.monitor.upgrade.ledger import limits_of_version_1
 from spanwatch.site.edits import DatedSite
 from spanwatch.site.schema import Site
+
+_LATE = "it was derived from readings that came late, and may lack some"
 
 
 @archive.stored
@@ -33,10 +37,11 @@ class LimitMonitor:
     ledger: Ledger
     agenda: Agenda
     edits: DatedSite | None = None
+    arrivals: Arrivals | None = None  # if a limit rests on a derived channel
 
     @classmethod
     def new(cls, site: Site) -> Self:
-        monitor = cls(Limits.new(site), Ledger(site.bridge.id), Agenda())
+        monitor = cls(Limits.new(site), Ledger(site.bridge.id), Agenda(), None, Arrivals.new(site))
         monitor.agenda.schedule(*site.commands)
         return monitor
 
@@ -50,6 +55,7 @@ class LimitMonitor:
             self._run_commands(int(block.instants[0]))
             stop = self.agenda.rows_before_next(block.instants)
             self.limits.check(block[:stop], self.ledger)
+            self._check_derived(self.arrivals.add(block[:stop]) if self.arrivals else ())
             block = block[stop:]
 
     def check_apart(self, frame: pd.DataFrame, doubt: str, now: datetime) -> None:
@@ -63,6 +69,7 @@ class LimitMonitor:
         self.limits.check_apart(block, self.ledger, doubt)
 
     def tick(self, now: datetime) -> None:
+        self._check_derived(self.arrivals.tick(to_instant(now)) if self.arrivals else ())
         self.limits.close_before(to_instant(now), self.ledger)
         self._run_commands(to_instant(now))
 
@@ -76,7 +83,8 @@ class LimitMonitor:
 
     def correct(self, frame: pd.DataFrame, change: changes.Change) -> None:
         """Readings that take the place of earlier ones."""
-        changes.correct(self.limits, self._read(frame), change, self.ledger)
+        changes.correct(self.limits, block := self._read(frame), change, self.ledger)
+        self._check_derived(self.arrivals.add(block) if self.arrivals and len(block) else ())
 
     def with_site(self, site: Site, now: datetime) -> None:
         """An edit of `scale` or `offset` applies from `now`."""
@@ -86,6 +94,7 @@ class LimitMonitor:
         site = self.edits.in_force()
         self.agenda.follow_edit(self.site, site)
         self.limits = self.limits.with_site(site, self.ledger)
+        self.arrivals = Arrivals.new(site, self.arrivals)
 
     def resume(self) -> None:
         """The readings of the replay were judged before: what is not on record is no alert."""
@@ -109,6 +118,23 @@ class LimitMonitor:
     def _read(self, frame: pd.DataFrame) -> Block:
         return read_frame(frame, self.site, self.limits.calibration, Counter())
 
+    def _check_derived(self, steps: Iterable[tuple[Closed, bool]]) -> None:
+        site = self.site
+        for (instant, values), is_late in steps:
+            if is_late:  # a sum that lacks some readings may be too low for that reason alone
+                values = {name: v for name, v in values.items() if not _is_low_sum(site, name, v)}
+            block = derived_block(instant, values, site, self.limits.calibration)
+            if is_late:
+                self.limits.check_apart(block, self.ledger, _LATE)
+            else:
+                self.limits.check(block, self.ledger)
+
     def _run_commands(self, instant: int) -> None:
         for command in self.agenda.take_due(instant):
             self.command(command, to_moment(due(command)))
+
+
+def _is_low_sum(site: Site, name: str, value: float) -> bool:
+    channel = site.channels[name]
+    lows = [limit.low for limit in (channel.amber, channel.red) if limit.low is not None]
+    return site.derived[name].method != "frequency" and any(value < low for low in lows)

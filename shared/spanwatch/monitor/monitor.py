@@ -14,7 +14,7 @@ from spanwatch.commands import Command, Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER, Grid, to_instant, to_moment
 from spanwatch.monitor import archive
-from spanwatch.monitor.align.block import Block, calibrated, read_frame
+from spanwatch.monitor.align.block import Block, calibrated, derived_block, read_frame
 from spanwatch.monitor.align.table import Table
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.agenda import due
@@ -247,7 +247,12 @@ class Monitor:
             self._advance(step, readings, update)
 
     def _advance(self, step: int, readings: np.ndarray, update: Update) -> None:
-        self._state.pipeline.advance(self._state.context, step, readings, update)
+        state, site = self._state, self.site
+        if state.limits and site.derived:
+            values = {name: readings["value"][site.index[name]] for name in site.derived}
+            block = derived_block(self.grid.instant(step), values, site, state.calibration)
+            state.limits.check(block, self.ledger)
+        state.pipeline.advance(state.context, step, readings, update)
 
     def _run_commands(self, instant: int, update: Update) -> None:
         for command in self._state.agenda.take_due(instant):

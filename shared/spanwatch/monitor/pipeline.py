@@ -189,9 +189,7 @@ class Pipeline:
         habits, responses = self.screen.habits, self.structure.responses.channels
         jolted = responses[(habits["jolt"][responses] > 0) & ~muted[responses]]
         jolted = jolted[~is_near_zero(values[jolted], habits["good"][jolted])]  # re-zeroed
-        jolted = [
-            int(i) for i in jolted if not context.site.channels[context.site.names[i]].formula
-        ]
+        jolted = [int(i) for i in jolted if context.site.names[i] in context.site.measured]
         thermometers = self.drivers.channels[: self.drivers.thermometer_count]
         electrical = habits["jolt"][thermometers].any()  # no blow moves a thermometer
         if len(jolted) >= (2 if len(responses) <= 12 else 3) and not electrical:

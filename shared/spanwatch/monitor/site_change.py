@@ -75,7 +75,8 @@ def carry_over(old: State, site: Site) -> State:
 
 def _meaning(channel: Channel) -> tuple[object, ...]:
     unit = channel.unit if channel.kind == "temperature" else None  # elsewhere only a label
-    return channel.kind, unit, channel.scale, channel.offset, channel.combined_by, channel.formula
+    made = channel.combined_by, channel.formula, channel.derive and channel.derive.meaning
+    return channel.kind, unit, channel.scale, channel.offset, *made
 
 
 def _moved(indices: list[int], moves: Moves) -> list[int]:
@@ -104,6 +105,8 @@ def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
     for step, tallies in old.pending.items():
         new.pending[step] = np.zeros(len(new.channels), tallies.dtype)
         _copy(tallies, new.pending[step], moves)
+    if new.deriver and old.deriver:
+        new.deriver.carry_on_from(old.deriver)
     if held := old.held:
         kept = np.isin(held.columns, list(moves))
         columns = np.array(_moved(held.columns.tolist(), moves), np.int64)

@@ -59,6 +59,7 @@ def difference(before: Site, after: Site) -> Difference:
         readings += [NEVER] if changed & _SCREENED_BY or is_rescaled else []
         readings += [each[0] for each in {*old.dated_factors} ^ {*new.dated_factors}]
         models += [NEVER] if changed & _MODELLED_BY else []
+        models += [NEVER] if len({c.derive and c.derive.meaning for c in (old, new)}) > 1 else []
         models += [to_instant(each) for each in {old.retired} ^ {new.retired} if each]
     for command in {*before.commands} ^ {*after.commands}:
         start = command.at or getattr(command, "since", None) or getattr(command, "start", None)
@@ -106,7 +107,8 @@ def _plain(channel: Channel, since: datetime) -> Calibration:
 
 def _settings(site: Site) -> dict[str, Any]:
     settings = site.model_dump(mode="json")
-    settings["bridge"]["interval"] = str(site.bridge.interval)
+    for key in ("interval", "fast_retention"):
+        settings["bridge"][key] = str(getattr(site.bridge, key))
     return settings.pop("channels") | {f"[{table}]": each for table, each in settings.items()}
 
 

@@ -4,13 +4,14 @@ from collections import Counter
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from spanwatch.commands import Command
 from spanwatch.common.grid import to_instant
 from spanwatch.common.settings import Duration, Moment, Period, Settings, parse_zone
+from spanwatch.site.derive import Derive
 from spanwatch.site.formula import Formula
 from spanwatch.site.layout import DateOrder, Layout
 
@@ -36,6 +37,7 @@ class Bridge(Settings):
     )
     date_order: DateOrder | None = None
     sensitivity: float = Field(default=1.0, ge=0.25, le=4)  # divides every structural threshold
+    fast_retention: Duration = timedelta(days=7)  # of raw readings that come at 2 Hz or more
 
     @field_validator("timezone")
     @classmethod
@@ -91,6 +93,7 @@ class Channel(Settings):
     range: tuple[float, float] | None = None  # what the sensor can measure, once calibrated
     sentinels: tuple[float, ...] = ()  # the logger's codes for "no value", beyond the usual ones
     formula: str | None = None
+    derive: Derive | None = None
     matters: float | None = Field(default=None, gt=0)  # the smallest change that pages
     amber: Limit = Limit()
     red: Limit = Limit()
@@ -102,8 +105,18 @@ class Channel(Settings):
             Formula(text)
         return text
 
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_of_derived(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(derive := given.get("derive"), dict)):
+            return given
+        is_mode = derive.get("method") == "frequency"
+        return ({"kind": "frequency", "unit": "Hz"} if is_mode else {"kind": "other"}) | given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.derive and (self.formula or self.aggregate):
+            raise ValueError("a channel with derive can have no formula or aggregate")
         if 0 in (self.scale, *(each.scale for each in self.calibrations)):
             raise ValueError("scale must not be 0")
         if len({each.since for each in self.calibrations}) < len(self.calibrations):
@@ -128,6 +141,8 @@ class Channel(Settings):
 
     @property
     def combined_by(self) -> Aggregate:
+        if self.derive and self.derive.method != "frequency":
+            return "peak"  # like a peak, it leaps with the traffic, and that is no fault
         return self.aggregate or ("rms" if self.kind == "acceleration" else "mean")
 
     @property
@@ -171,6 +186,7 @@ class Site(Settings):
     @model_validator(mode="after")
     def _references_exist(self) -> Self:
         used = {f"channels.{name}.formula": f.inputs for name, f in self.formulas.items()}
+        used |= {f"channels.{name}.derive": list(each.of) for name, each in self.derived.items()}
         used["trees"] = list(self.trees)
         for table, entries in (("events", self.events), ("commands", self.commands)):
             for number, entry in enumerate(entries, 1):
@@ -178,6 +194,9 @@ class Site(Settings):
         for place, names in used.items():
             if unknown := [name for name in names if name not in self.channels]:
                 raise ValueError(f'{place}: there is no channel "{unknown[0]}"')
+        for name, derive in self.derived.items():
+            if any(self.calculated_from[each] & self.derived.keys() for each in derive.of):
+                raise ValueError(f"channels.{name}.derive: a derived channel has no raw readings")
         if others := [name for name in self.trees if not self.channels[name].is_response]:
             raise ValueError(f"trees.{others[0]}: only a response has trees")
         for number, command in enumerate(self.commands, 1):
@@ -220,7 +239,7 @@ class Site(Settings):
     @cached_property
     def measured(self) -> frozenset[str]:
         """The channels that loggers send."""
-        return frozenset(name for name, channel in self.channels.items() if not channel.formula)
+        return frozenset(name for name, c in self.channels.items() if not (c.formula or c.derive))
 
     def indices(self, *kinds: str) -> list[int]:
         return [index for index, c in enumerate(self.channels.values()) if c.kind in kinds]
@@ -236,8 +255,21 @@ class Site(Settings):
             raise ValueError(f"formulas use each other: {' → '.join(error.args[1])}") from None
 
     @cached_property
+    def derived(self) -> dict[str, Derive]:
+        return {name: c.derive for name, c in self.channels.items() if c.derive}
+
+    @cached_property
     def rests_on(self) -> dict[str, set[str]]:
-        """Each channel with all that it is calculated from. Overlapping ones are related."""
+        """Each channel with all that its values come from. Overlapping ones are related."""
+        found = {name: set(own) for name, own in self.calculated_from.items()}
+        for own in found.values():
+            for name in own & self.derived.keys():
+                own.update(*(self.calculated_from[each] for each in self.derived[name].of))
+        return found
+
+    @cached_property
+    def calculated_from(self) -> dict[str, set[str]]:
+        """Each channel with all that its formula uses."""
         found = {name: {name} for name in self.channels}
         for name, formula in self.formulas.items():
             found[name].update(*(found[each] for each in formula.inputs))

@@ -1,7 +1,9 @@
 """A block of readings: a caller's frame, checked, calibrated and with its calculated channels."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from spanwatch.common.compiled import Array
 from spanwatch.common.errors import InputError
+from spanwatch.common.grid import Grid
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
 from spanwatch.monitor.screening.status import SENTINEL
@@ -23,14 +26,31 @@ class Block:
     rejected: Array  # row × column: a status, or 0
     unscreened: Array | None = None  # the values with impossible ones left in, if there are any
     weights: Array | None = None  # how many readings each value stands for, if not one
+    kept: dict[str, Array] = field(default_factory=dict)  # a thinned record's derived columns
 
     def __len__(self) -> int:
         return len(self.instants)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        extras = (None if each is None else each[rows] for each in (self.unscreened, self.weights))
+        unscreened, weights = (
+            None if each is None else each[rows] for each in (self.unscreened, self.weights)
+        )
         values, rejected = self.values[rows], self.rejected[rows]
-        return type(self)(self.instants[rows], self.columns, values, rejected, *extras)
+        kept = {name: column[rows] for name, column in self.kept.items()}
+        return type(self)(
+            self.instants[rows], self.columns, values, rejected, unscreened, weights, kept
+        )
+
+    def by_step(self, grid: Grid) -> Iterator[tuple[int, Self]]:
+        """Each run of rows in one step."""
+        steps = (self.instants - grid.phase) // grid.interval
+        starts = np.flatnonzero(np.diff(steps, prepend=steps[:1] - 1))
+        for start, stop in pairwise([*starts, len(steps)]):
+            yield int(steps[start]), self[start:stop]
+
+    def kept_values(self, name: str) -> np.ndarray:
+        column = self.kept.get(name, np.empty(0))
+        return column[~np.isnan(column)]
 
 
 def read_frame(
@@ -48,13 +68,14 @@ def read_frame(
 
 
 def calibrated(table: Table, site: Site, calibration: Calibration, counts: Counter[str]) -> Block:
-    """A formula is not worked out row by row from weighted values, which are no real rows."""
+    kept = {name: table.values[:, place] for place, name in enumerate(table.names) if "#" in name}
     table = table.of_site(site)
     columns = _indices(site, list(table.names))
     values, rejected = calibration.apply(site, table.instants, table.values, columns)
     screened = np.where(rejected, np.nan, values) if rejected.any() else values
     block = Block(table.instants, columns, screened, rejected, weights=table.weights)
-    block = with_formulas(block, site, calibration) if table.weights is None else block
+    block = with_formulas(block, site, calibration)
+    block.kept = kept if table.weights is not None else {}
     if count := int(np.count_nonzero(block.rejected)):
         counts["rejected"] += count
         block.unscreened = block.values.copy()
@@ -63,19 +84,35 @@ def calibrated(table: Table, site: Site, calibration: Calibration, counts: Count
 
 
 def with_formulas(block: Block, site: Site, calibration: Calibration) -> Block:
-    """With each calculated channel whose inputs it has."""
+    """With each calculated channel whose inputs it has. Weighted values make no real rows."""
     if not site.formulas:
         return block
     names, values, rejected = [site.names[i] for i in block.columns], block.values, block.rejected
+    weights = block.weights
     for name, formula in site.formulas.items():
         if set(names).issuperset(formula.inputs):
             result = formula({used: values[:, names.index(used)] for used in formula.inputs})
+            if weights is not None:
+                is_real = (weights[:, [names.index(used) for used in formula.inputs]] == 1).all(1)
+                result = np.where(is_real, result, np.nan)
+                weights = np.column_stack([weights, np.ones(len(weights))])
             own = _indices(site, [name])
             column, why = calibration.apply(site, block.instants, result[:, None], own)
             column[why > 0] = np.nan
             values, rejected = np.hstack([values, column]), np.hstack([rejected, why])
             names.append(name)
-    return Block(block.instants, _indices(site, names), values, rejected)
+    return Block(block.instants, _indices(site, names), values, rejected, weights=weights)
+
+
+def derived_block(
+    instant: int, values: dict[str, float], site: Site, calibration: Calibration
+) -> Block:
+    """A step's derived values as a row, for the limits."""
+    row = np.array([list(values.values())], float)
+    block = Block(
+        np.array([instant]), _indices(site, list(values)), row, np.zeros(row.shape, np.int8)
+    )
+    return with_formulas(block, site, calibration)
 
 
 def _indices(site: Site, names: list[str]) -> np.ndarray:

@@ -52,7 +52,7 @@ class Calibration:
     @classmethod
     def new(cls, site: Site) -> Self:
         channels = site.channels.values()
-        codes = [(*(() if c.formula else SENTINELS), *c.sentinels) for c in channels]
+        codes = [(*(() if c.formula or c.derive else SENTINELS), *c.sentinels) for c in channels]
         sentinels = np.full((len(codes), max(map(len, codes))), np.nan)
         for row, own in zip(sentinels, codes, strict=True):
             row[: len(own)] = own

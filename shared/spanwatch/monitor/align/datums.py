@@ -31,7 +31,7 @@ class Datums:
         dates = {
             site.index[name]: sorted(
                 each[0]
-                for used in site.rests_on[name]
+                for used in site.calculated_from[name]
                 for each in site.channels[used].dated_factors
             )
             for name, channel in site.channels.items()

@@ -13,6 +13,7 @@ from spanwatch.common.compiled import Array, kernel, record
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER, Grid, nanoseconds, to_instant, to_moment
 from spanwatch.monitor.align.block import Block
+from spanwatch.monitor.align.deriver import Deriver
 from spanwatch.monitor.align.tallies import TALLY, combine, tally_rows
 from spanwatch.site.schema import Aggregate, Site
 
@@ -44,10 +45,11 @@ class Joiner:
     held: Block | None = None  # a row far ahead of the clock, waiting for another to confirm it
     last_with_rows: int = NEVER  # of the closed steps
     thins_gaps: bool = True
+    deriver: Deriver | None = None
 
     @classmethod
     def new(cls, site: Site, grid: Grid) -> Self:
-        measured = {name: c for name, c in site.channels.items() if not c.formula}
+        measured = {name: c for name, c in site.channels.items() if name in site.measured}
         keys = {name: (c.source, None if c.source else name) for name, c in measured.items()}
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
         sources = np.array([(NEVER, usual_delay(grid))] * len(numbers), _SOURCE)
@@ -64,7 +66,8 @@ class Joiner:
             )
             for name, channel in site.channels.items()
         ]
-        return cls(np.array(rows, _CHANNEL), sources)
+        deriver = Deriver.new(site, site.derived) if site.derived else None
+        return cls(np.array(rows, _CHANNEL), sources, deriver=deriver)
 
     def admit(
         self, block: Block, grid: Grid, counts: Counter[str], vetted: bool
@@ -121,6 +124,8 @@ class Joiner:
     def start_again(self, counts: Counter[str]) -> None:
         counts["set_aside"] += sum(int(tally["count"].max()) for tally in self.pending.values())
         self.clock, self.open_from, self.pending = NEVER, NEVER, {}
+        if self.deriver:
+            self.deriver = Deriver.new(self.deriver.site, self.deriver.site.derived)
 
     def release(self, grid: Grid, counts: Counter[str]) -> Block | None:
         """At the end of a record, the held row if it is within a year of the others."""
@@ -149,6 +154,8 @@ class Joiner:
                 self.pending[step] = np.zeros(len(self.channels), TALLY)
             rows = (block.instants, block.values, block.rejected, block.weights, start, stop)
             tally_rows(self.pending[step], self.channels, block.columns, *rows, unused)
+            if self.deriver:
+                self.deriver.add(block[start:stop], grid)
         counts["late"] += int(unused[0])
         counts["repeated"] += int(unused[1])
 
@@ -173,6 +180,9 @@ class Joiner:
                 self.last_with_rows = step
             tally = np.zeros(len(readings), TALLY) if tally is None else tally
             combine(tally, self.channels, readings)
+            if self.deriver:
+                for name, (value, why) in self.deriver.close(step, grid).items():
+                    readings[self.deriver.site.index[name]] = value, value, value, why
             self.open_from = step
             yield step, readings
             self.open_from = step + 1

@@ -20,7 +20,7 @@ class Pairing:
     """Each reading meets the latest of the other inputs in its step, once those have come."""
 
     channel: str
-    inputs: list[str]  # measured channels
+    inputs: list[str]  # measured or derived channels
     instants: Array  # of rows that lack some input, in order
     values: Array  # row × input
     reached: Array  # each input's latest instant
@@ -28,7 +28,7 @@ class Pairing:
 
     @classmethod
     def new(cls, site: Site, name: str) -> Self:
-        inputs = sorted(site.rests_on[name] - site.formulas.keys())
+        inputs = sorted(site.calculated_from[name] - site.formulas.keys())
         rows = np.empty(0, np.int64), np.empty((0, len(inputs)))
         return cls(name, inputs, *rows, np.full(len(inputs), NEVER))
 

@@ -33,6 +33,11 @@ _WORDS = {
         "Check its fixing, shade and calibration. The models do without it meanwhile.",
     ),
 }
+_NO_MODE = (
+    "shown no single clear mode in its band",
+    "Look at the spectrum on its page: the mode may have left the band, which would be a change in "
+    "the bridge, or another may have entered it.",
+)
 _LOST = (SILENT, SENTINEL, OUT_OF_RANGE)
 
 
@@ -83,7 +88,8 @@ class Faults:
             channel = site.channels[site.names[index]]
             if channel.formula:  # its inputs have their own alerts
                 continue
-            fault = self._shared_fault(int(statuses[index]), int(since[index]), channel.source)
+            source = f"derived {index}" if channel.derive else channel.source  # it has no logger
+            fault = self._shared_fault(int(statuses[index]), int(since[index]), source)
             fault.channels += [] if index in fault.channels else [index]
             fault.still_faulty.append(index)
             changed += [] if fault in changed else [fault]
@@ -179,9 +185,14 @@ def _open(fault: Fault, context: Context, step: int) -> str:
         raised=context.grid.end(step),
         size=None,
         unit="",
-        advice=_WORDS[fault.status][1],
+        advice=_words(fault, context)[1],
         **_describe(fault, fault.still_faulty, context),
     )
+
+
+def _words(fault: Fault, context: Context) -> tuple[str, str]:
+    is_derived = context.site.names[fault.channels[0]] in context.site.derived
+    return _NO_MODE if is_derived and fault.status == SILENT else _WORDS[fault.status]
 
 
 def _describe(fault: Fault, channels: list[int], context: Context) -> dict[str, Any]:
@@ -195,7 +206,7 @@ def _describe(fault: Fault, channels: list[int], context: Context) -> dict[str, 
     verb = "has" if len(names) == 1 else "have"
     fields = {
         "channels": names,
-        "summary": f"{subject} {verb} {_WORDS[fault.status][0]} since {since}.",
+        "summary": f"{subject} {verb} {_words(fault, context)[0]} since {since}.",
         "evidence": (f"Not watched until this clears: {listed(places, 20)}.",),
     }
     alert = context.ledger.alerts.get(fault.alert)
@@ -205,4 +216,6 @@ def _describe(fault: Fault, channels: list[int], context: Context) -> dict[str, 
 
 def _on_its_logger(fault: Fault, context: Context) -> list[str]:
     channels = context.site.channels.items()
-    return [name for name, c in channels if c.source == fault.source and not c.formula]
+    return [
+        name for name, c in channels if c.source == fault.source and name in context.site.measured
+    ]

@@ -62,7 +62,7 @@ class Screen:
         screen = cls(np.zeros(len(site.channels), _HABITS), grid.steps(24), grid.steps(0.25, 5))
         for habits, channel in zip(screen.habits, site.channels.values(), strict=True):
             habits["smooth"] = channel.kind in _SMOOTH and channel.combined_by == "mean"
-            habits["may_stick"] = channel.kind not in ("health", "rain")
+            habits["may_stick"] = channel.kind not in ("health", "rain") and not channel.derive
             habits["rests_at"] = _MAY_REST.get(channel.kind, np.nan)
         screen.habits["last_step"] = NEVER
         screen.forget(list(range(len(site.channels))))
@@ -118,6 +118,8 @@ def _judge(
 
 @kernel
 def _absence(habits: Record, reading: Record, step: int, day: int, patience: int) -> int:
+    if reading.rejected in (MISSING, SILENT):  # of a derived channel, which knows why
+        return reading.rejected
     if reading.rejected:
         habits.rejected = reading.rejected
         habits.rejections += 1
