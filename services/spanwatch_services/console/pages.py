@@ -9,6 +9,8 @@ from spanwatch.reports.figures import timeline_figure
 from spanwatch.reports.verdict import by_urgency, group_of
 from spanwatch_services.console import api, plots
 from spanwatch_services.console.context import Context, check_channel
+from spanwatch_services.console.derived_channel import channel_view
+from spanwatch_services.console.derived_windows import window_figures
 from spanwatch_services.console.rendering import render
 from spanwatch_services.console.standing import fleet, standing
 from spanwatch_services.console.totals import period, totals
@@ -66,6 +68,7 @@ def alert_page(name: str, request: Request, console: Context, caller: Reader) ->
         alert=alert,
         figure=plots.alert_figure(console.store, state.site, alert),
         scatter=scatter,
+        windows=window_figures(console, state, alert),
         events=console.store.events_about(alert),
         undoable=console.store.undoable(alert.bridge),
         notifications=api.notifications(name, console, caller),
@@ -109,6 +112,7 @@ def channel_page(
         scatter=scatter,
         thermometers=plots.thermometers(state.site),
         alerts=store.urgent_alerts(CHANNEL_ALERTS, bridge=bridge, channel=name),
+        derived=channel_view(console, state, name),
         spans=SPANS,
         span=span,
         start=start,

@@ -21,7 +21,7 @@ from spanwatch_services.detector.track import Piece
 from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import Order, Readings, Rebuild, Tick, is_current
-from spanwatch_services.runtime.outputs import Event, OnRecord, Output, Status
+from spanwatch_services.runtime.outputs import Counted, Event, OnRecord, Output, Status
 from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 from spanwatch_services.runtime.worker import Consumer, Links, start_of_log
 
@@ -235,6 +235,8 @@ class Detector(Consumer[Saved]):
                 and is_current(alert.last_paged.time.timestamp(), self._received, site)
             ]
         status.revising, status.patience = self._judge.describe(), saved.rhythm.patience(site)
+        if saved.live and (deriver := saved.live.state.joiner.deriver):
+            status.cycles = {m.name: Counted.of(m.histogram) for m in deriver.meters if m.histogram}
         self._send(status=status, **fields)
 
     def _send(self, **fields: Any) -> None:

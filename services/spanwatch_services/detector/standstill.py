@@ -47,7 +47,7 @@ def check(register: Register, site: Site, status: Status, entry: Entry, settle: 
             category="sensor",
             type=TYPE,
             severity="warning",
-            channels=tuple(name for name, c in site.channels.items() if not c.formula),
+            channels=tuple(name for name in site.names if name in site.measured),
             onset=last,
             raised=moment,
             size=None,

@@ -41,18 +41,26 @@ class Comparer:
             return Counter()
         start, end = int(blocks[0].instants[0]), int(blocks[-1].instants[-1]) + 1
         try:
-            record = Record(f"{self._records()}/{bridge}")
-            with self._log() as log:
-                unrecorded = entries(log, bridge, after=record.head.offset)
-                follow(record, islice(unrecorded, MAX_UNRECORDED), start, end)
-                if next(unrecorded, None):
-                    return None
+            record, is_whole = self.record(bridge, start, end)
+            if not is_whole:
+                return None
             self._newest[bridge], self._looked[bridge] = {**record.head.newest}, time.monotonic()
             name = correction.id if (correction := blocks[0].correction) else None
             added = (record.add(block.table(), 0, name) for block in blocks)
             return sum((each.counts for each in added), Counter())
         except (Unavailable, OSError):
             return None
+
+    def place(self, bridge: str) -> str:
+        return f"{self._records()}/{bridge}"
+
+    def record(self, bridge: str, start: int, end: int) -> tuple[Record, bool]:
+        """With what the log has yet to give it between these instants, and whether that is all."""
+        record = Record(self.place(bridge))
+        with self._log() as log:
+            unrecorded = entries(log, bridge, after=record.head.offset)
+            follow(record, islice(unrecorded, MAX_UNRECORDED), start, end)
+            return record, not next(unrecorded, None)
 
     def _are_new(self, bridge: str, blocks: Sequence[Readings], is_current: bool) -> bool:
         if (newest := self._newest.get(bridge)) is None:

@@ -57,7 +57,7 @@ class Receipt(BaseModel):
 class Gateway:
     def __init__(self, log: LogWriter, config: Config, comparer: Comparer) -> None:
         self.sites: dict[str, Site] = {}
-        self._log, self._config, self._comparer = log, config, comparer
+        self._log, self._config, self.comparer = log, config, comparer
         self._ticked: dict[str, int] = {}  # the step of each bridge's last tick
         self._started = time.monotonic()
         self._held_up: dict[str, float] = {}  # when each bridge's readings last were
@@ -109,14 +109,14 @@ class Gateway:
             is_recent = bool(blocks) and is_current(frame.index[-1].timestamp(), now, site)
             if throttle and blocks and not is_recent:
                 self._check_backlog(bridge)
-            counts = self._comparer.compare(bridge, blocks, is_recent) if is_answered else None
+            counts = self.comparer.compare(bridge, blocks, is_recent) if is_answered else None
             offset = self.append(bridge, [*blocks, *messages_of(doubted), *rejected])
         except Unavailable:
             with suppress(Unavailable):
                 self.check_limits(bridge, parsed)
             raise
         accepted = sum(int(np.count_nonzero(~np.isnan(block.grid))) for block in blocks)
-        self._comparer.note(bridge, blocks)
+        self.comparer.note(bridge, blocks)
         return Receipt(
             accepted=accepted - (counts["conflicts"] if counts else 0),
             correction=correction.id if correction else None,

@@ -62,7 +62,7 @@ def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
         raise InputError("time: the list is empty")
     known, unknown, names = {}, [], list(message.values)
     # Names are matched as headings are, which takes longer than all the rest of a short message.
-    is_exact = all(name in site.channels and name not in site.formulas for name in names)
+    is_exact = site.measured.issuperset(names)
     spelt = {} if is_exact else dict(zip(names, Namer(site).channels(names), strict=True))
     for name, values in message.values.items():
         column = values if isinstance(values, list) else [values]

@@ -22,6 +22,8 @@ class Page(BaseModel):
     received: float  # when its newest readings came, by the clock
     correction: str | None = None  # the id of the one that it belongs to
     thinned: Grid | None = None  # to these steps, once its retention had passed
+    is_fast: bool = False  # it has raw readings with the short retention
+    is_spent: bool = False  # it has none with either
 
     def overlaps(self, start: int, end: int) -> bool:
         return self.first < end and start <= self.last

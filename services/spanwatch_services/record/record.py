@@ -1,5 +1,6 @@
 """One bridge's readings, by their own times. The first value stands until it is corrected."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -12,14 +13,15 @@ from spanwatch.monitor.align.joiner import began_wrong
 from spanwatch.monitor.align.table import Table
 from spanwatch.site.schema import Site
 from spanwatch_services.record.head import Page
+from spanwatch_services.record.retention import Expiry, Keeper, without_states
 from spanwatch_services.record.shelf import Shelf
 from spanwatch_services.record.tables import at_cells_of, overlaid
-from spanwatch_services.record.thinning import is_summed, thinned, voiding
+from spanwatch_services.record.thinning import fast_columns, is_summed, thinned, voiding
 
 PAGE_CELLS = 500_000
 UNSAVED_CELLS, UNSAVED_BLOCKS = 4_000_000, 2000  # beyond which it is time to save
 _RUN_GAP = 7 * DAY
-_THINNED_AT_ONCE = 8  # pages
+_THINNED_AT_ONCE = 128  # pages
 
 
 class Added(NamedTuple):
@@ -87,12 +89,15 @@ class Record:
             ]
         )
 
+    def pieces(self, start: int, end: int, is_corrected: bool = True) -> Iterator[Table]:
+        """The same, in order, in tables that fit in memory."""
+        while start < end:
+            yield self.read(start, stop := self.fitting(start, end), is_corrected)
+            start = stop
+
     def tables(self, is_corrected: bool = True) -> Iterator[Table]:
         """All of it, in order."""
-        start = NEVER
-        while start < FOREVER:
-            yield self.read(start, end := self.fitting(start, FOREVER), is_corrected)
-            start = end
+        return self.pieces(NEVER, FOREVER, is_corrected)
 
     def add(self, table: Table, received: float, correction: str | None = None) -> Added:
         """A row with no value counts too: its channels have reported."""
@@ -107,8 +112,11 @@ class Record:
             self._note_runs(table)
         return Added(table, counts)
 
-    def save(self, expired_before: float = -np.inf) -> None:
-        """Readings that came before `expired_before` are thinned. A failure loses nothing."""
+    def save(self, expired_before: float | None = None) -> None:
+        """Readings that came before `expired_before` are thinned, and fast ones sooner.
+
+        A failure loses nothing.
+        """
         head = self.head
         if head.offset == self._saved_offset:
             return
@@ -116,16 +124,8 @@ class Record:
         corrections = [page for page in head.pages if page.correction]
         for each in (each for each in self._unsaved if each.correction):
             corrections.append(self._page(each.table, each.received, correction=each.correction))
-        due = [
-            page
-            for page in pages
-            if page.received < expired_before and not page.thinned
-            if not any(each.overlaps(page.first, page.last + 1) for each in corrections)
-        ]
-        for page in due[:_THINNED_AT_ONCE]:
-            site = head.site_in_force()
-            table = thinned(self._shelf.read(page.file), site, grid := self.grid(site))
-            pages[pages.index(page)] = self._page(table, page.received, grid, last=page.last)
+        if expired_before is not None:
+            pages = self._thinned(pages, corrections, expired_before)
         self._shelf.commit(head.model_copy(update={"pages": pages + corrections}))
         head.pages, self._saved_offset = pages + corrections, head.offset
         self._unsaved, self._unsaved_cells = [], 0
@@ -204,6 +204,36 @@ class Record:
         parts = (new.rows(slice(row, row + rows)) for row in range(0, len(new.instants), rows))
         return old + [self._page(part, received, grid) for part in parts]
 
+    def _thinned(self, pages: list[Page], corrections: list[Page], before: float) -> list[Page]:
+        """A page that is thinned joins the one before it, or there would be 500 more each day."""
+        assert self.head.site
+        kept_for = self.head.site.file.bridge.fast_retention.total_seconds()
+        expiry = Expiry(before, max(before, time.time() - kept_for))
+        due = [
+            page.file
+            for page in filter(expiry.is_due, pages)
+            if not any(each.overlaps(page.first, page.last + 1) for each in corrections)
+        ][:_THINNED_AT_ONCE]
+        if not due:
+            return pages
+        site, kept = self.head.site_in_force(), list[Page]()
+        keeper = Keeper(site, grid := self.grid(site), self.pieces)
+        for page in pages:
+            if page.file in due:
+                is_spent = page.received < expiry.slow
+                table = thinned(self._shelf.read(page.file), site, grid, only_fast=not is_spent)
+                table, received = keeper.with_derived(table), page.received
+                if kept and _has_room(kept[-1], grid, is_spent):
+                    earlier = kept.pop()
+                    table = overlaid([without_states(self._shelf.read(earlier.file)), table])
+                    received = max(received, earlier.received)
+                page = self._page(table, received, grid, last=page.last)
+                page.is_fast, page.is_spent = False, is_spent
+            elif page.thinned and not page.is_fast:
+                keeper.skip_to(page.last)
+            kept.append(page)
+        return kept
+
     def _page(
         self,
         table: Table,
@@ -220,7 +250,13 @@ class Record:
             received=received,
             correction=correction,
             thinned=thinned,
+            is_fast=bool(fast_columns(table)),
         )
+
+
+def _has_room(page: Page, grid: Grid, is_spent: bool) -> bool:
+    is_alike = (page.thinned, page.is_fast, page.is_spent) == (grid, False, is_spent)
+    return is_alike and page.cells < PAGE_CELLS // 2
 
 
 def _over(void: Table, news: Table) -> Table:

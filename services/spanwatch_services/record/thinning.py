@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from spanwatch.common.grid import Grid
+from spanwatch.derive.spectrum import FAST_SPACING, is_fast
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
 from spanwatch.site.schema import Site
@@ -17,13 +18,31 @@ KEPT = 3  # readings of a step and channel, up to which they stay as they are
 _TINY = 1e-12  # a weight that only keeps an extreme
 
 
-def thinned(table: Table, site: Site, grid: Grid) -> Table:
+def fast_columns(table: Table) -> list[str]:
+    """Those with raw readings that come at 2 Hz or more."""
+    if len(table.instants) < 2 or np.diff(table.instants).min() > FAST_SPACING:
+        return []
+    is_raw = ~np.isnan(table.values) & (True if table.weights is None else table.weights == 1)
+    columns = zip(table.names, is_raw.T, strict=True)
+    return [name for name, rows in columns if is_fast(table.instants[rows])]
+
+
+def summarised_columns(table: Table) -> list[str]:
+    if table.weights is None:
+        return []
+    is_summary = (table.weights != 1) & ~np.isnan(table.values)
+    return [name for name, rows in zip(table.names, is_summary.T, strict=True) if rows.any()]
+
+
+def thinned(table: Table, site: Site, grid: Grid, only_fast: bool = False) -> Table:
     values = table.values.copy()
     weights = np.ones(values.shape) if table.weights is None else table.weights.copy()
     present = [site.renamed.get(name, name) for name in table.names]
     known = [place for place, name in enumerate(present) if name in site.measured]
     indices = np.array([site.index[present[place]] for place in known], np.int64)
-    sound = _sound(table, known, indices, site)
+    chosen = {*fast_columns(table), *summarised_columns(table)} if only_fast else set(table.names)
+    chosen -= {name for name in table.names if "#" in name and name not in site.measured}  # derived
+    sound = _sound(table, known, indices, site) & [name in chosen for name in table.names]
     steps = (table.instants - grid.phase) // grid.interval
     # A step in which a gauge is replaced has readings of two kinds.
     mixed = [grid.step_of(f[0]) for c in site.channels.values() for f in c.dated_factors]

@@ -9,6 +9,7 @@ from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
+from spanwatch_services.console.derived_windows import keep_all_windows
 from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.notify.notifier import Notifier
@@ -62,6 +63,7 @@ class ConsoleService(OutputFollower):
     def start(self) -> None:
         super().start()
         self._notifier.start(self)
+        self.jobs.repeat("windows", lambda: keep_all_windows(self._store, self._gateway), pause=600)
 
     def close(self) -> None:
         super().close()

@@ -84,6 +84,8 @@ class BridgeState:
         """Whether it gave a value within three of its usual waits, plus its source's delay."""
         if formula := self.site.formulas.get(channel):
             return all(self.is_fresh(name, now) for name in formula.inputs)
+        if derive := self.site.derived.get(channel):
+            return any(self.is_fresh(name, now) for name in derive.of)
         spacing = timedelta(seconds=self.status.spacing.get(channel, 0))
         allowed = 3 * max(self.site.bridge.interval, spacing)
         source = self.site.sources.get(self.site.channels[channel].source or "")

@@ -124,7 +124,7 @@ class DataFolder:
 
 def copy_record(source: Path, target: Path) -> None:
     """Its files never change, so it is whole once a round finds none that is new."""
-    while new := [file for file in source.glob("[0-9]*") if not (target / file.name).exists()]:
+    while new := [file for file in source.glob("[!.]*") if not (target / file.name).exists()]:
         for file in new:
             with suppress(FileNotFoundError):
                 write_durably(target / file.name, file.read_bytes())

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from spanwatch.alerts import Alert
+from spanwatch.derive.fatigue import BINS_AN_OCTAVE, Histogram
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.site.schema import Site
 from spanwatch_services.runtime.messages import Rejected, Versioned
@@ -83,6 +84,21 @@ class Revising(BaseModel):
     is_put_off: bool  # while more is gathered from a source that is always late
 
 
+class Counted(BaseModel):
+    """A fatigue channel's histogram, since its first reading."""
+
+    ranges: list[float]
+    counts: list[float]
+    seconds: float  # of readings
+
+    @classmethod
+    def of(cls, histogram: Histogram) -> Self:
+        """The largest ranges only, over at least ten octaves, to keep each output small."""
+        ranges, counts = (each[-10 * BINS_AN_OCTAVE :].tolist() for each in histogram.cycles)
+        ranges = [float(f"{each:.5g}") for each in ranges]
+        return cls(ranges=ranges, counts=counts, seconds=histogram.seconds)
+
+
 class Status(BaseModel):
     """Totals rather than increments, so that publishing them twice does no harm."""
 
@@ -91,6 +107,7 @@ class Status(BaseModel):
     last_seen: dict[str, float] = Field(default_factory=dict)  # by channel, seconds since 1970
     spacing: dict[str, float] = Field(default_factory=dict)  # of its readings lately, in seconds
     patience: dict[str, float] = Field(default_factory=dict)  # likewise, if they come in batches
+    cycles: dict[str, Counted] = Field(default_factory=dict)  # by fatigue channel
     revising: Revising | None = None
     site_remarks: list[str] = Field(default_factory=list)  # on the latest edit
     earliest: float | None = None  # the time of its oldest reading

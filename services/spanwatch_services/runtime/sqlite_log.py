@@ -19,6 +19,7 @@ from spanwatch_services.runtime.messages import (
 from spanwatch_services.runtime.threads import logger
 
 LAST_RESERVE_BYTES = 20_000_000  # which not even readings for the limits alone may take
+KEPT_BYTES = 1_000_000_000  # of a bridge's newest entries. Its record has the older readings
 _RECOVERY = (
     "To recover, stop the service, move log.db and any log.db-wal and log.db-shm aside, and start "
     "it again. Results and alerts stay; only the raw readings in that file are lost"
@@ -32,6 +33,9 @@ CREATE UNIQUE INDEX by_identity ON entries (bridge, identity) WHERE identity IS 
 CREATE INDEX by_age ON entries (bridge, received) WHERE kind IN ('readings', 'tick', 'rejected')
 """
 _END = "SELECT coalesce(max(offset), 0) FROM entries WHERE bridge = ?"
+_FULL_AT = """SELECT received FROM (
+    SELECT received, sum(length(message)) OVER (ORDER BY offset DESC) AS since
+    FROM entries WHERE bridge = ?) WHERE since > ? LIMIT 1"""
 
 
 class SqliteLog:
@@ -102,6 +106,8 @@ class SqliteLog:
 
     def prune(self, bridge: str, received_before: float, offset_before: int) -> None:
         """Delete old raw input, a little at a time. Commands and site files stay."""
+        full_at = self.database.rows(_FULL_AT, bridge, KEPT_BYTES)
+        received_before = max(received_before, full_at[0][0]) if full_at else received_before
         query = """DELETE FROM entries WHERE rowid IN (
             SELECT rowid FROM entries INDEXED BY by_age WHERE bridge = ? AND received < ?
             AND kind IN ('readings', 'tick', 'rejected') AND offset < ? LIMIT 200)"""

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from spanwatch.simulate import Simulation, demo_bridge, simulate
+from spanwatch.simulate import Simulation, demo_bridge, vibrating_bridge
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.files import write_durably
 
 STILL_TO_COME = timedelta(days=21)  # at most, and at least a week less
+VIBRATING_DAYS = 56  # in all, of the bridge that has derived channels
 
 
 @dataclass
@@ -33,8 +34,8 @@ class LiveBridge:
 def demo_fleet(folder: Path) -> list[LiveBridge]:
     """The bridge of `spanwatch demo`, with its frozen gauge and seized bearing, and a sound one."""
     faulty = demo_bridge()
-    start, end = faulty.readings.index[[0, -1]]
-    sound = simulate(responses=4, days=(end - start) / timedelta(days=1), seed=1, start=start)
+    end = faulty.readings.index[-1]
+    sound = vibrating_bridge(VIBRATING_DAYS, start=end.ceil("D") - timedelta(days=VIBRATING_DAYS))
     # By whole weeks, so that the traffic still fits the day.
     shift = timedelta(weeks=(pd.Timestamp.now("UTC") - end + STILL_TO_COME) // timedelta(weeks=1))
     return [_live(faulty, folder / "viaduct", shift), _live(sound, folder / "overpass", shift)]

@@ -13,6 +13,7 @@ from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
+from spanwatch_services.console.derived_windows import keep_all_windows
 from spanwatch_services.detector.detector import Detector
 from spanwatch_services.detector.metrics import worker_samples
 from spanwatch_services.detector.saved import Saved
@@ -99,6 +100,7 @@ class Service(Process):
             self._start_workers(bridge)
         jobs.repeat("warm-up", warm_up, pause=86_400)
         jobs.repeat("retention", self.prune, pause=3600)
+        jobs.repeat("windows", partial(keep_all_windows, self.store, self.gateway), pause=600)
         self.conditions.start(jobs, self.recorder.write_points if self.recorder else None)
         if self.spool:
             jobs.repeat("recorder", self.spool.drain, pause=1)

@@ -43,6 +43,7 @@ ISOLATION = "read_committed"
 _BY_BRIDGE: tuple[Topic, ...] = ("sensors", "temperatures", "log", "outputs", "alerts")
 MAX_MESSAGE = 8_000_000  # bytes
 IN_TRANSIT = timedelta(days=30)  # the retention of topics that are stored elsewhere once read
+_LOG_SIZE = {"retention.bytes": str(20 * 10**9)}  # of a partition: fast data must not fill a broker
 PATIENCE_MS = 10_000
 
 
@@ -191,7 +192,6 @@ class Cluster:
     def _topics(self) -> dict[str, dict[str, str]]:
         """Each with its own settings."""
         passing: tuple[Topic, ...] = (*PUBLISHED, "outputs")
-        kept: tuple[Topic, ...] = ("log", "dead-letters")
         # The last word of each author on each bridge stays for good.
         compacted = {
             "cleanup.policy": "compact",
@@ -199,7 +199,8 @@ class Cluster:
         }
         return {
             **{self.name(each): {"retention.ms": _milliseconds(IN_TRANSIT)} for each in passing},
-            **{self.name(each): {"retention.ms": _milliseconds(self._retention)} for each in kept},
+            self.name("dead-letters"): {"retention.ms": _milliseconds(self._retention)},
+            self.name("log"): {"retention.ms": _milliseconds(self._retention), **_LOG_SIZE},
             self.name("alerts"): compacted,
         }
 
