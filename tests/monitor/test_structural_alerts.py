@@ -18,7 +18,7 @@ def test_a_step_is_reported_with_its_onset_size_place_and_what_to_check():
     assert alert.size == pytest.approx(-3, rel=0.1)
     assert alert.raised < day(2.3)
     assert alert.summary.startswith("joint_1 (span 1) stepped down by")
-    assert "No neighbour confirms it" in alert.summary
+    assert "No other channel confirms it" in alert.summary
     assert "bearings" in alert.advice
 
 

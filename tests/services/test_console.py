@@ -90,7 +90,7 @@ def test_a_form_submitted_twice_acts_once(rig, alert):
     form = {"action": "dismiss", "alert": alert, "by": "Ops", "id": "1", "back": "/alerts"}
     for _ in range(2):
         response = rig.request_with_detector("/bridges/b/commands", data=form)
-        assert response.headers["location"] == "/alerts"
+        assert response.headers["location"] == "/alerts?done=1"
     assert len(rig.store.events("b")) == 1
 
 

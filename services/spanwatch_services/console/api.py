@@ -12,8 +12,8 @@ from spanwatch.alerts import Alert, Category
 from spanwatch.commands import Command
 from spanwatch.common.settings import Moment, Settings
 from spanwatch.formats.table_csv import write_table
-from spanwatch.reports.page import script_json
-from spanwatch_services.console import commands, plots, standing
+from spanwatch_services.console import audit, commands, figure_api, standing, works
+from spanwatch_services.console.briefing import Briefing, brief
 from spanwatch_services.console.context import Context, check_channel, signature
 from spanwatch_services.console.standing import Standing
 from spanwatch_services.console.totals import ChannelTotals, period, totals
@@ -24,6 +24,7 @@ from spanwatch_services.web.access import Role
 from spanwatch_services.web.guard import Anyone, Operator, Reader
 
 router = APIRouter(prefix="/api/v1")
+router.include_router(figure_api.router)
 Instant = Annotated[Moment | None, Query(description="ISO 8601; UTC unless it has an offset")]
 
 
@@ -124,22 +125,6 @@ def results(
     return Response(text, media_type="application/json")
 
 
-@router.get("/bridges/{bridge}/figure", tags=["bridges"])
-def figure(
-    bridge: str,
-    channel: str,
-    console: Context,
-    _: Reader,
-    start: Instant = None,
-    end: Instant = None,
-) -> Response:
-    """The channel's plot as plotly's JSON, thinned but with its extremes; null if it is empty."""
-    state = console.state(bridge)
-    check_channel(state, channel)
-    drawn = plots.time_figure(console.store, state.site, channel, start, end)
-    return Response(str(script_json(drawn)), media_type="application/json")
-
-
 @router.get("/bridges/{bridge}/summary", tags=["bridges"])
 def summary(
     bridge: str, console: Context, _: Reader, first: date | None = None, last: date | None = None
@@ -164,10 +149,17 @@ def history(
     console: Context,
     _: Reader,
     offset: Annotated[int | None, Query(ge=1, lt=2**60)] = None,
-) -> list[Event]:
+) -> list[audit.Line]:
     """Commands, site edits and rebuilds, newest first; with `offset`, what one entry caused."""
-    store, name = console.store, console.state(bridge).id
-    return store.events_caused_by(name, offset) if offset else store.events(name)
+    store, site = console.store, console.state(bridge).site
+    events = store.events_caused_by(bridge, offset) if offset else store.events(bridge)
+    return audit.lines(store, site, events)
+
+
+@router.get("/bridges/{bridge}/works", tags=["bridges"])
+def list_works(bridge: str, console: Context, _: Reader) -> list[works.Works]:
+    """Maintenance and logged events, past and planned, the earliest first."""
+    return works.of_site(console.store, console.state(bridge).site)
 
 
 @router.post("/bridges/{bridge}/commands", tags=["commands"])
@@ -222,6 +214,13 @@ def alerts(
 @router.get("/alerts/{alert}", tags=["alerts"])
 def alert(alert: str, console: Context, _: Reader) -> Alert:
     return console.alert(alert)
+
+
+@router.get("/alerts/{alert}/briefing", tags=["alerts"])
+def briefing(alert: str, console: Context, _: Reader) -> Briefing:
+    """What else happened then, like episodes, and each response with what it would close."""
+    found = console.alert(alert)
+    return brief(console.store, console.state(found.bridge), found)[0]
 
 
 @router.get("/alerts/{alert}/notifications", tags=["alerts"])

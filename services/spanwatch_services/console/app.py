@@ -2,10 +2,8 @@
 
 from functools import partial
 from http import HTTPStatus
-from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
 
 from spanwatch_services.console import (
     api,
@@ -22,6 +20,7 @@ from spanwatch_services.console import (
     views,
 )
 from spanwatch_services.console.context import Console
+from spanwatch_services.console.held_form import ask_to_log_in
 from spanwatch_services.web.errors import FORESEEN, error_response, explain
 from spanwatch_services.web.guard import Guard
 from spanwatch_services.web.health import bare_app
@@ -55,9 +54,7 @@ def _answer_error(request: Request, error: Exception) -> Response:
     if path.startswith(("/api/", "/metrics", "/healthz")):
         return error_response(status, message)
     if status == 401:
-        target = "?".join(filter(None, [request.url.path, request.url.query]))
-        back = target if request.method == "GET" else "/"
-        return RedirectResponse(f"/login?{urlencode({'back': back})}", 303)
+        return ask_to_log_in(request)
     caller = request.app.state.guard.identify(request)
     title = "That could not be done" if status in (409, 422) else HTTPStatus(status).phrase
     words = {"title": title, "message": f"{message[:1].upper()}{message[1:]}.", "back": "/"}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from fastapi import HTTPException
@@ -13,6 +13,7 @@ from spanwatch.commands import Command, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.ledger.decisions import candidates, check_unchanged, choose
 from spanwatch_services.console.context import MAX_NAME, YEARS, Console, new_id, signature
+from spanwatch_services.console.works import data_time
 from spanwatch_services.runtime.messages import Order
 from spanwatch_services.runtime.outputs import Event
 from spanwatch_services.web.guard import Caller
@@ -74,7 +75,8 @@ def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, 
             _undone(console, bridge, command).action if isinstance(command, Undo) else None
         )
     stages = {alert.id: alert.stage for alert in alerts}
-    return Order(command=command, time=_data_time(console, bridge), alerts=stages, undoes=undoes)
+    now = data_time(console.store.state(bridge))
+    return Order(command=command, time=now, alerts=stages, undoes=undoes)
 
 
 def _undone(console: Console, bridge: str, undo: Undo) -> Event:
@@ -82,14 +84,6 @@ def _undone(console: Console, bridge: str, undo: Undo) -> Event:
     if event is None or undo.command not in console.store.undoable(bridge):
         raise InputError(f'there is no command "{undo.command}" left to undo')
     return event
-
-
-def _data_time(console: Console, bridge: str) -> datetime:
-    """The clock does not count until a bridge has sent a current reading."""
-    state = console.store.state(bridge)
-    if state and state.status.last_seen and not (state.status.live or state.limits.status.live):
-        return datetime.fromtimestamp(max(state.status.last_seen.values()), UTC)
-    return datetime.now(UTC)
 
 
 @contextmanager

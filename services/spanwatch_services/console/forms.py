@@ -3,16 +3,17 @@
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter, ValidationError
-from starlette.datastructures import FormData
+from starlette.datastructures import URL, FormData
 
 from spanwatch.commands import Command
 from spanwatch.common.errors import InputError
 from spanwatch_services.console import commands
 from spanwatch_services.console.context import Console, Context
+from spanwatch_services.console.held_form import HeldForm
 from spanwatch_services.console.rendering import render
 from spanwatch_services.web.access import SESSION_SECONDS
 from spanwatch_services.web.errors import explain
@@ -29,24 +30,36 @@ Field = Annotated[str, Form()]
 def login_page(request: Request, back: str = "/") -> Response:
     if request.app.state.guard.is_open:
         return RedirectResponse("/", 303)
-    return render(request, "login.html", None, title="Log in", back=back, error="")
+    return render(request, "login.html", None, title="Log in", back=back, held="")
 
 
 @router.post("/login")
-def log_in(request: Request, name: Field = "", password: Field = "", back: Field = "/") -> Response:
+def log_in(
+    request: Request, name: Field = "", password: Field = "", back: Field = "/", held: Field = ""
+) -> Response:
     guard: Guard = request.app.state.guard
     address = request.client.host if request.client else ""
     if guard.access.is_locked_out(address):
         status, error = 429, "Too many attempts. Wait a minute."
     elif session := guard.access.log_in(name.strip(), password, address):
-        response = RedirectResponse(local_path(back), 303)
+        response = _resume(request, held) if held else RedirectResponse(local_path(back), 303)
         origin = request.headers.get("origin", "")
         secure = request.url.scheme == "https" or origin.startswith("https:")
         response.set_cookie(COOKIE, session, SESSION_SECONDS, secure=secure, httponly=True)
         return response
     else:
         status, error = 401, "The name or the password is wrong."
-    return render(request, "login.html", None, status, title="Log in", back=back, error=error)
+    kept = {"back": back, "held": held}
+    return render(request, "login.html", None, status, title="Log in", error=error, **kept)
+
+
+def _resume(request: Request, held: str) -> Response:
+    """The form is shown first, as someone else may have logged in at this screen."""
+    form = HeldForm.read(held)
+    places = {"path": local_path(form.path), "back": local_path(dict(form.fields).get("back", "/"))}
+    return render(
+        request, "resume.html", None, 200, title="Logged in", fields=form.fields, **places
+    )
 
 
 @router.post("/logout")
@@ -60,7 +73,16 @@ def log_out(request: Request) -> Response:
 @router.post("/bridges/{bridge}/commands")
 async def command(bridge: str, request: Request, console: Context, caller: Operator) -> Response:
     form = await request.form(max_files=0, max_fields=12_000)
-    return await run_in_threadpool(_command, bridge, form, request, console, caller)
+    try:
+        return await run_in_threadpool(_command, bridge, form, request, console, caller)
+    except (HTTPException, InputError) as error:
+        status, cause = explain(error)
+        message = f"{cause[:1].upper()}{cause[1:]}."
+        words = {"title": "That could not be done", "note": form.get("note"), "message": message}
+        back = local_path(str(form.get("back", "/")))
+        return await run_in_threadpool(
+            render, request, "message.html", caller, status, back=back, **words
+        )
 
 
 def _command(
@@ -94,8 +116,8 @@ def _command(
                 **words,
                 **choices,
             )
-    if commands.carry_out(console, bridge, order, caller, shown):
-        return RedirectResponse(back, 303)
+    if outcome := commands.carry_out(console, bridge, order, caller, shown):
+        return RedirectResponse(str(URL(back).include_query_params(done=outcome.command)), 303)
     message = "The service is busy. Your command is stored, and will be carried out next."
     return render(request, "message.html", caller, 202, title="Stored", message=message, back=back)
 

@@ -7,10 +7,12 @@ from fastapi import APIRouter, Query, Request, Response
 
 from spanwatch.reports.figures import timeline_figure
 from spanwatch.reports.verdict import by_urgency, group_of
-from spanwatch_services.console import api, plots
-from spanwatch_services.console.context import Context, check_channel
+from spanwatch_services.console import api, audit, circumstances, plots
+from spanwatch_services.console.briefing import View, brief, period_of
+from spanwatch_services.console.context import Console, Context, check_channel
 from spanwatch_services.console.derived_channel import channel_view
 from spanwatch_services.console.derived_windows import window_figures
+from spanwatch_services.console.local import Local
 from spanwatch_services.console.rendering import render
 from spanwatch_services.console.standing import fleet, standing
 from spanwatch_services.console.totals import period, totals
@@ -27,7 +29,8 @@ PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 
 @router.get("/")
 def fleet_page(request: Request, console: Context, caller: Reader) -> Response:
-    return render(request, "fleet.html", caller, title="Fleet", bridges=fleet(console))
+    bridges, sites = fleet(console), _locals(console)
+    return render(request, "fleet.html", caller, title="Fleet", bridges=bridges, locals=sites)
 
 
 @router.get("/alerts")
@@ -35,13 +38,12 @@ def alerts_page(
     request: Request, console: Context, caller: Reader, page: PageNumber = 1
 ) -> Response:
     alerts = console.store.urgent_alerts(*_window(page))
-    names = {name: site.bridge.name or name for name, site in console.gateway.sites.items()}
     return render(
         request,
         "alerts.html",
         caller,
         title="Alerts",
-        names=names,
+        locals=_locals(console),
         alerts=alerts,
         page=page,
         rows=PAGE_ROWS,
@@ -49,16 +51,14 @@ def alerts_page(
 
 
 @router.get("/alerts/{name}")
-def alert_page(name: str, request: Request, console: Context, caller: Reader) -> Response:
-    alert = console.alert(name)
-    state, channel = console.state(alert.bridge), alert.channels[0]
-    noun, scatter = "notice" if alert.is_notice else "alert", None
-    if alert.category == "structural" and channel in state.site.channels:
-        around = (
-            alert.onset - timedelta(days=60),
-            alert.cleared or alert.raised + timedelta(days=60),
-        )
-        scatter = plots.temperature_figure(console.store, state.site, channel, around, alert.onset)
+def alert_page(
+    name: str, request: Request, console: Context, caller: Reader, view: View = "whole"
+) -> Response:
+    alert, store = console.alert(name), console.store
+    state, noun = console.state(alert.bridge), "notice" if alert.is_notice else "alert"
+    briefing, scatter = brief(store, state, alert)
+    shown = period_of(state, alert, view)
+    channels = {each.name: each for each in standing(console, state).channels}
     return render(
         request,
         "alert.html",
@@ -66,11 +66,15 @@ def alert_page(name: str, request: Request, console: Context, caller: Reader) ->
         title=f"{alert.category.capitalize()} {noun}: {alert.type.replace('_', ' ')}",
         bridge=state,
         alert=alert,
-        figure=plots.alert_figure(console.store, state.site, alert),
-        scatter=scatter,
+        briefing=briefing,
+        channel=channels.get(alert.channels[0]),
+        figure=plots.alert_figure(store, state.site, alert, shown, briefing.beside),
+        scatter=scatter if alert.category != "sensor" else None,
         windows=window_figures(console, state, alert),
-        events=console.store.events_about(alert),
-        undoable=console.store.undoable(alert.bridge),
+        then=circumstances.window(alert, state.site),
+        view=view,
+        views={"whole": "Until it ended" if alert.cleared else "Until now", "onset": "The onset"},
+        undoable=store.undoable(alert.bridge),
         notifications=api.notifications(name, console, caller),
     )
 
@@ -101,14 +105,18 @@ def channel_page(
     if state.site.channels[name].is_response:
         lately = end - timedelta(days=min((days or 365) / 4, 30))
         scatter = plots.temperature_figure(store, state.site, name, (start, end), lately, against)
+    now, beside = standing(console, state), [scatter[1]] if scatter else []
     return render(
         request,
         "channel.html",
         caller,
-        title=name,
+        title=state.site.label(name),
         bridge=state,
-        channel=next(each for each in standing(console, state).channels if each.name == name),
-        figure=plots.time_figure(store, state.site, name, start, end),
+        channel=next(each for each in now.channels if each.name == name),
+        works=[each for each in now.works if each.covers(name)],
+        actions=audit.lines(store, state.site, audit.on_channels(store, state.site, [name])),
+        undoable=store.undoable(bridge),
+        figure=plots.time_figure(store, state.site, name, start, end, beside),
         scatter=scatter,
         thermometers=plots.thermometers(state.site),
         alerts=store.urgent_alerts(CHANNEL_ALERTS, bridge=bridge, channel=name),
@@ -147,7 +155,7 @@ def history_page(
         caller,
         title="History",
         bridge=state,
-        events=console.store.events(bridge, *_window(page)),
+        events=audit.lines(console.store, state.site, console.store.events(bridge, *_window(page))),
         undoable=console.store.undoable(bridge),
         alerts=console.store.urgent_alerts(*_window(page), bridge),
         page=page,
@@ -183,6 +191,10 @@ def report_page(
         totals=totals(console, state.site, start, end),
         events=store.events_between(bridge, start, end),
     )
+
+
+def _locals(console: Console) -> dict[str, Local]:
+    return {name: Local(site) for name, site in console.gateway.sites.items()}
 
 
 def _window(page: int) -> tuple[int, int]:

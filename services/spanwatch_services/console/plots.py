@@ -1,61 +1,93 @@
-"""The console's figures, from stored results. A figure is None where there is nothing to draw."""
+"""The console's figures, from stored results and in UTC. None where there is nothing to draw."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.reports import figures
-from spanwatch.reports.overview import PCA, thin_results
-from spanwatch.reports.page import AMBER, BLUE, INK, RED, Figure, label
-from spanwatch.reports.thinning import Thinned, Thinner
-from spanwatch.reports.traces import alert_spans, band, line, panels, rule, stamp
+from spanwatch.reports.page import BLUE, RED, Figure, label
+from spanwatch.reports.traces import Trace, alert_spans, rule, shading, stamp
 from spanwatch.site.schema import Site
+from spanwatch.site.wording import when
+from spanwatch_services.console import panels, works
 from spanwatch_services.store import Store
 
-BINS = 1000
+Period = tuple[datetime | None, datetime | None]
 MOST_POINTS = 1200  # in each cloud of a scatter plot
 MOST_THERMOMETERS = 6  # that are tried for the best match
 
 
 def time_figure(
-    store: Store, site: Site, channel: str, start: datetime | None, end: datetime | None
+    store: Store,
+    site: Site,
+    channel: str,
+    start: datetime | None,
+    end: datetime | None,
+    beside: Sequence[str] = (),
 ) -> Figure | None:
+    """A channel with its limits, and below it those `beside` it."""
     results = store.results(site.bridge.id, channel, start, end)
     if results.empty:
         return None
+    series = panels.thin(results, site)
+    rows = [panels.main_panel(series, site, channel, every_reading=True)]
+    if series.mean["movement"].notna().any():
+        rows.append(panels.movement_panel(series, site.channels[channel].unit))
+    if series.mean["score"].notna().any():
+        rows.append(panels.score_panel(series))
+    first, last = series.mean.index[0], series.mean.index[-1] + series.width
     own = store.alerts(site.bridge.id, start=start, end=end, channel=channel)
-    if results["expected"].isna().all():
-        return _measured_figure(results, site, channel, own)
-    return figures.channel_figure(_thin(results, site), site.channels[channel].unit, own)
+    shapes = alert_spans(own, last) + _works(store, site, channel, first, last)
+    return panels.stack(rows + _beside(store, site, beside, start, end), first, last, shapes)
 
 
-def alert_figure(store: Store, site: Site, alert: Alert) -> Figure | None:
-    """From as long before the onset as it took to raise the alert, and at least a week."""
-    channel, interval = alert.channels[0], site.bridge.interval
-    margin = max(alert.raised - alert.onset, timedelta(days=7), 30 * interval)
-    end = min(alert.cleared or alert.raised + 4 * margin, alert.raised + 4 * margin) + margin / 2
-    results = store.results(alert.bridge, channel, alert.onset - margin, end)
+def alert_period(
+    alert: Alert, site: Site, latest: datetime | None = None
+) -> tuple[datetime, datetime]:
+    """Scaled to the change: around its onset, or as far as the `latest` step while it lasts."""
+    interval = site.bridge.interval
+    least = max(48 * interval, timedelta(days=2 if alert.category == "structural" else 0))
+    margin = max(alert.raised - alert.onset, least)
+    if latest is None:
+        return alert.onset - margin, alert.raised + margin / 2
+    latest = max(latest, alert.raised) + 2 * interval
+    end = min(alert.cleared + margin / 2, latest) if alert.cleared else latest
+    return alert.onset - max(margin, (end - alert.onset) / 2), end
+
+
+def alert_figure(
+    store: Store,
+    site: Site,
+    alert: Alert,
+    period: tuple[datetime, datetime] | None = None,
+    beside: Sequence[str] = (),
+) -> Figure | None:
+    """The most affected channel, by default around the onset, and below it those `beside` it."""
+    channel, (start, end) = alert.channels[0], period or alert_period(alert, site)
+    results = store.results(alert.bridge, channel, start, end)
     if results.empty or channel not in site.channels:
         return None
-    if alert.category == "structural" and results["movement"].notna().any():
-        return figures.alert_figure(_thin(results, site), site.channels[channel].unit, alert)
-    if alert.category != "limit" and results["expected"].notna().any():
-        return figures.channel_figure(_thin(results, site), site.channels[channel].unit, [alert])
-    figure = _measured_figure(results, site, channel, [alert])
-    if alert.type in ("high", "low"):  # its step may still be open, and so not in the results
-        point = {"x": [stamp(alert.raised)], "y": [alert.size], "marker": {"color": RED, "size": 9}}
-        figure["data"].append({"type": "scatter", "mode": "markers", "name": "Worst"} | point)
-        figure["layout"]["xaxis"]["autorange"] = True
-    return figure
+    series, is_change = panels.thin(results, site), alert.category == "structural"
+    is_level = alert.category == "limit" and alert.type in ("high", "low")
+    worst = alert.size if is_level else None
+    rows = [panels.main_panel(series, site, channel, not is_change, worst)]
+    if is_level:  # its step may still be open, and so not in the results
+        rows[0].traces.append(_last_paged(alert))
+    if is_change and series.mean["movement"].notna().any():
+        rows.append(panels.movement_panel(series, site.channels[channel].unit))
+    shapes = alert_spans([alert], end) + _works(store, site, channel, start, end)
+    shapes.append(rule("x", stamp(alert.raised), "Raised"))
+    rows += _beside(store, site, beside, start, end)
+    return panels.stack(rows, max(start, min(series.mean.index[0], alert.onset)), end, shapes)
 
 
 def temperature_figure(
     store: Store,
     site: Site,
     channel: str,
-    period: tuple[datetime | None, datetime | None],
+    period: Period,
     since: datetime,
     thermometer: str | None = None,
 ) -> tuple[Figure, str] | None:
@@ -82,7 +114,7 @@ def temperature_figure(
     later = table.index >= since
     for name, rows, colour in (
         ("Earlier", table[~later], f"{BLUE}55"),
-        (f"Since {since:%Y-%m-%d %H:%M}", table[later], "#d9772baa"),
+        (f"Since {when(since)}", table[later], "#d9772baa"),
     ):
         rows = rows.iloc[:: len(rows) // MOST_POINTS + 1]
         points = {"x": rows["x"].tolist(), "y": rows["y"].tolist(), "name": name}
@@ -102,38 +134,34 @@ def thermometers(site: Site) -> list[str]:
     return [site.names[index] for index in site.indices("temperature")]
 
 
+def _beside(
+    store: Store, site: Site, names: Sequence[str], start: datetime | None, end: datetime | None
+) -> list[panels.Panel]:
+    tables = store.results_of(site.bridge.id, names, start, end)
+    return [
+        panels.side_panel(panels.thin(table, site), site, name)
+        for name, table in zip(names, tables, strict=True)
+        if not table.empty
+    ]
+
+
+def _works(store: Store, site: Site, channel: str, start: datetime, end: datetime) -> list[Trace]:
+    own = [each for each in works.of_site(store, site) if each.covers(channel)]
+    spans = [(each.start, each.end) for each in own if each.start < end and each.end > start]
+    return shading(spans, "Works", "#3aa6b9")
+
+
+def _last_paged(alert: Alert) -> Trace:
+    report = alert.last_paged
+    point = {"x": [stamp(report.time)], "y": [report.size], "marker": {"color": RED, "size": 9}}
+    return {"type": "scatter", "mode": "markers", "name": "Reported"} | point
+
+
 def _sound(results: pd.DataFrame) -> pd.Series:
     values = pd.Series(results["value"].to_numpy(), pd.DatetimeIndex(results["time"]))
-    return values[results["status"].isin(("ok", "learning")).to_numpy()]
-
-
-def _thin(results: pd.DataFrame, site: Site) -> Thinned:
-    table = results.assign(channel="", **dict.fromkeys(PCA, np.nan))
-    return thin_results(table, site, BINS).channel("")
-
-
-def _measured_figure(results: pd.DataFrame, site: Site, name: str, alerts: list[Alert]) -> Figure:
-    """With no model: the values, the extremes of the raw readings, and the limits."""
-    thinner = Thinner(("value", "minimum", "maximum"), site.bridge.interval, BINS)
-    thinner.add(results.assign(channel=""))
-    series, channel = thinner.channel(""), site.channels[name]
-    start, end = series.mean.index[0], series.mean.index[-1] + series.width
-    shapes = alert_spans(alerts, end)
-    for level, limit, colour in (("Amber", channel.amber, AMBER), ("Red", channel.red, RED)):
-        style = {"line": {"color": colour, "width": 1.5, "dash": "dash"}}
-        for side, value in (("high", limit.high), ("low", limit.low)):
-            shapes += [] if value is None else [rule("y", value, f"{level} {side}") | style]
-    # Plotly fills wrongly round a gap, so there the band goes on with no width.
-    bridged = series.mean["value"].interpolate(limit_area="inside")
-    low, high = series.low["minimum"].fillna(bridged), series.high["maximum"].fillna(bridged)
-    data = [
-        *band(low, high, "Extremes", f"{INK}22"),
-        line(series.mean["value"], "Measured", INK, 1),
-    ]
-    layout = panels({_titled(site, name): 1}, start, end) | {"shapes": shapes}
-    return {"data": data, "layout": layout}
+    return values[panels.sound(results).to_numpy()]
 
 
 def _titled(site: Site, name: str) -> str:
     unit = site.channels[name].unit
-    return label(f"{name} ({unit})" if unit else name)
+    return label(f"{site.label(name)} ({unit})" if unit else site.label(name))

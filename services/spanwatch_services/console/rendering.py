@@ -7,15 +7,16 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from importlib.resources.abc import Traversable
+from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from spanwatch.reports import page as shell
-from spanwatch.reports.phrases import duration, figure_in, kind_of, sizes
+from spanwatch.reports.phrases import duration, figure_in, kind_of, past_tense, sizes
 from spanwatch.reports.verdict import part_notices, tone_of
 from spanwatch.site.wording import amount, counted, listed
 from spanwatch_services.console.context import Console, new_id
@@ -23,7 +24,6 @@ from spanwatch_services.console.local import Local
 from spanwatch_services.web.guard import HEADERS, Caller
 
 router = APIRouter(include_in_schema=False)
-Asset = Literal["plotly.js", "console.js"]
 
 
 def render(
@@ -34,12 +34,18 @@ def render(
     The page's `local` does the same for stored words, figures and channel names.
     """
     console: Console = request.app.state.console
-    local = Local(values["bridge"].site if values.get("bridge") else None)
+    bridge, query = values.get("bridge"), request.query_params
+    local, done = Local(bridge.site if bridge else None), query.get("done")
+    others = urlencode([pair for pair in query.multi_items() if pair[0] != "done"])
     may_read = caller is not None and caller.role != "send"
     common = {
         "may_read": may_read,
+        "may_operate": caller is not None and caller.may_operate,
+        "may_edit": caller is not None and caller.may_edit,
         "operator": caller and caller.name,
         "here": request.scope["path"],
+        "address": "?".join(filter(None, [quote(request.scope["path"]), others])),
+        "done": console.store.outcome(bridge.id, done) if bridge and done else None,
         "problems": console.process.problems() if may_read else {},
         "has_routes": bool(console.destinations),
         "now": datetime.now(UTC),
@@ -62,8 +68,10 @@ def structure_url(inventory_id: str) -> str:
 
 
 @router.get("/static/{name}")
-def static(name: Asset, request: Request) -> Response:
+def static(name: str, request: Request) -> Response:
     """A link carries the file's checksum, so browsers may keep it for good."""
+    if name not in _scripts():
+        raise HTTPException(404, "there is no such script")
     plain, packed, _ = _asset(name)
     headers = {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
@@ -72,9 +80,15 @@ def static(name: Asset, request: Request) -> Response:
 
 
 @cache
-def _asset(name: Asset) -> tuple[bytes, bytes, str]:
-    source = files("plotly") / "package_data" / "plotly.min.js"
-    data = (source if name == "plotly.js" else files(__package__) / "static" / name).read_bytes()
+def _scripts() -> dict[str, Traversable]:
+    own = (files(__package__) / "static").iterdir()
+    scripts = {each.name: each for each in own if each.name.endswith(".js")}
+    return scripts | {"plotly.js": files("plotly") / "package_data" / "plotly.min.js"}
+
+
+@cache
+def _asset(name: str) -> tuple[bytes, bytes, str]:
+    data = _scripts()[name].read_bytes()
     link = f"/static/{name}?v={hashlib.sha256(data).hexdigest()[:12]}"
     return data, gzip.compress(data, compresslevel=3), link
 
@@ -98,7 +112,7 @@ _HELPERS = {
     "one_day": timedelta(days=1),
     "reading": lambda value, unit="": "–" if value is None else amount(value, unit, 5),
     **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed)},
-    **{each.__name__: each for each in (kind_of, part_notices, sizes, tone_of)},
+    **{each.__name__: each for each in (kind_of, part_notices, past_tense, sizes, tone_of)},
 }
 
 

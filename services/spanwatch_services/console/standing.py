@@ -24,6 +24,8 @@ from spanwatch.reports.verdict import (
 )
 from spanwatch.site.schema import Site
 from spanwatch_services.console.context import Console
+from spanwatch_services.console.panels import limits_of
+from spanwatch_services.console.works import Works, data_time, of_site
 from spanwatch_services.runtime.bridge_state import BridgeState
 
 _TONES = ("bad", "warning", "neutral", "good")
@@ -32,6 +34,7 @@ _HISTORY_ONLY = State("History only", "neutral")
 
 class ChannelStanding(BaseModel):
     name: str
+    label: str
     kind: str
     unit: str
     location: str
@@ -42,7 +45,9 @@ class ChannelStanding(BaseModel):
     last_seen: datetime | None
     value: float | None  # of its last closed step; None once the channel has fallen silent
     expected: float | None
-    score: float | None
+    score: float | None  # the evidence of a change that no alert has told of yet
+    alert: str | None  # the id of its open structural alert
+    limits: list[str]
     smallest_step: float | None  # that would be found now
     matters: float | None  # the smallest change that pages, if the site file gives it
 
@@ -60,6 +65,7 @@ class Standing(BaseModel):
     watched: int
     modelled: int
     open_alerts: list[Alert]
+    works: list[Works]  # under way or planned
     channels: list[ChannelStanding]  # worst first
 
     @property
@@ -95,7 +101,10 @@ def _standing(
     site, seen = state.site, state.status.last_seen
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
     fresh = _fresh(state, time.time())
-    verdict = _judge(state, fresh, alerts, state.limits.status.beyond)
+    now = data_time(state)
+    coming = [each for each in of_site(console.store, site) if each.end > now]
+    statuses = _statuses(state, fresh, [w for w in coming if w.is_maintenance and w.start <= now])
+    verdict = _judge(state, statuses, alerts, state.limits.status.beyond)
     headline, tone, details = verdict.finding, verdict.tone, verdict.details
     catching_up = console.is_catching_up(state)
     if tone == "good":
@@ -124,15 +133,23 @@ def _standing(
         watched=len(verdict.watched),
         modelled=sum(channel.is_modelled for channel in site.channels.values()),
         open_alerts=alerts,
-        channels=_channels(state, fresh, verdict.states) if with_channels else [],
+        works=coming,
+        channels=_channels(state, fresh, statuses, alerts, verdict) if with_channels else [],
     )
 
 
 def _channels(
-    state: BridgeState, fresh: set[str], found: dict[str, State]
+    state: BridgeState,
+    fresh: set[str],
+    statuses: dict[str, str],
+    alerts: list[Alert],
+    verdict: Verdict,
 ) -> list[ChannelStanding]:
     """A bridge that has only history shows the values that it ended with."""
-    seen, sensors = state.status.last_seen, _judge(state, fresh, []).states
+    seen, sensors = state.status.last_seen, _judge(state, statuses, []).states
+    found = verdict.states
+    changes = [alert for alert in reversed(alerts) if alert.category == "structural"]
+    alerted = {name: alert.id for alert in changes for name in alert.channels}
     shown = fresh if state.status.live or not seen else _fresh(state, max(seen.values()))
 
     def latest(name: str, field: str) -> float | None:
@@ -151,6 +168,9 @@ def _channels(
         )
         return ChannelStanding(
             name=name,
+            label=state.site.label(name),
+            alert=alerted.get(name),
+            limits=list(limits_of(channel)),
             kind=channel.kind,
             unit=channel.unit,
             location=channel.location,
@@ -170,15 +190,24 @@ def _fresh(state: BridgeState, now: float) -> set[str]:
     return {name for name in state.site.channels if state.is_fresh(name, now)}
 
 
-def _judge(
-    state: BridgeState, fresh: set[str], alerts: list[Alert], beyond: Collection[str] = ()
-) -> Verdict:
+def _statuses(state: BridgeState, fresh: set[str], under_way: list[Works]) -> dict[str, str]:
+    """Maintenance counts from when it is marked or undone, and not from the next closed step."""
     statuses = {n: _status(state, n) if n in fresh else "silent" for n in state.site.channels}
     for name, channel in state.site.channels.items():
+        if any(each.covers(part) for each in under_way for part in state.site.rests_on[name]):
+            statuses[name] = "maintenance"
+        elif statuses[name] == "maintenance":
+            statuses[name] = "unjudged"
         if channel.retired and channel.retired.timestamp() <= time.time():
             statuses[name] = "retired"
     if state.is_behind(time.time()):
         statuses |= {name: "unjudged" for name, status in statuses.items() if status == "ok"}
+    return statuses
+
+
+def _judge(
+    state: BridgeState, statuses: dict[str, str], alerts: list[Alert], beyond: Collection[str] = ()
+) -> Verdict:
     return judge(cast(Overview, _Present(state.site, statuses, alerts)), beyond)
 
 
@@ -191,6 +220,8 @@ def _status(state: BridgeState, name: str) -> str:
     step, modelled = state.current_step(name), state.site.channels[name].is_modelled
     if step is not None and not state.is_judged(name):
         return "unjudged"
+    if step is not None and STATUSES[step["status"]] == "learning" and step["smallest_step"] > 0:
+        return "unjudged"  # it has learnt, but this step lacks what its model needs
     if step is not None and STATUSES[step["status"]] not in ("missing", "spike"):
         return STATUSES[step["status"]]
     return "learning" if modelled and (step is None or math.isnan(step["expected"])) else "ok"

@@ -6,10 +6,18 @@ from datetime import UTC, datetime
 from spanwatch.commands import Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.monitor.ledger.decisions import UNDOABLE, Decision, respond
 from spanwatch.site.wording import listed, when
+from spanwatch_services.runtime.database import Database
 from spanwatch_services.runtime.outputs import Event, Output
 from spanwatch_services.store import alerts, events
 
 _OWN = "bridge = ? AND id = ?"
+_NOUNS = {
+    "acknowledge": "acknowledgement",
+    "dismiss": "dismissal",
+    "rebaseline": "re-baseline",
+    "exclude": "striking out",
+    "replace": "correction",
+}
 
 
 def put(db: sqlite3.Connection, output: Output) -> None:
@@ -25,6 +33,15 @@ def standing(db: sqlite3.Connection, bridge: str) -> list[Decision]:
     query = """SELECT decision FROM commands
         WHERE bridge = ? AND standing AND decision IS NOT NULL ORDER BY rowid"""
     return [Decision.model_validate_json(text) for (text,) in db.execute(query, [bridge])]
+
+
+def given(database: Database, bridge: str, *actions: str) -> list[tuple[Decision, bool]]:
+    """The commands of these kinds, oldest first, each with whether it still stands."""
+    query = f"""SELECT decision, standing FROM commands WHERE bridge = ?
+        AND json_extract(decision, '$.command.action') IN ({", ".join("?" * len(actions))})
+        ORDER BY rowid"""
+    rows = database.rows(query, bridge, *actions)
+    return [(Decision.model_validate_json(text), bool(stands)) for text, stands in rows]
 
 
 def undoable(db: sqlite3.Connection, bridge: str) -> list[str]:
@@ -70,5 +87,8 @@ def _describe(db: sqlite3.Connection, bridge: str, decision: Decision) -> str:
         period = f"from {when(command.start)} to {when(command.end)}"
         return f"{listed(command.channels or ['All channels'])}, {period}."
     if isinstance(command, Undo) and (undone := events.outcome(db, bridge, command.command)):
-        return f"Took back the {undone.action} by {undone.by}."
+        what = _NOUNS.get(undone.action, undone.action)
+        return (
+            f"Took back the {what} by {undone.by} of {when(undone.time)}. {undone.detail}".strip()
+        )
     return ""

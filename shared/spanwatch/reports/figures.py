@@ -10,7 +10,9 @@ from spanwatch.alerts import Alert
 from spanwatch.reports.page import AMBER, BLUE, GREEN, INK, MUTED, Figure, label
 from spanwatch.reports.thinning import Thinned, Thinner
 from spanwatch.reports.traces import (
+    EXPECTED,
     GROUP_COLOURS,
+    SET_ASIDE,
     Trace,
     alert_spans,
     band,
@@ -33,7 +35,8 @@ AVAILABILITY_COLOURS = {
     "Partly lost": "#cde5da",
 }
 MOSTLY_THERE = 0.9  # a bin with a smaller share of usable steps is partly lost
-_BAND, _EXPECTED = "#1b6ca838", "#4a9fe0"
+_BAND = "#1b6ca838"
+_REACH = 1.5  # of the readings' range: a limit further off than this is left off the scale
 _HEADROOM = {"t": 28}  # for the toolbar, where no legend makes room for it
 
 
@@ -147,18 +150,47 @@ def usable_shares(availability: Thinner) -> pd.Series:
     return availability.means()[["sound", "learning"]].sum(axis="columns").round(9)
 
 
-def _stacked(series: Thinned, unit: str, rows: dict[str, Trace], alerts: Sequence[Alert]) -> Figure:
+def modelled_traces(series: Thinned) -> list[Trace]:
     data = [
         *band(series.low["lower"], series.high["upper"], "95% band", _BAND),
-        line(series.mean["expected"], "Expected", _EXPECTED, 1.8),
+        line(series.mean["expected"], "Expected", EXPECTED, 1.8),
         line(extremes(series, "value"), "Measured", INK, 0.8, opacity=0.8),
     ]
     if series.mean["set_aside"].notna().any():
-        data.append(line(extremes(series, "set_aside"), "Set aside", "#c77700", 1.2))
+        data.append(line(extremes(series, "set_aside"), "Set aside", SET_ASIDE, 1.2))
+    return data
+
+
+def readings_scale(
+    series: Thinned, *others: pd.Series, near: Sequence[float] = ()
+) -> tuple[float, float] | None:
+    """A range for what was measured and expected, which a band that widens in a gap does not set.
+
+    It takes in the `others`, and those levels `near` it that do not flatten the readings.
+    """
+    is_read = series.mean["value"].notna()
+    expected = series.mean["expected"][is_read]
+    values = pd.concat([series.low["value"], series.high["value"], expected, *others]).dropna()
+    if values.empty:
+        return None
+    low, high = float(values.min()), float(values.max())
+    reach = _REACH * (high - low) or np.inf
+    levels = [level for level in near if low - reach <= level <= high + reach]
+    low, high = min([low, *levels]), max([high, *levels])
+    widths = (series.high["upper"] - series.low["lower"])[is_read].dropna()
+    usual = min(widths.median() / 2, high - low) if len(widths) else 0
+    margin = max(0.08 * (high - low), usual)
+    return (low - margin, high + margin) if margin else None
+
+
+def _stacked(series: Thinned, unit: str, rows: dict[str, Trace], alerts: Sequence[Alert]) -> Figure:
+    data = modelled_traces(series)
     for number, trace in enumerate(rows.values(), 2):
         data.append(trace | {"yaxis": f"y{number}", "showlegend": False})
     start, end = _span(series)
     layout = panels({_titled("Value", unit): 2.2} | dict.fromkeys(rows, 1.0), start, end)
+    if scale := readings_scale(series, series.low["set_aside"], series.high["set_aside"]):
+        layout["yaxis"]["range"] = scale
     return {"data": data, "layout": layout | {"shapes": alert_spans(alerts, end)}}
 
 

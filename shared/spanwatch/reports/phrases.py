@@ -6,6 +6,23 @@ from datetime import timedelta
 from spanwatch.alerts import Alert
 from spanwatch.site.wording import amount
 
+_DONE = {
+    "acknowledge": "Acknowledged",
+    "dismiss": "Dismissed",
+    "rebaseline": "Re-baselined",
+    "maintenance": "Maintenance marked",
+    "exclude": "Struck out",
+    "replace": "Corrected",
+    "undo": "Undone",
+    "rebuild": "Rebuilt",
+    "site": "Site file edited",
+}
+
+
+def past_tense(action: str) -> str:
+    """What a line of a bridge's history is headed."""
+    return _DONE.get(action, action.capitalize())
+
 
 def duration(span: timedelta) -> str:
     """

@@ -15,6 +15,7 @@ from spanwatch.reports.verdict import group_of
 
 Trace = dict[str, Any]
 
+EXPECTED, SET_ASIDE = "#4a9fe0", "#c77700"
 GROUP_COLOURS = {
     "structural": RED,
     "limit": "#8a5fb0",
@@ -64,19 +65,18 @@ def alert_spans(alerts: Sequence[Alert], end: datetime) -> list[dict[str, Any]]:
     """Shading from each alert's onset until it cleared: one shape a group, however many."""
     shapes = []
     for group, colour in GROUP_COLOURS.items():
-        path = "".join(
-            f"M{stamp(alert.onset, '_')},0V1H{stamp(alert.cleared or end, '_')}V0Z"
-            for alert in alerts
-            if group_of(alert) == group
-        )
-        style = {"fillcolor": f"{colour}1f", "line": {"width": 0}, "fillrule": "nonzero"}
+        spans = [(each.onset, each.cleared or end) for each in alerts if group_of(each) == group]
         name = "Notice" if group == "notice" else f"{group.capitalize()} alert"
-        legend = {"name": name, "showlegend": True}
-        if path:
-            shapes.append(
-                {"type": "path", "path": path, "yref": "paper", "layer": "below"} | style | legend
-            )
+        shapes += shading(spans, name, colour)
     return shapes
+
+
+def shading(spans: Sequence[tuple[datetime, datetime]], name: str, colour: str) -> list[Trace]:
+    """One shape for all of these periods, or none if there are none."""
+    path = "".join(f"M{stamp(start, '_')},0V1H{stamp(end, '_')}V0Z" for start, end in spans)
+    style = {"fillcolor": f"{colour}1f", "line": {"width": 0}, "fillrule": "nonzero"}
+    shape = {"type": "path", "path": path, "yref": "paper", "layer": "below"}
+    return [shape | style | {"name": name, "showlegend": True}] if path else []
 
 
 def rule(axis: str, at: float | str, text: str = "") -> dict[str, Any]:

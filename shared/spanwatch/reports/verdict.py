@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from spanwatch.alerts import Alert
 from spanwatch.reports.overview import Overview
+from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted, listed
 
 Tone = Literal["bad", "warning", "neutral", "good"]
@@ -77,7 +78,7 @@ def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
 
     `beyond` are channels whose newest reading is past a limit, whatever became of its alert.
     """
-    channels = overview.site.channels
+    site, channels = overview.site, overview.site.channels
     sensors = {
         name: _BY_STATUS.get(overview.statuses.get(name, "missing"), FAULTY) for name in channels
     }
@@ -101,19 +102,20 @@ def judge(overview: Overview, beyond: Collection[str] = ()) -> Verdict:
             states |= dict.fromkeys(alert.channels, _BY_ALERT[alert.category])
 
     pressing = [alert for alert in still_open if alert.category in ("structural", "limit")]
+    pressing.sort(key=lambda alert: alert.severity != "critical")
     details = [alert.summary for alert in pressing[:3]]
     if len(pressing) > 3:
         details.append(f"Also open: {counted(len(pressing) - 3, 'structural or limit alert')}.")
     for state in UNWATCHED:
-        if names := [name for name in channels if sensors[name] == state]:
+        if names := [site.label(name) for name in channels if sensors[name] == state]:
             details.append(f"{state.words}, so not watched: {listed(names, 5)}.")
     if modelled and not any(channel.is_response for channel in channels.values()):
         details.append("Only traffic is modelled: this says nothing of the structure.")
     if past := [a for a in alerts if a.category == "structural" and a.cleared]:
         details.append(f"{counted(len(past), 'structural alert')} came and cleared earlier.")
-    finding, tone = _headline(
-        still_open, beyond, list(sensors.values()), len(watched), len(modelled)
-    )
+    if trouble := _trouble(site, pressing, beyond):
+        return Verdict(trouble, "bad", details, states, watched, len(notices))
+    finding, tone = _headline(still_open, list(sensors.values()), len(watched), len(modelled))
     return Verdict(finding, tone, details, states, watched, len(notices))
 
 
@@ -147,21 +149,28 @@ def by_urgency(alerts: Sequence[Alert]) -> list[Alert]:
     )
 
 
-def _headline(
-    still_open: list[Alert],
-    beyond: Collection[str],
-    sensors: list[State],
-    watched: int,
-    modelled: int,
-) -> tuple[str, Tone]:
-    def named_by(category: str) -> list[str]:
-        names = (name for a in still_open if a.category == category for name in a.channels)
-        return list(dict.fromkeys(names))
+def _trouble(site: Site, pressing: list[Alert], beyond: Collection[str]) -> str:
+    """Changes and limits are both named. Limits come first if one is red."""
 
-    if changed := named_by("structural"):
-        return f"Structural change at {listed(changed)}", "bad"
-    if over := list(dict.fromkeys([*named_by("limit"), *beyond])):
-        return f"Beyond a limit at {listed(over)}", "bad"
+    def at(category: str, *more: str) -> str:
+        names = [
+            name for alert in pressing if alert.category == category for name in alert.channels
+        ]
+        return listed([site.label(name) for name in dict.fromkeys([*names, *more])])
+
+    changed, over = at("structural"), at("limit", *beyond)
+    if not (changed and over):
+        return (
+            f"Structural change at {changed}" if changed else over and f"Beyond a limit at {over}"
+        )
+    if any(alert.category == "limit" and alert.severity == "critical" for alert in pressing):
+        return f"Beyond a limit at {over}; structural change at {changed}"
+    return f"Structural change at {changed}; beyond a limit at {over}"
+
+
+def _headline(
+    still_open: list[Alert], sensors: list[State], watched: int, modelled: int
+) -> tuple[str, Tone]:
     if not modelled:
         return "No verdict: no channel measures the structure or its traffic", "neutral"
     if not watched and LEARNING in sensors:
@@ -171,7 +180,7 @@ def _headline(
     if watched < modelled:
         unwatched = f"{modelled - watched} of {modelled} channels"
         return f"No alert on the structure, but {unwatched} not watched", "warning"
-    if named_by("traffic"):
+    if any(alert.category == "traffic" for alert in still_open):
         return "Traffic is unusual", "warning"
     if still_open or any(state in UNWATCHED for state in sensors):
         return "No alert on the structure, but sensors need attention", "warning"

@@ -2,21 +2,11 @@
 
 from typing import Any
 
+from spanwatch.monitor.incidents.advice import allowed_for, doubt, inspection
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
 from spanwatch.monitor.predict.training import BY_DRIVERS
 from spanwatch.site.wording import amount, listed, located, when
-
-_FIRST_CHECK = {
-    "displacement": "the bearings and joint for debris, damage or lost travel",
-    "strain": "the member for cracking, loose connections and new load",
-    "tilt": "the pier and its foundation for scour or settlement",
-    "crack": "the crack itself, against its last measured width",
-    "frequency": "the supports, cables and main members for lost stiffness or added mass",
-    "force": "the cable or tendon and its anchorages",
-    "acceleration": "the surfacing, joints and dampers",
-    "other": "the structure",
-}
 
 
 def describe(incident: Incident, scene: Scene) -> dict[str, Any]:
@@ -61,11 +51,11 @@ def describe_impact(swings: dict[int, float], scene: Scene) -> dict[str, Any]:
 
 def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any]:
     site, first, names = scene.context.site, changes[0], [scene.name(each) for each in changes]
-    channel, onset = site.channels[names[0]], scene.context.grid.start(min(first.onset, raised))
+    onset = scene.context.grid.start(min(first.onset, raised))
     place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
     (size, unit), is_rezeroed = _size(first, scene), all(each.is_rezeroed for each in changes)
     direction = "up" if size > 0 else "down"
-    advice = f"Inspect {_FIRST_CHECK[channel.kind]} at {channel.location or names[0]}."
+    advice = inspection(site, names[0])
     if first.shape == "thermal_coefficient":
         before = scene.responses.inputs["per_degree"][first.response]
         summary = (
@@ -80,9 +70,9 @@ def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any
         advice = f"Ask whether it was re-zeroed, and if so re-baseline it. If not: {advice}"
     else:
         verb, joint = ("stepped", "on") if first.shape == "step" else ("has drifted", "since")
-        summary = (
-            f"{place} {verb} {direction} by {amount(abs(size), unit)} {joint} {when(onset)}, "
-            "which the weather and the loads measured do not explain."
+        summary = f"{place} {verb} {direction} by {amount(abs(size), unit)} {joint} {when(onset)}"
+        summary += (
+            f", which is not explained by {drivers}." if (drivers := allowed_for(site)) else "."
         )
 
     if others:
@@ -93,8 +83,8 @@ def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any
             f" It has parted from {located(site, names[1])}, which may be the one that moved."
         )
     elif first.shape == "step" and not is_rezeroed:
-        summary += " No neighbour confirms it, so it may be a knocked gauge."
-        advice = f"Check the gauge's fixing and any recent work near it. {advice}"
+        other_cause, check = doubt(site, names[0])
+        summary, advice = f"{summary} {other_cause}", f"{check} {advice}"
     return {
         "type": "rezeroed" if is_rezeroed else first.shape,
         "channels": tuple(names),
@@ -118,9 +108,10 @@ def _size(change: Change, scene: Scene) -> tuple[float, str]:
 def _evidence(changes: list[Change], scene: Scene) -> tuple[str, ...]:
     site, responses, lines = scene.context.site, scene.responses, []
     for change in changes[:20]:
-        (size, unit), against = _size(change, scene), "the weather and the loads"
+        (size, unit), against = _size(change, scene), allowed_for(site) or "its own past"
         if change.view != BY_DRIVERS and (neighbours := responses.neighbours(change.response)):
-            against = listed([site.names[responses.channels[other]] for other in neighbours], 4)
+            names = [site.names[responses.channels[other]] for other in neighbours]
+            against = listed([site.label(name) for name in names], 4)
         weight = f"{abs(change.peak) / change.error:.0f} standard errors" if change.error else ""
         signed = "+" * (size > 0) + amount(size, unit)
         said = "; ".join(filter(None, [f"{signed} against {against}", weight]))
