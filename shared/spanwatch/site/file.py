@@ -116,7 +116,7 @@ def _respell(value: Any, expected: Any, key: Key, problems: list[str]) -> Any:
         return [_respell(v, arguments[0], (*key, n), problems) for n, v in enumerate(value)]
     if origin is Annotated and isinstance(value, dict):  # a command, which its action identifies
         models = {m.model_fields["action"].default: m for m in _models(arguments[0])}
-        action = next((v for k, v in value.items() if _plain(k) == "action"), None)
+        action = next((v for k, v in value.items() if plain_word(k) == "action"), None)
         if models and isinstance(action, str):
             chosen = _choose(action, models, "action", key, problems)
             return _respell(value, models.get(chosen), key, problems)
@@ -160,12 +160,12 @@ def _keywords(expected: Any) -> list[str]:
 
 
 def _choose(written: str, choices: Iterable[str], what: str, key: Key, problems: list[str]) -> str:
-    known = {_plain(choice): choice for choice in choices}
-    if _plain(written) in known:
-        return known[_plain(written)]
-    close = get_close_matches(_plain(written), known, n=1)
+    known = {plain_word(choice): choice for choice in choices}
+    if plain_word(written) in known:
+        return known[plain_word(written)]
+    close = get_close_matches(plain_word(written), known, n=1)
     close = close or [
-        word for word in known if len(written) > 2 and word.startswith(_plain(written))
+        word for word in known if len(written) > 2 and word.startswith(plain_word(written))
     ]
     hint = f'did you mean "{known[close[0]]}"?' if close else f"use {', '.join(known.values())}"
     place = f"{_dotted(key)}: " if key else ""
@@ -173,7 +173,7 @@ def _choose(written: str, choices: Iterable[str], what: str, key: Key, problems:
     return written
 
 
-def _plain(word: str) -> str:
+def plain_word(word: str) -> str:
     return "".join(filter(str.isalnum, word.casefold()))
 
 
