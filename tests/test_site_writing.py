@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from spanwatch.common.errors import InputError
-from spanwatch.simulate import demo_bridge
+from spanwatch.simulate import demo_bridge, vibrating_bridge
 from spanwatch.site.changes import Change, Stale, applied, settings_of
 from spanwatch.site.file import parse_site
 from spanwatch.site.writing import rewritten, site_text
@@ -168,5 +168,5 @@ def test_a_change_that_makes_no_sense_is_refused(key, new, cause):
 
 
 def test_a_site_written_anew_reads_back_the_same():
-    for site in (parse_site(SITE), demo_bridge().site):
+    for site in (parse_site(SITE), demo_bridge().site, vibrating_bridge(1).site):
         assert parse_site(site_text(site)) == site

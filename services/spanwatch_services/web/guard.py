@@ -16,8 +16,14 @@ from spanwatch_services.web.access import Access, Role
 from spanwatch_services.web.errors import error_response
 
 COOKIE = "spanwatch_session"
-MAX_FORM = 256_000  # bytes, of any request that is not readings or inspections
-_UPLOADS = ("/api/v1/inspections", "/condition/uploads")
+MAX_FORM = 256_000  # bytes, of any request that is not readings or an upload
+MAX_DRAFT = 200_000_000  # bytes, of the files for a new bridge
+_UPLOADS = {
+    "/api/v1/inspections": MAX_BYTES,
+    "/condition/uploads": MAX_BYTES,
+    "/api/v1/drafts": MAX_DRAFT,
+    "/new": MAX_DRAFT,
+}
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -103,7 +109,7 @@ class Guard:
         if not request.scope["path"].endswith(("/readings", "/write")):
             if "transfer-encoding" in headers:
                 return 411, "give the request a Content-Length"
-            most = MAX_BYTES if request.scope["path"] in _UPLOADS else MAX_FORM
+            most = _UPLOADS.get(request.scope["path"], MAX_FORM)
             if int(headers.get("content-length", 0)) > most:
                 return 413, f"this request may hold at most {most:,} bytes"
         return None

@@ -34,14 +34,18 @@ _CAUSES = {
 
 def load_site(path: str | Path) -> Site:
     """The site that the TOML file at `path` describes."""
+    return parse_site(read_site_text(path), str(path))
+
+
+def read_site_text(path: str | Path) -> str:
+    """With its own line endings."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
-    return parse_site(text, str(path))
 
 
 def parse_site(text: str, name: str = "site file") -> Site:
@@ -49,7 +53,7 @@ def parse_site(text: str, name: str = "site file") -> Site:
     if len(text) > MAX_BYTES:
         raise InputError(f"{name}: a site file may have at most {MAX_BYTES:,} characters")
     problems: list[str] = []
-    document = _respell(parse_toml(text, name), Site, (), problems)
+    document = _respell(parse_toml(re.sub("\r\n?", "\n", text), name), Site, (), problems)
     if not problems:
         try:
             # Moments without an offset are in the bridge's zone, so that is read first.

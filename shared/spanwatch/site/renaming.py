@@ -23,7 +23,7 @@ def renamed_in(document: dict[str, Any], old: str, new: str) -> dict[str, Any]:
     for channel in document["channels"].values():
         if channel["formula"]:
             channel["formula"] = _in_formula(channel["formula"], old, new)
-        if derive := channel.get("derive"):
+        if derive := channel["derive"]:
             derive["of"] = swapped(derive["of"])
     for entry in (*document["events"], *document["commands"]):
         if "channels" in entry:

@@ -1,5 +1,6 @@
 """Write a changed site into its file's text, leaving the comments and all else as they were."""
 
+import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,7 +21,7 @@ _BY_CHANNEL = ("channels", "trees")
 def rewritten(text: str, before: Site, after: Site) -> str:
     """`text` describes `before`. What is returned has been read back, and describes `after`."""
     ending = "\r\n" if "\r\n" in text else "\n"
-    text, old = text.replace("\r\n", "\n"), _stated(before)
+    text, old = re.sub("\r\n?", "\n", text), _stated(before)
     for was in before.channels.keys() & after.renamed.keys():
         text = with_key_renamed(text, was, name := after.renamed[was], _channel_names)
         for table in (old[key] for key in _BY_CHANNEL if was in old.get(key, ())):
