@@ -97,17 +97,36 @@ def table(records: np.ndarray) -> pd.DataFrame:
 def summarise(
     db: sqlite3.Connection, bridge: str, channels: list[str], start: int, end: int
 ) -> pd.DataFrame:
-    """TOTALS by channel, over the whole UTC days from `start` up to `end`."""
+    """TOTALS by channel, of the steps from `start` up to `end`."""
     totals = ", ".join(f"{how}({name})" for name, how in TOTALS.items())
     query = f"""SELECT channel, {totals} FROM summaries
         WHERE bridge = ? AND channel = ? AND first >= ? AND first < ?"""
-    rows = [db.execute(query, [bridge, name, start, end]).fetchone() for name in channels]
-    for names, grid in _recent(db, bridge):
-        if len(within := grid[(start <= grid["time"][:, 0]) & (grid["time"][:, 0] < end)]):
-            rows += zip(names, *_totals(within), strict=True)
+    first, last = summarised_days(db, bridge, start, end)
+    rows = [db.execute(query, [bridge, name, first, last]).fetchone() for name in channels]
+    alike = defaultdict[tuple[int, int], dict[str, bytes]](dict)  # by their part and length
+    for since, until in (each for each in ((start, first), (last, end)) if each[0] < each[1]):
+        for name, records in zip(channels, read(db, bridge, channels, since, until), strict=True):
+            if len(records):
+                alike[since, len(records)][name] = records.tobytes()
+    for own in alike.values():
+        grid = np.frombuffer(b"".join(own.values()), KEPT).reshape(len(own), -1)
+        rows += zip(own, *_totals(grid.T), strict=True)
     parts = pd.DataFrame(rows, columns=["channel", *TOTALS]).set_index("channel").astype(float)
     counted = {name: 0 for name, how in TOTALS.items() if how == "sum"}
     return parts.groupby("channel").agg(TOTALS).reindex(channels).fillna(counted)
+
+
+def summarised_days(db: sqlite3.Connection, bridge: str, start: int, end: int) -> tuple[int, int]:
+    """The part of a period that is whole UTC days, all of whose steps are in `summaries`."""
+    query = "SELECT coalesce(min(first), ?) FROM recent WHERE bridge = ?"
+    (unsealed,) = db.execute(query, [end, bridge]).fetchone()
+    first, last = -(-start // DAY) * DAY, min(unsealed, end) // DAY * DAY
+    return (first, last) if first < last else (start, start)
+
+
+def is_sound(records: np.ndarray) -> np.ndarray:
+    """Which steps have a value that was neither doubted, faulty nor struck out."""
+    return np.isin(records["status"], (OK, LEARNING, MAINTENANCE)) & np.isfinite(records["value"])
 
 
 def channels_of(db: sqlite3.Connection, bridge: str) -> list[str]:
@@ -159,7 +178,7 @@ def _put(db: sqlite3.Connection, bridge: str, channels: list[str], grid: np.ndar
 
 
 def _totals(grid: np.ndarray) -> list[list[float]]:
-    good = np.isin(grid["status"], (OK, LEARNING, MAINTENANCE)) & np.isfinite(grid["value"])
+    good = is_sound(grid)
     judged = good & np.isfinite(grid["expected"])
     inside = judged & (np.abs(grid["value"] - grid["expected"]) <= grid["half_width"])
     return [
