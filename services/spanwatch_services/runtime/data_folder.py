@@ -39,6 +39,10 @@ class DataFolder:
         return self.path / "recorder.db"
 
     @property
+    def views(self) -> Path:
+        return self.path / "views.db"
+
+    @property
     def condition(self) -> Path:
         return self.path / "condition"
 
@@ -115,7 +119,7 @@ class DataFolder:
                         write_durably(partial / file.relative_to(self.path), file.read_bytes())
             for record in self.records.glob("*/"):
                 copy_record(record, partial / record.relative_to(self.path))
-            for database in filter(Path.exists, (self.store, self.spool, self.log)):
+            for database in filter(Path.exists, (self.views, self.store, self.spool, self.log)):
                 _copy_database(database, partial / database.name)
             partial.rename(target)
         finally:

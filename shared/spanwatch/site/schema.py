@@ -85,6 +85,8 @@ class Channel(Settings):
     formerly: tuple[str, ...] = ()  # earlier names, whose readings and alerts are its own
     retired: Moment | None = None  # from when it is no longer read or missed
     location: str = ""
+    line: str = ""  # the deck edge or pier along which it lies, for profiles
+    position: float | None = None  # in metres along that line, or up it
     source: str | None = None  # its logger
     aggregate: Aggregate | None = None  # how readings within a step are combined
     scale: float = 1.0  # calibration: value = scale × reading + offset
@@ -159,6 +161,13 @@ class Source(Settings):
     layout: Layout | None = None  # of its files and messages
 
 
+class Line(Settings):
+    """How the profile along a line of channels is drawn."""
+
+    vertical: bool = False  # a pier, tower or borehole
+    marks: dict[str, float] = Field(default_factory=dict, max_length=100)  # supports, by position
+
+
 class Event(Period):
     """A closure, works or load test: watched, but never learnt from."""
 
@@ -179,6 +188,7 @@ class Site(Settings):
     bridge: Bridge
     channels: dict[str, Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
     sources: dict[str, Source] = Field(default_factory=dict)
+    lines: dict[str, Line] = Field(default_factory=dict)
     trees: dict[str, Trees] = Field(default_factory=dict)
     events: tuple[Event, ...] = ()
     commands: tuple[Command, ...] = ()
