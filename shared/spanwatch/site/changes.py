@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import reduce
 from typing import Any, Literal, Self, get_args
 
 from pydantic import JsonValue, ValidationError
@@ -60,10 +59,9 @@ def settings_of(channel: Channel) -> dict[str, Any]:
     {'kind': 'tilt', 'red.duration': '90min', 'red.high': 2.0}
     """
     stated = _stated(channel)
-    found = {
-        key: reduce(lambda table, part: (table or {}).get(part), key.split("."), stated)
-        for key in (*TEXTS, *NUMBERS, "formerly")
-    }
+    for level in ("amber", "red"):
+        stated |= {f"{level}.{key}": each for key, each in stated.get(level, {}).items()}
+    found: dict[str, Any] = {key: stated.get(key) for key in (*TEXTS, *NUMBERS, "formerly")}
     durations = {"amber.duration": channel.amber.duration, "red.duration": channel.red.duration}
     return found | {key: duration_text(each) for key, each in durations.items() if each}
 
