@@ -51,7 +51,7 @@ def label(text: object) -> str:
 def plot(figure: Figure, description: str, height: int = 320) -> Markup:
     """A plot that is drawn when it scrolls into view. Screen readers get the description."""
     return Markup(
-        '<div class="plot" role="img" aria-label="{}" style="height:{}px">'
+        '<div class="plot" role="figure" aria-label="{}" style="height:{}px">'
         '<script type="application/json">{}</script></div>'
     ).format(description, height, script_json(figure))
 
