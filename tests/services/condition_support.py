@@ -70,10 +70,7 @@ def structural(bridge, **changes):
 
 @contextmanager
 def without_children():
-    def run(task, stopping, data=b""):
-        return child.work(task, data).model_dump(mode="json")
-
-    with patch.object(child, "run", run):
+    with patch.object(child, "run", lambda stopping, *given: child.with_ledger(*given)):
         yield
 
 

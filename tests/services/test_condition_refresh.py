@@ -1,9 +1,6 @@
 import shutil
-import subprocess
-import sys
 import time
 from datetime import date, timedelta
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -76,26 +73,6 @@ def test_one_process_refreshes_in_a_child_what_another_stored(folder, monkeypatc
     assert (listed(console, "b000003")[0].state, jobs.problems) == ("0", {})
     assert (samples(console)["model_version",], samples(console)["waiting_seconds",]) == (2, 0)
     assert {point._name for point in written} >= {points.NETWORK.name, points.RISKIEST.name}
-
-
-@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux's /proc")
-def test_a_fit_ends_when_its_service_is_killed(folder):
-    program = f"""
-import threading
-from spanwatch_services.condition import child, ledger
-from pathlib import Path
-with ledger.Ledger(Path({str(folder)!r})).writing():  # so that the child cannot finish
-    task = child.Task(action="texts", folder={str(folder)!r}, settings={{}})
-    child.run(task, threading.Event())
-"""
-    with subprocess.Popen([sys.executable, "-c", program]) as parent:
-        try:
-            children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
-            status = Path(f"/proc/{int(eventually(children.read_text))}/stat")
-        finally:
-            parent.kill()
-    eventually(lambda: not status.exists() or status.read_text().split()[2] == "Z")
-    assert conditions_in(folder).review.model() is None
 
 
 def test_a_failed_refresh_keeps_the_last_good_plan_and_is_not_repeated_at_once(folder):

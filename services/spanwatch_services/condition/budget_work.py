@@ -14,12 +14,11 @@ from spanwatch_services.runtime.condition_settings import ConditionSettings
 from spanwatch_services.runtime.log import Unavailable
 
 
-def make_programme(ledger: Ledger, settings: ConditionSettings, described: bytes) -> Attempt:
-    """`described` is the JSON of its basis."""
+def make_programme(ledger: Ledger, settings: ConditionSettings, basis: Basis) -> None:
     from spanwatch.condition.budget import plan_budget
     from spanwatch.condition.budget.export import workbook
 
-    basis, store = Basis.model_validate_json(described), BudgetStore(ledger.folder)
+    store = BudgetStore(ledger.folder)
     with closing(store.database):
         if (asked := store.asked(basis.request)) is None:
             raise InputError("later budgets have replaced this one")
@@ -32,4 +31,3 @@ def make_programme(ledger: Ledger, settings: ConditionSettings, described: bytes
         study = plan_budget(model, asked.request, policy, basis.urgent)
         attempt = Attempt(basis=basis, time=datetime.now(UTC))
         store.add_study(attempt, study, workbook(study))
-    return attempt

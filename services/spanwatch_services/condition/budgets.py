@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from spanwatch.common.errors import InputError
 from spanwatch_services.condition import child
 from spanwatch_services.condition.budget_store import Attempt, Basis, BudgetRequest, BudgetStore
+from spanwatch_services.condition.budget_work import make_programme
 from spanwatch_services.condition.ranking import Ranking, today
 from spanwatch_services.condition.versions import Versions
 from spanwatch_services.runtime.condition_settings import ConditionSettings
@@ -74,9 +75,8 @@ class Budgets:
         return bool(last.error) and not last.is_refusal and datetime.now(UTC) - last.time > RETRY
 
     def _plan(self, basis: Basis, stopping: threading.Event) -> None:
-        task = child.Task(action="budget", folder=self._folder, settings=self._settings)
         try:
-            child.run(task, stopping, basis.model_dump_json().encode())
+            child.run(stopping, self._folder, make_programme, self._settings, basis)
         except (InputError, Unavailable) as error:
             if not stopping.is_set():
                 logger.error("condition budget: %s", error)

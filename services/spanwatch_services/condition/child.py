@@ -1,125 +1,102 @@
 """Heavy work in a process of its own, which yields the processor and gives its memory back."""
 
-import json
+import multiprocessing
 import os
 import signal
 import sqlite3
-import subprocess
-import sys
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any, Literal
-
-from pydantic import BaseModel
+from typing import Concatenate, ParamSpec, TypeVar
 
 from spanwatch.common.errors import InputError
-from spanwatch.formats import File
-from spanwatch_services.condition import budget_work, intake, refresh, texts
 from spanwatch_services.condition.ledger import Ledger
-from spanwatch_services.condition.receipts import Terms, naming_settings
-from spanwatch_services.runtime.condition_settings import ConditionSettings
+from spanwatch_services.condition.receipts import naming_settings
 from spanwatch_services.runtime.log import Unavailable
+from spanwatch_services.runtime.threads import logger
 
 MAX_SECONDS = 2 * 3600
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# One thread; and a user's `signal.py` in the working folder must not be taken for Python's own.
+_SET_TO_1 = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONSAFEPATH")
+_STARTING = threading.Lock()
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
 
-class Task(BaseModel):
-    action: Literal["take", "refresh", "texts", "budget"]
-    folder: Path
-    settings: ConditionSettings
-    number: int = 0  # of the refresh
-    source: str = ""  # and `by`, of the file to take
-    by: str = ""
-    terms: Terms | None = None
-
-
-def run(task: Task, stopping: threading.Event, data: bytes = b"") -> Any:
-    """The task's result, from JSON. Raises what it raised, or Unavailable if it died."""
-    command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
-    try:
-        with TemporaryFile(dir=task.folder) as request:
-            request.writelines([task.model_dump_json().encode(), b"\n", data])
-            request.seek(0)
-            # In a group of its own, or Ctrl-C would count as a failed fit.
-            child = subprocess.Popen(
-                command,
-                stdin=request,
-                stdout=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD,
-                process_group=0,
-            )
-    except OSError as error:
-        raise Unavailable(f"cannot start a process: {error.strerror}") from None
-    answer = json.loads(_wait(child, stopping))
-    if "refused" in answer:
-        raise InputError(answer["refused"])
-    if "unavailable" in answer:
-        raise Unavailable(answer["unavailable"])
-    return answer["result"]
-
-
-def _wait(child: "subprocess.Popen[bytes]", stopping: threading.Event) -> bytes:
+def run(
+    stopping: threading.Event,
+    folder: Path,
+    work: Callable[Concatenate[Ledger, Given], Result],
+    /,
+    *arguments: Given.args,
+    **named: Given.kwargs,
+) -> Result:
+    """Call `work` with the folder's ledger. Raises its InputError, or else Unavailable."""
     deadline = time.monotonic() + MAX_SECONDS
-    with child:
-        while not stopping.is_set() and time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                output = child.communicate(timeout=0.2)[0]
-                if child.returncode < 0:
-                    raise Unavailable("its process was killed, perhaps for want of memory")
-                if child.returncode:
-                    raise Unavailable("its process failed; see the service's log")
-                return output
-        child.kill()
-    raise Unavailable("the service is stopping" if stopping.is_set() else "it took too long")
+    try:
+        with _started() as (pool, pid):
+            answer = pool.submit(with_ledger, folder, work, *arguments, **named)
+            while not wait([answer], timeout=0.2).done:
+                if stopping.is_set() or time.monotonic() > deadline:
+                    os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                    why = "the service is stopping" if stopping.is_set() else "it took too long"
+                    raise Unavailable(why)
+            return answer.result()
+    except InputError as error:
+        raise InputError(naming_settings(str(error))) from None
+    except BrokenExecutor:
+        stopping.wait(1)  # it is no failure if a signal to stop reached the child as it started
+        raise Unavailable("its process was killed, perhaps for want of memory") from None
+    except (Unavailable, OSError, sqlite3.OperationalError, MemoryError) as error:
+        raise Unavailable(str(error) or "out of memory") from None
+    except Exception:
+        logger.exception("The condition service's child process failed")
+        raise Unavailable("its process failed; see the service's log") from None
 
 
-def work(task: Task, data: bytes) -> BaseModel:
-    ledger = Ledger(task.folder)
+def with_ledger(
+    folder: Path,
+    work: Callable[Concatenate[Ledger, Given], Result],
+    /,
+    *arguments: Given.args,
+    **named: Given.kwargs,
+) -> Result:
+    ledger = Ledger(folder)
     with closing(ledger.database):
-        match task.action:
-            case "take":
-                file = File(task.source, data)
-                return intake.take(ledger, task.settings, file, task.by, task.terms)
-            case "refresh":
-                return refresh.refresh(ledger, task.settings, task.number)
-            case "texts":
-                return texts.suggest_grades(ledger, task.settings)
-            case "budget":
-                return budget_work.make_programme(ledger, task.settings, data)
+        return work(ledger, *arguments, **named)
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+@contextmanager
+def _started() -> Iterator[tuple[ProcessPoolExecutor, int]]:
+    """A pool of one new process, and that process's id."""
+    with _STARTING:
+        earlier = {name: os.environ[name] for name in _SET_TO_1 if name in os.environ}
+        os.environ.update(dict.fromkeys(_SET_TO_1, "1"))
+        try:
+            pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _give_way)
+            pid = pool.submit(os.getpid)
+        finally:
+            for name in _SET_TO_1:
+                del os.environ[name]
+            os.environ.update(earlier)
+    with pool:
+        yield pool, pid.result()
 
 
 def _give_way() -> None:
-    """The detectors come first, for the processor and when memory runs out."""
+    """The detectors come first, for the processor and for memory. Only the service ends it."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # which Ctrl-C and systemd send to all
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
     with suppress(OSError, AttributeError):
         os.nice(10)
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def main() -> None:
-    threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # as systemd sends it to every process
-    _give_way()
-    answer, sys.stdout = sys.stdout, sys.stderr  # whatever a library prints is not the answer
-    task = Task.model_validate_json(sys.stdin.buffer.readline())
-    try:
-        result = work(task, sys.stdin.buffer.read())
-        json.dump({"result": result.model_dump(mode="json")}, answer)
-    except InputError as error:
-        json.dump({"refused": naming_settings(str(error))}, answer)
-    except (Unavailable, OSError, sqlite3.OperationalError, MemoryError) as error:
-        json.dump({"unavailable": str(error) or "out of memory"}, answer)
-    answer.flush()
-
-
-if __name__ == "__main__":
-    main()
+def _end_with_the_service() -> None:
+    if service := multiprocessing.parent_process():
+        service.join()
+        os._exit(1)

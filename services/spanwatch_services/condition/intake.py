@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,12 @@ def take(
         raise InputError(naming_settings(str(error))) from None
     digest = hashlib.sha256(file.data).hexdigest()
     return store(ledger, batch, scale, file.name, by, digest, terms or Terms())
+
+
+def take_from_disk(
+    ledger: Ledger, settings: ConditionSettings, path: Path, name: str, by: str, terms: Terms | None
+) -> Receipt:
+    return take(ledger, settings, File(name, path.read_bytes()), by, terms)
 
 
 def cells_json(cells: dict[str, object]) -> str:

@@ -10,10 +10,11 @@ from importlib.metadata import version as release
 from filelock import FileLock, Timeout
 
 from spanwatch.common.errors import InputError
-from spanwatch_services.condition import child
+from spanwatch_services.condition import child, texts
 from spanwatch_services.condition.ledger import Ledger, revision
+from spanwatch_services.condition.refresh import refresh
 from spanwatch_services.condition.review import Review, TextModel, text_basis
-from spanwatch_services.condition.versions import Outcome, Refresh, Versions
+from spanwatch_services.condition.versions import Refresh, Versions
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.threads import logger
@@ -63,16 +64,15 @@ class Refresher:
 
     def _refresh(self, number: int) -> None:
         started, tried, outcome, error = time.monotonic(), self._revision(), None, None
-        task = child.Task(
-            action="refresh", folder=self._ledger.folder, settings=self._settings, number=number
-        )
         try:
-            outcome = Outcome(**child.run(task, self._stopping))
+            outcome = child.run(
+                self._stopping, self._ledger.folder, refresh, self._settings, number
+            )
         except (InputError, Unavailable) as failure:
             if self._stopping.is_set():
                 return
             logger.error("condition refresh: %s", error := str(failure))
-        refresh = Refresh(
+        done = Refresh(
             id=number,
             time=datetime.now(UTC),
             seconds=time.monotonic() - started,
@@ -81,7 +81,7 @@ class Refresher:
             version=outcome.version.number if outcome and outcome.version else None,
             error=outcome.error if outcome else error,
         )
-        self._versions.add(refresh, outcome, self._settings.keep)
+        self._versions.add(done, outcome, self._settings.keep)
 
     def _are_texts_due(self, state: TextModel) -> bool:
         if not self._ledger.rows("SELECT 1 FROM entries WHERE text IS NOT NULL LIMIT 1"):
@@ -95,9 +95,8 @@ class Refresher:
 
     def _suggest(self, state: TextModel) -> None:
         tried, basis = self._revision(), text_basis(self._settings)
-        task = child.Task(action="texts", folder=self._ledger.folder, settings=self._settings)
         try:
-            child.run(task, self._stopping)
+            child.run(self._stopping, self._ledger.folder, texts.suggest_grades, self._settings)
         except (InputError, Unavailable) as error:
             if not self._stopping.is_set():
                 logger.error("condition texts: %s", error)

@@ -17,7 +17,7 @@ from spanwatch_services.condition.exporting import forecast_samples, refresh_poi
 from spanwatch_services.condition.folders import Folders, refusals
 from spanwatch_services.condition.ledger import Ledger
 from spanwatch_services.condition.ranking import Ranking
-from spanwatch_services.condition.receipts import Preview, Receipt, Terms
+from spanwatch_services.condition.receipts import Receipt, Terms
 from spanwatch_services.condition.refresher import Refresher
 from spanwatch_services.condition.review import Review
 from spanwatch_services.condition.uploads import Uploads
@@ -62,17 +62,9 @@ class Conditions:
         """
         if len(file.data) <= SMALL_FILE:
             return intake.take(self.ledger, self.settings, file, by, terms)
-        task = child.Task(
-            action="take",
-            folder=self.ledger.folder,
-            settings=self.settings,
-            source=file.name,
-            by=by,
-            terms=terms,
-        )
-        with self._large_file:
-            answer = child.run(task, self._stopping, file.data)
-        return Preview(**answer) if "fingerprint" in answer else Receipt(**answer)
+        with self._large_file, self.uploads.on_disk(file) as path:
+            given = self.settings, path, file.name, by, terms
+            return child.run(self._stopping, self.ledger.folder, intake.take_from_disk, *given)
 
     @contextmanager
     def upload(self) -> Iterator[None]:

@@ -8,8 +8,9 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from filelock import FileLock
@@ -102,6 +103,19 @@ class Uploads:
     def waiting(self) -> list[Upload]:
         ids = sorted({path.parent.name for path in self._folder.glob("*/[0-9]*")})
         return [upload for upload in map(self.get, ids) if upload and upload.waits]
+
+    @contextmanager
+    def on_disk(self, file: File) -> Iterator[Path]:
+        """For a child process to read. What a crash leaves here goes with the old uploads."""
+        with ExitStack() as stack:
+            try:
+                self._folder.mkdir(exist_ok=True)
+                self._forget_old_ones()
+                path = Path(stack.enter_context(TemporaryDirectory(dir=self._folder)), "file")
+                path.write_bytes(file.data)
+            except OSError as error:
+                raise Unavailable(f"cannot keep the upload: {error.strerror or error}") from None
+            yield path
 
     def _try(self, part: Part, file: File, by: str, terms: Terms) -> None:
         """Each file stands alone, so one that is refused costs the others nothing."""
