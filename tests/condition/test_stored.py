@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from services.condition_support import conditions_in, message, ratings, samples
+from services.condition_support import catch_up, conditions_in, message, ratings, samples
 from spanwatch.condition import AS_MAINTAINED, load, plan
 from spanwatch_services.condition.history import history
 
@@ -63,3 +63,9 @@ def test_the_upgrade_keeps_every_entry_names_confirmations_and_finds_twin_ids(tm
     twin = message({"bridge": "b1", "date": 2002, "components": {"deck": 5}})
     assert 'looks like "B000001"' in conditions.accept(twin, "Ana").questions[0].words
     assert not conditions.versions.is_whole(conditions.versions.last())  # so it is planned anew
+
+
+def test_a_model_from_an_earlier_method_is_fitted_anew_though_no_inspection_has_come(tmp_path):
+    conditions = conditions_in(shutil.copytree(STORED, tmp_path / "condition"))
+    assert not conditions.ledger.changes_after(conditions.versions.all()[0].revision)
+    assert catch_up(conditions).version == 3

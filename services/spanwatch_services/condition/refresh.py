@@ -23,11 +23,13 @@ from spanwatch_services.condition.versions import Outcome, Summary, Version, Ver
 from spanwatch_services.runtime.condition_settings import ConditionSettings
 
 RISKIEST = 20
+METHOD = 2  # raise it when `fit` changes, so that stored models are fitted anew
 
 
 def refresh(ledger: Ledger, settings: ConditionSettings, number: int) -> Outcome:
     versions = Versions(ledger)
     basis = f"{settings.scale}, Poor from {settings.poor}, spanwatch {release('spanwatch')}"
+    basis += f", method {METHOD}"
     version, model = next(iter(versions.all(1)), None), None
     with ledger.reading() as db:
         now_at = revision(db)

@@ -24,7 +24,7 @@ class Version(BaseModel):
     number: int
     fitted: datetime
     revision: int  # the last delivery that it has learnt from
-    basis: str  # the scale and release that fitted it
+    basis: str  # the scale, release and method that fitted it
     bridges: int
     inspections: int
     notes: list[str]
