@@ -146,6 +146,16 @@ def test_five_rows_long_after_the_rest_barely_move_the_forecasts(inspections, mo
         assert np.delete(np.abs(after - before), late.index, 0)[..., model.scale.poor].max() < 0.03
 
 
+def test_one_second_inspection_barely_moves_the_forecasts_from_a_single_file(inspections):
+    single = inspections.groupby("bridge").tail(1)
+    late = single.query("rating == 6").head(1)
+    late = late.assign(date=late["date"] + pd.DateOffset(years=8))
+    first, again = fit(single), fit(pd.concat([single, late]))
+    before, after = (each.cumulative(np.arange(11), NO_REPAIRS) for each in (first, again))
+    is_other = first.bridges["bridge"] != late["bridge"].item()
+    assert np.abs(after - before)[is_other].max() < 0.03
+
+
 def test_a_loaded_model_answers_as_the_saved_one(model, tmp_path):
     save(model, tmp_path / "model.zip")
     loaded = load(tmp_path / "model.zip")

@@ -127,8 +127,9 @@ def _present(history: History, rows: np.ndarray, beliefs: np.ndarray) -> np.ndar
 
 
 def _knots(pairs: Pairs) -> np.ndarray:
-    """Years at which the models are asked: only within the gaps that they have seen."""
-    shortest, longest = np.rint(np.quantile(pairs.years, [0.03, 0.99])) if len(pairs) else (1, 1)
+    """Years at which the models are asked: only within the gaps that they have often seen."""
+    gaps = pairs.years if len(pairs) >= _MIN_TEST_PAIRS else np.ones(1)
+    shortest, longest = np.rint(np.quantile(gaps, [0.03, 0.99]))
     reach = min(max(longest, 1), REACH_YEARS)
     return np.array([0, *(knot for knot in _KNOTS if shortest <= knot < reach), reach], float)
 
