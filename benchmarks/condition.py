@@ -115,7 +115,7 @@ def refresh(folder: Path, bridges: int) -> None:
         sys.exit("The command failed.")
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     written = sum(file.stat().st_size for file in (folder / "out").rglob("*"))
-    print(f"{wall:.0f} s wall, {cpu:.0f} s CPU, {usage.ru_maxrss * 1024 / 1e9:.2f} GB peak memory")
+    print(f"{wall:.1f} s wall, {cpu:.1f} s CPU, {usage.ru_maxrss * 1024 / 1e9:.2f} GB peak memory")
     print(f"{written / 1e9:.1f} GB written")
 
 

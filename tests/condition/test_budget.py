@@ -71,6 +71,13 @@ def test_no_money_gives_the_forecast_with_no_repairs(parted):
     assert study.years["poor"].tolist() == pytest.approx(poor.tolist(), abs=1e-3)
 
 
+def test_a_programme_warns_if_its_forecast_is_untested(model):
+    brief = fit(simulate_inspections(30, 3))
+    short, long = (plan_budget(each, 0, REPLACING).summary.warnings for each in (brief, model))
+    assert "untested" in " ".join(short)
+    assert "untested" not in " ".join(long)
+
+
 def test_no_year_is_overspent_and_more_money_gives_less_risk(parted):
     risks = []
     for amount in (0, 2e5, 5e5, 1e6, 2e6, 5e6, 1e8):

@@ -117,6 +117,11 @@ def _warnings(planner: Planner, plan: Plan) -> list[str]:
         for need, bridges in needs.items()
         if bridges.any()
     ]
+    if "backtest" not in network.model.findings:
+        warnings.append(
+            "The inspection history is too short for a backtest, so the forecast behind this "
+            "programme is untested. Add earlier inspections."
+        )
     if is_example(network.treatments):
         warnings.append("Treatments of the worked example are in use. Their prices are invented.")
     return warnings

@@ -25,8 +25,8 @@ def findings(summary: Summary) -> list[str]:
     sentences = [
         f"{money(planned.amount)} a year pays for {counted(planned.jobs, 'job')} by {last.year}. "
         f"Then {last.poor_share:.1%} of {measure(summary)} can be expected to be Poor, against "
-        f"{summary.poor_share_now:.1%} now and {summary.idle.years[-1].poor_share:.1%} with no "
-        "new work."
+        f"{summary.poor_share_now:.1%} at the last inspections and "
+        f"{summary.idle.years[-1].poor_share:.1%} with no new work."
     ]
     if abs(summary.gain) >= 0.0005:
         less = "less" if summary.gain > 0 else "more"
@@ -37,10 +37,11 @@ def findings(summary: Summary) -> list[str]:
     else:
         sentences.append("Repairing the worst first would leave about the same risk.")
     if held := summary.target:
-        aim = f"Poor to {100 * held.share:g}% of {measure(summary)} from {held.by}"
+        aim = f"Poor to {100 * held.share:g}% of {measure(summary)} from {held.by} on"
         sentences.append(
             f"No budget holds {aim}: these treatments reach {held.best_share:.1%} at best."
             if held.amount is None
-            else f"It takes {money(held.amount)} a year to hold {aim}."
+            else f"It takes {money(held.amount)} a year, starting in {planned.years[0].year}, "
+            f"to hold {aim}."
         )
     return sentences
