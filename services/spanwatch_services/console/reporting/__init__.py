@@ -2,4 +2,7 @@
 
 from fastapi import APIRouter
 
+from spanwatch_services.console.reporting import downloads
+
 router = APIRouter()
+router.include_router(downloads.router)

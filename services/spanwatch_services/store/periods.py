@@ -1,0 +1,37 @@
+"""Questions about many channels over a period, for reports and downloads."""
+
+import sqlite3
+from collections.abc import Sequence
+
+import numpy as np
+
+from spanwatch_services.store import bridges, series
+
+
+def extent(db: sqlite3.Connection, bridge: str, channels: Sequence[str]) -> tuple[int, int] | None:
+    """The instants of these channels' first step and of the bridge's last, if there are any."""
+    sealed = "SELECT min(first) FROM summaries WHERE bridge = ? AND channel = ?"
+    found = [db.execute(sealed, [bridge, name]).fetchone() for name in channels]
+    found.append(db.execute("SELECT min(first) FROM recent WHERE bridge = ?", [bridge]).fetchone())
+    firsts = [first for (first,) in found if first is not None]
+    return (min(firsts), bridges.last_step(db, bridge)) if firsts else None
+
+
+def daily_extremes(
+    db: sqlite3.Connection, bridge: str, channel: str, start: int, end: int, width: int
+) -> np.ndarray:
+    """The lowest and highest sound readings, as KEPT records of which only those fields count.
+
+    A record stands for all the days that start within one `width` of time. The period's two ends
+    come step by step.
+    """
+    first, last = series.summarised_days(db, bridge, start, end)
+    query = """SELECT min(first), min(minimum), max(maximum) FROM summaries
+        WHERE bridge = ? AND channel = ? AND first >= ? AND first < ? AND good
+        GROUP BY (first - ?) / ? ORDER BY 1"""
+    rows = db.execute(query, [bridge, channel, first, last, start, width]).fetchall()
+    days = np.zeros(len(rows), series.KEPT)
+    if rows:
+        days["time"], days["minimum"], days["maximum"] = zip(*rows, strict=True)
+    [head], [tail] = (series.read(db, bridge, [channel], *e) for e in ((start, first), (last, end)))
+    return np.frombuffer(head.tobytes() + days.tobytes() + tail.tobytes(), series.KEPT)
