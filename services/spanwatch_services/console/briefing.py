@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from spanwatch.alerts import Alert
 from spanwatch.commands import Acknowledge, Command, Dismiss, Exclude, Maintenance, Rebaseline
+from spanwatch.monitor.incidents.advice import inspection
 from spanwatch.monitor.ledger.decisions import candidates
 from spanwatch.reports.page import Figure
 from spanwatch.site.schema import Site
@@ -32,6 +33,7 @@ class Offer(BaseModel):
 
 class Briefing(BaseModel):
     alert: Alert
+    advice: str  # its own; past a limit, also what to inspect for that kind of channel
     thermometer: str | None  # that its first channel follows best
     neighbours: list[str]  # its other channels, then those that its evidence cites
     circumstances: list[circumstances.Circumstance]
@@ -47,15 +49,18 @@ class Briefing(BaseModel):
 def brief(store: Store, state: BridgeState, alert: Alert) -> tuple[Briefing, Figure | None]:
     """With the plot of its channel against that thermometer."""
     site, channel = state.site, alert.channels[0]
-    scatter, thermometer = None, None
+    scatter, thermometer, advice = None, None, alert.advice
     if channel in site.channels and site.channels[channel].is_response:
         end = alert.cleared or alert.raised + _AGAINST_TEMPERATURE
         period = alert.onset - _AGAINST_TEMPERATURE, max(end, alert.raised + site.bridge.interval)
         found = plots.temperature_figure(store, site, channel, period, alert.onset)
         scatter, thermometer = found or (None, None)
+        if alert.category == "limit":
+            advice = f"{advice} {inspection(site, channel)}".strip()
     like = store.alerts(alert.bridge, end=alert.raised, category=alert.category, channel=channel)
     briefing = Briefing(
         alert=alert,
+        advice=advice,
         thermometer=thermometer,
         neighbours=[name for name in cited(site, alert) if name != thermometer][:MOST_NEIGHBOURS],
         circumstances=circumstances.around(store, site, alert, thermometer),

@@ -26,22 +26,25 @@ class Circumstance(BaseModel):
     time: datetime
     text: str
     alert: str | None = None  # the id of another alert
+    until: datetime | None = None  # when that one ended
 
 
 def window(alert: Alert, site: Site) -> Window:
-    """A slow change has a vague onset."""
+    """A slow change has a vague onset, and a cause may come well before its effect."""
     margin = max(timedelta(days=1), 3 * site.bridge.interval, (alert.raised - alert.onset) / 4)
-    return alert.onset - margin, alert.onset + margin
+    return alert.onset - 3 * margin, alert.onset + margin
 
 
 def around(store: Store, site: Site, alert: Alert, thermometer: str | None) -> list[Circumstance]:
     then = window(alert, site)
     drivers = [site.names[index] for index in site.indices(*_WEATHER)][:MOST_OF_A_KIND]
+    others = _alerts(store, alert, then)
+    is_told = any(each.type == "silent" and alert.channels[0] in each.channels for each in others)
     kinds = (
         _works(store, site, then),
         _edits(store, site, alert, then),
-        _gap(store, site, alert, then),
-        _alerts(store, alert, then),
+        () if is_told else _gap(store, site, alert, then),
+        map(_of_alert, others),
         _weather(store, site, [*filter(None, [thermometer]), *drivers], then),
     )
 
@@ -85,14 +88,21 @@ def _gap(store: Store, site: Site, alert: Alert, then: Window) -> Iterator[Circu
         yield Circumstance(kind="outage", time=began, text=text)
 
 
-def _alerts(store: Store, alert: Alert, then: Window) -> Iterator[Circumstance]:
+def _alerts(store: Store, alert: Alert, then: Window) -> list[Alert]:
     """Those that began then, and the sensor faults that were open."""
-    for other in store.alerts(alert.bridge, start=then[0], end=max(then[1], alert.raised)):
-        is_fault = other.category == "sensor"
-        began = other.onset <= then[1] and (is_fault or other.onset >= then[0])
-        if began and other.id != alert.id and other.resolution != "withdrawn":
-            kind: Literal["outage", "alert"] = "outage" if is_fault else "alert"
-            yield Circumstance(kind=kind, time=other.onset, text=other.summary, alert=other.id)
+    return [
+        other
+        for other in store.alerts(alert.bridge, start=then[0], end=max(then[1], alert.raised))
+        if other.onset <= then[1] and (other.category == "sensor" or other.onset >= then[0])
+        if other.id != alert.id and other.resolution != "withdrawn"
+    ]
+
+
+def _of_alert(other: Alert) -> Circumstance:
+    kind: Literal["outage", "alert"] = "outage" if other.type == "silent" else "alert"
+    return Circumstance(
+        kind=kind, time=other.onset, until=other.cleared, text=other.summary, alert=other.id
+    )
 
 
 def _weather(store: Store, site: Site, names: list[str], then: Window) -> Iterator[Circumstance]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.reports.page import Figure
+from spanwatch.reports.phrases import duration
 from spanwatch.site.schema import Site
 
 _WRITTEN = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d) UTC\b(?![+-])")  # by `wording.when`
@@ -39,6 +40,16 @@ class Local:
         """Such as "2024-07-01 14:00 CEST"."""
         short = moment.astimezone(self.zone).tzname() or ""
         return f"{self.clock(moment)} {short if short[:1].isalpha() else 'UTC' + short}"
+
+    def ago(self, moment: datetime | None) -> str:
+        """Such as "3 hours ago", or the date if that was months ago."""
+        if moment is None:
+            return "never"
+        span = datetime.now(UTC) - moment
+        if span > timedelta(days=60):
+            return f"{moment.astimezone(self.zone):%Y-%m-%d}"
+        minutes = timedelta(minutes=span // timedelta(minutes=1))
+        return f"{duration(minutes)} ago" if minutes > timedelta(0) else "just now"
 
     def label(self, name: str) -> str:
         return self.site.label(self.site.renamed.get(name, name)) if self.site else name

@@ -18,6 +18,7 @@ BINS = 1000
 MAIN_HEIGHT = 2.4  # beside 1 for every other panel
 _MEASURED = ("value", "set_aside", "minimum", "maximum")
 _MODELLED = ("expected", "lower", "upper", "movement", "score")
+_MARGIN = 40  # pixels
 _QUIET: Trace = {"showlegend": False}
 
 
@@ -87,12 +88,13 @@ def side_panel(series: Thinned, site: Site, name: str) -> Panel:
 
 def movement_panel(series: Thinned, unit: str) -> Panel:
     movement = line(extremes(series, "movement"), "Movement", GREEN, **_QUIET)
-    return Panel("Its movement, with the weather taken out", unit, [movement], height=1.3)
+    return Panel("With the weather taken out", unit, [movement], height=1.3)
 
 
 def score_panel(series: Thinned) -> Panel:
     score = line(series.high["score"], "Score", MUTED, 0.8, **_QUIET)
-    return Panel("Score for a new change", "", [score], levels={"Raises an alert": (1, MUTED)})
+    scale = 0, 1.3 * max(series.high["score"].max(), 1)
+    return Panel("Score for a new change", "", [score], scale, {"Raises an alert": (1, MUTED)})
 
 
 def stack(panels: list[Panel], start: datetime, end: datetime, shapes: list[Trace]) -> Figure:
@@ -101,22 +103,26 @@ def stack(panels: list[Panel], start: datetime, end: datetime, shapes: list[Trac
     layout, total = traces.panels(heights, start, end), sum(heights.values())
     data: list[Trace] = []
     layout |= {"shapes": list(shapes), "annotations": [], "showlegend": True}
-    layout["meta"] = {"height": round(100 + 110 * total)}
-    layout["yaxis"]["domain"][1] = 1 - 0.16 / total  # for its heading
+    layout["margin"]["l"] = _MARGIN
+    layout["meta"] = {"height": round(100 + 115 * total)}
+    layout["yaxis"]["domain"][1] = 1 - 0.2 / total  # for its heading
     for number, panel in enumerate(panels, 1):
         suffix = str(number) if number > 1 else ""
         axis = layout[f"yaxis{suffix}"]
-        axis["title"]["text"], axis["fixedrange"] = label(panel.unit), True
+        axis["title"]["text"], axis["fixedrange"] = "", True
         axis |= {"range": panel.scale} if panel.scale else {}
         data += [trace | {"yaxis": f"y{suffix}"} for trace in panel.traces]
-        layout["annotations"].append(_heading(panel.heading, axis["domain"][1]))
+        layout["annotations"].append(_heading(panel, axis["domain"][1]))
         layout["shapes"] += [_level(f"y{suffix}", *each) for each in panel.levels.items()]
     return {"data": data, "layout": layout}
 
 
-def _heading(text: str, top: float) -> dict[str, Any]:
-    place = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": top}
-    return place | {"text": f"<b>{label(text)}</b>", "yanchor": "bottom", "showarrow": False}
+def _heading(panel: Panel, top: float) -> dict[str, Any]:
+    """It carries the unit, as an axis title would take a fifth of a phone's width."""
+    text = f"<b>{label(panel.heading)}</b>" + (f" ({label(panel.unit)})" if panel.unit else "")
+    across = {"xref": "paper", "x": 0, "xanchor": "left", "xshift": -_MARGIN}
+    up = {"yref": "paper", "y": top, "yanchor": "bottom", "yshift": 4}
+    return across | up | {"text": text, "showarrow": False}
 
 
 def _level(axis: str, text: str, level: tuple[float, str]) -> Trace:

@@ -21,6 +21,7 @@ from spanwatch.reports.verdict import part_notices, tone_of
 from spanwatch.site.wording import amount, counted, listed
 from spanwatch_services.console.context import Console, new_id
 from spanwatch_services.console.local import Local
+from spanwatch_services.console.works import data_time
 from spanwatch_services.web.guard import HEADERS, Caller
 
 router = APIRouter(include_in_schema=False)
@@ -49,9 +50,11 @@ def render(
         "problems": console.process.problems() if may_read else {},
         "has_routes": bool(console.destinations),
         "now": datetime.now(UTC),
+        "data_now": data_time(bridge),
         "bridge": None,
         "local": local,
         "when": local.when,
+        "ago": local.ago,
     }
     text = _environment().get_template(template).render(common | _HELPERS | values)
     return HTMLResponse(text, status, {"Content-Security-Policy": _policy()})
@@ -93,22 +96,11 @@ def _asset(name: str) -> tuple[bytes, bytes, str]:
     return data, gzip.compress(data, compresslevel=3), link
 
 
-def _ago(moment: datetime | None) -> str:
-    if moment is None:
-        return "never"
-    span = datetime.now(UTC) - moment
-    if span > timedelta(days=60):
-        return f"{moment:%Y-%m-%d}"
-    minutes = timedelta(minutes=span // timedelta(minutes=1))
-    return f"{duration(minutes)} ago" if minutes > timedelta(0) else "just now"
-
-
 _HELPERS = {
     "plotly_script": str,  # the shell would put all of plotly into every page
     "asset": lambda name: _asset(name)[2],
     "bridge_url": bridge_url,
     "structure_url": structure_url,
-    "ago": _ago,
     "one_day": timedelta(days=1),
     "reading": lambda value, unit="": "–" if value is None else amount(value, unit, 5),
     **{each.__name__: each for each in (new_id, counted, duration, figure_in, listed)},

@@ -151,10 +151,14 @@ def usable_shares(availability: Thinner) -> pd.Series:
 
 
 def modelled_traces(series: Thinned) -> list[Trace]:
+    """Where nothing was read, the band has no width: it would only flood the plot."""
+    expected = series.mean["expected"]
+    is_read = series.mean[["value", "set_aside"]].notna().any(axis="columns")
+    lower, upper = series.low["lower"], series.high["upper"]
     data = [
-        *band(series.low["lower"], series.high["upper"], "95% band", _BAND),
-        line(series.mean["expected"], "Expected", EXPECTED, 1.8),
-        line(extremes(series, "value"), "Measured", INK, 0.8, opacity=0.8),
+        *band(lower.where(is_read, expected), upper.where(is_read, expected), "95% band", _BAND),
+        line(expected, "Expected", EXPECTED, 1.5),
+        line(extremes(series, "value"), "Measured", INK, 0.9, opacity=0.85),
     ]
     if series.mean["set_aside"].notna().any():
         data.append(line(extremes(series, "set_aside"), "Set aside", SET_ASIDE, 1.2))

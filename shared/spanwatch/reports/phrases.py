@@ -46,6 +46,9 @@ def figure_in(value: float | None, unit: str) -> str:
 
 def sizes(alert: Alert) -> dict[str, str]:
     """Its size and its present offset, by their labels, as far as it has them."""
+    if alert.category == "limit" and alert.size is not None:
+        worst = "Fastest change" if alert.type == "rate" else "Worst reading"
+        return {worst: amount(alert.size, alert.unit, 5)}
     figures = {
         "Size at onset" if alert.type in ("step", "rezeroed") else "Size": alert.size,
         "Last offset" if alert.cleared else "Offset now": alert.offset,

@@ -16,6 +16,7 @@ from spanwatch.reports.verdict import group_of
 Trace = dict[str, Any]
 
 EXPECTED, SET_ASIDE = "#4a9fe0", "#c77700"
+_FEW_POINTS = 300
 GROUP_COLOURS = {
     "structural": RED,
     "limit": "#8a5fb0",
@@ -38,7 +39,7 @@ def line(series: pd.Series, name: str, colour: str, width: float = 1.2, **extra:
         "y": _packed(series.to_numpy(float)),
         "mode": "lines+markers" if alone.any() else "lines",
         "line": {"color": colour, "width": width},
-        "marker": {"color": colour, "size": 2},
+        "marker": {"color": colour, "size": 2 if len(times) > _FEW_POINTS else 4},
     } | extra
 
 

@@ -30,6 +30,10 @@ _BY_PLACE = (
     ("force", "cable|stay|tendon|hanger", "the cable or tendon and its anchorages"),
     ("frequency", "cable|stay|hanger", "the cable and its anchorages for lost tension"),
 )
+_BY_METHOD = {
+    "travel": "the bearing or joint for play, wear or binding",
+    "fatigue": "the detail for cracks, and the surfacing and joints above it",
+}
 _DRIVERS = {"temperature": "temperature", "traffic": "traffic", "water_level": "the water level"}
 _WEATHER = ("solar", "rain", "wind", "humidity")
 
@@ -43,7 +47,8 @@ def inspection(site: Site, name: str) -> str:
         if kind == channel.kind and re.search(rf"(?<![a-z])({words})s?(?![a-z])", place)
     )
     ground = "scour or settlement" if site.indices("water_level") else "settlement"
-    check = next(fitting, _BY_KIND[channel.kind]).format(ground=ground)
+    usual = next(fitting, _BY_KIND[channel.kind]).format(ground=ground)
+    check = _BY_METHOD.get(_method(site, name), usual)
     where = f"At {channel.location}, inspect" if channel.location else "Inspect"
     is_whole = channel.location or channel.kind == "frequency"  # a mode is in no one place
     return f"{where} {check}." if is_whole else f"Near {site.label(name)}, inspect {check}."
@@ -51,16 +56,17 @@ def inspection(site: Site, name: str) -> str:
 
 def doubt(site: Site, name: str) -> tuple[str, str]:
     """For a step in one channel alone: what else it may be, and how to rule that out."""
-    kind, has_others = (
-        site.channels[name].kind,
-        sum(c.is_response for c in site.channels.values()) > 1,
-    )
+    kind = site.channels[name].kind
+    has_others = sum(channel.is_response for channel in site.channels.values()) > 1
     alone = (
         "No other channel confirms it" if has_others else "There is no other channel to confirm it"
     )
     if kind == "frequency":
         check = "Check in the spectrum that the same mode is still being followed."
         return f"{alone}, so another peak may have been taken for this mode.", check
+    if _method(site, name) in _BY_METHOD:
+        check = "Check in the raw readings that the sensor's noise and rate are as before."
+        return f"{alone}, so the sensor may have become noisier or been set to another rate.", check
     if kind == "acceleration":
         return f"{alone}, so the sensor may be loose.", "Check the sensor's mounting and gain."
     check = "Check the gauge's fixing and any recent work near it."
@@ -73,3 +79,8 @@ def allowed_for(site: Site) -> str:
     if site.indices(*_WEATHER):
         names = ["the weather", *(name for name in names if name != "temperature")]
     return listed(names)
+
+
+def _method(site: Site, name: str) -> str:
+    derive = site.channels[name].derive
+    return derive.method if derive else ""

@@ -11,7 +11,7 @@ from spanwatch.site.wording import amount, listed, located, when
 
 def describe(incident: Incident, scene: Scene) -> dict[str, Any]:
     """An alert's fields. An impact stays one, whatever offsets it turns out to have left."""
-    fields = _describe(incident.changes, incident.raised, scene) if incident.changes else {}
+    fields = _describe(incident, scene) if incident.changes else {}
     if not (incident.is_whole or incident.jolts):  # it goes on naming the channel that was lost
         return {"evidence": fields["evidence"]}
     if not incident.jolts:
@@ -49,9 +49,10 @@ def describe_impact(swings: dict[int, float], scene: Scene) -> dict[str, Any]:
     }
 
 
-def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any]:
+def _describe(incident: Incident, scene: Scene) -> dict[str, Any]:
+    changes = incident.changes
     site, first, names = scene.context.site, changes[0], [scene.name(each) for each in changes]
-    onset = scene.context.grid.start(min(first.onset, raised))
+    onset = scene.context.grid.start(min(first.onset, incident.raised))
     place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
     (size, unit), is_rezeroed = _size(first, scene), all(each.is_rezeroed for each in changes)
     direction = "up" if size > 0 else "down"
@@ -93,7 +94,7 @@ def _describe(changes: list[Change], raised: int, scene: Scene) -> dict[str, Any
         "offset": None if first.shape == "thermal_coefficient" else first.offset,
         "unit": unit,
         "summary": summary,
-        "evidence": _evidence(changes, scene),
+        "evidence": _evidence(incident, scene),
         "advice": advice,
     }
 
@@ -105,7 +106,8 @@ def _size(change: Change, scene: Scene) -> tuple[float, str]:
     return float(change.told * scene.responses.inputs["per_degree"][change.response]), f"{unit}/°C"
 
 
-def _evidence(changes: list[Change], scene: Scene) -> tuple[str, ...]:
+def _evidence(incident: Incident, scene: Scene) -> tuple[str, ...]:
+    changes = incident.changes
     site, responses, lines = scene.context.site, scene.responses, []
     for change in changes[:20]:
         (size, unit), against = _size(change, scene), allowed_for(site) or "its own past"
@@ -118,7 +120,7 @@ def _evidence(changes: list[Change], scene: Scene) -> tuple[str, ...]:
         lines.append(f"{located(site, scene.name(change))}: {said}.")
     if all(change.is_shared for change in changes):
         lines.append("Too small in any one channel, but together far beyond their usual pattern.")
-    if all(scene.severity(change) == "notice" for change in changes):
+    if incident.severity(scene) == "notice":
         lines.append("It is not yet surely large enough to matter.")
     inputs = responses.inputs[changes[0].response]
     if not inputs["thermometer_count"]:
