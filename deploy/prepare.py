@@ -43,7 +43,7 @@ def make_secrets(folder: Path, access: Access) -> None:
     _keep(folder / "influxdb-client/token", (folder / "influxdb/token").read_text)
     if not access.path.exists():  # or they would bring back logins that were removed on purpose
         _publish(folder / "operator/password", secrets.token_hex(20))
-        access.set_operator(USER, (folder / "operator/password").read_text())
+        access.set_operator(USER, (folder / "operator/password").read_text(), "engineer")
         _issue(folder / "operator/send-token", access, "loggers", "send")
     scraper = folder / "prometheus/token"
     if not (scraper.exists() and access.token(scraper.read_text())):

@@ -67,4 +67,5 @@ def run(
     port = PORTS[service] if port is None else port
     address = server.Address(host, port, certificate, key, behind_proxy)
     make = partial(make, sites=fleet.sites) if fleet else make
+    make = partial(make, files=fleet.files) if fleet and service == "console" else make
     hosting.leave(server.host(make, folder, config, address, lock, on_ready))

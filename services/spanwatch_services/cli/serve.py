@@ -60,6 +60,8 @@ def serve(
 
             service.conditions.accept(demo_inspections(list(service.workers)), "simulation")
             say("These bridges are simulated. Their four months of history are loading now.")
+        if not fleet.sites:
+            say(f"There is no bridge yet. Add one at {service.url}/new", "yellow")
         if not config.routes:
             say("No notification route is set, so alerts show only in the console.", "yellow")
         say(f"Console: {service.url} (Ctrl+C stops it)", "green")
@@ -71,7 +73,7 @@ def serve(
         address = server.Address(host, port, certificate, key, behind_proxy)
         folder = DataFolder(data)
         fleet = Fleet(paths, folder, demo)
-        make = partial(Service, sites=fleet.sites)
+        make = partial(Service, sites=fleet.sites, files=fleet.files)
         ended = server.host(make, folder, config, address, "serve", on_ready)
     hosting.leave(ended)
 

@@ -12,6 +12,7 @@ from spanwatch.site.schema import Site
 from spanwatch.site.wording import listed, when
 from spanwatch_services.runtime.outputs import Event
 from spanwatch_services.store import Store, commands
+from spanwatch_services.store.events import undos_of_edits
 
 ON_CHANNELS = ("maintenance", "rebaseline", "exclude")
 MOST_NAMED = 5  # alerts in one line
@@ -30,7 +31,7 @@ def lines(store: Store, site: Site, events: Sequence[Event]) -> list[Line]:
         decision.command.command: decision.id
         for decision, _ in commands.given(store.database, bridge, "undo")
         if isinstance(decision.command, Undo)
-    }
+    } | undos_of_edits(store.database, bridge)
 
     def line(event: Event) -> Line:
         alerts = filter(None, map(store.alert, event.alerts[:MOST_NAMED]))

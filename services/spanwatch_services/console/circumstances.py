@@ -66,8 +66,8 @@ def _works(store: Store, site: Site, then: Window) -> Iterator[Circumstance]:
 
 def _edits(store: Store, site: Site, alert: Alert, then: Window) -> Iterator[Circumstance]:
     for event in store.events_between(alert.bridge, *then):
-        if event.action in _EDITS and not event.error:
-            text = f"{_EDITS[event.action]}{event.detail} {event.note}".strip()
+        if (event.action in _EDITS or event.changes) and not event.error:
+            text = f"{_EDITS.get(event.action, '')}{event.detail} {event.note}".strip()
             yield Circumstance(kind="edit", time=event.time, text=text)
     for name in (name for name in alert.channels if name in site.channels):
         for each in site.channels[name].calibrations:

@@ -54,13 +54,17 @@ def carry_out(
         raise InputError(f"id: it may have at most {MAX_NAME} characters")
     name = command.id or new_id()
     # A command that is sent again gets the first one's answer.
-    if not (outcome := console.store.outcome(bridge, name)):
+    if not console.store.outcome(bridge, name):
         signed = command.model_copy(update={"by": by, "id": name})
         console.gateway.append(bridge, [_order(console, bridge, signed, shown)])
+    return outcome_of(console, bridge, name)
+
+
+def outcome_of(console: Console, bridge: str, name: str) -> Event | None:
+    """Of what is on the log under this id, or None if it is slow to come back."""
     deadline = time.monotonic() + OUTCOME_SECONDS
-    while not outcome and time.monotonic() < deadline:
+    while not (outcome := console.store.outcome(bridge, name)) and time.monotonic() < deadline:
         time.sleep(0.02)
-        outcome = console.store.outcome(bridge, name)
     if outcome and outcome.error:
         raise HTTPException(409, outcome.error)
     return outcome
@@ -74,6 +78,7 @@ def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, 
         undoes: Any = (
             _undone(console, bridge, command).action if isinstance(command, Undo) else None
         )
+    undoes = "replace" if undoes == "survey" else undoes  # which is stored as a correction
     stages = {alert.id: alert.stage for alert in alerts}
     now = data_time(console.store.state(bridge))
     return Order(command=command, time=now, alerts=stages, undoes=undoes)

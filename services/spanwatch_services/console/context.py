@@ -14,6 +14,7 @@ from spanwatch.formats.table import quote
 from spanwatch.site.schema import Site
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.gateway.gateway import Gateway
+from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.notify.destinations import Destination
 from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.config import Config
@@ -36,6 +37,8 @@ class Console:
     destinations: list[Destination]
     config: Config
     url: str
+    site_files: SiteFiles | None
+    watch: Callable[[Site], None]  # takes on a new bridge
 
     def states(self) -> list[BridgeState]:
         """Of the bridges being served. One that is just starting has none yet."""

@@ -54,8 +54,9 @@ class Intake:
                 rhythm.now = max(rhythm.now, to_instant(now))
             case Order() as order:
                 self._obey(entry, order, is_new)
-            case SiteChange(site=site):
+            case SiteChange(site=site, edit=edit):
                 fields = self._edit(entry, site, status, is_new)
+                fields |= {"events": []} if edit else {}  # the limits tell of it, with its name
             case Rebuild(site=site, by=by, note=note):
                 fields = self._edit(entry, site, status, is_new)
                 self._saved.left_out.clear()
@@ -130,6 +131,8 @@ class Intake:
         if first <= last:
             detail += f", from {when(to_moment(first))} to {when(to_moment(last))}"
         said = {"by": correction.by, "note": correction.note, "command": correction.id}
+        if correction.survey:
+            return {"events": [event_of(entry, "survey", detail=correction.survey, **said)]}
         return {"events": [event_of(entry, "replace", detail=f"{detail}.", **said)]}
 
     def _obey(self, entry: Entry, order: Order, is_new: bool) -> None:

@@ -12,6 +12,7 @@ from spanwatch.site.schema import Bridge, Channel, Limit, Site
 from spanwatch_services.runtime.liveness import is_news, note_arrival, time_of_edit
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (
+    Edit,
     Order,
     Readings,
     Rebuild,
@@ -77,6 +78,9 @@ class Checker(Consumer[LimitMonitor]):
             case SiteChange(site=site) | Rebuild(site=site):
                 monitor.with_site(site, time_of_edit(self.status, entry))
                 fields["site"] = site
+                if isinstance(entry.message, SiteChange) and entry.message.edit:
+                    # Told from here, so that the person need not wait for the detector.
+                    fields |= {"events": [_event_of(entry.message.edit, now)], "is_extra": True}
         self._complete(entry, before, **fields)
 
     def skip(self, entry: Entry, cause: str) -> None:
@@ -129,6 +133,12 @@ class Checker(Consumer[LimitMonitor]):
         state = {"author": self.author, "status": self.status, "historic": self._historic}
         self._links.publish(Output(**head, **state, **fields))
         self._unpublished, self._historic, self._published_at = None, None, time.monotonic()
+
+
+def _event_of(edit: Edit, now: datetime) -> Event:
+    action = "undo" if edit.undoes else "site" if edit.changes else "added"
+    said = {name: value for name, value in edit if name != "id"}
+    return Event(time=now, action=action, command=edit.id, **said)
 
 
 def warm_up() -> None:

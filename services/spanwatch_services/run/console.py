@@ -12,6 +12,7 @@ from spanwatch_services.console.context import Console
 from spanwatch_services.console.derived_windows import keep_all_windows
 from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
 from spanwatch_services.gateway.http import intake_routes
+from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.run.member import STALLED_SECONDS
 from spanwatch_services.run.outputs import OutputFollower
@@ -28,8 +29,11 @@ UNCHECKED_SECONDS = 60
 class ConsoleService(OutputFollower):
     group, follows, is_sole = "console", ("limits", "detector"), True
 
-    def __init__(self, setting: Setting, sites: Sequence[Site]) -> None:
+    def __init__(
+        self, setting: Setting, sites: Sequence[Site], files: SiteFiles | None = None
+    ) -> None:
         super().__init__(setting)
+        self._files = files
         self.config.check_bridges([site.bridge.id for site in sites])
         self._store, self._log = Store(self.folder.store), KafkaWriter(self.cluster, self._behind)
         self._gateway = Gateway(self._log, self.config, self.comparer())
@@ -55,6 +59,8 @@ class ConsoleService(OutputFollower):
             destinations=self._notifier.destinations,
             config=self.config,
             url=self.url,
+            site_files=self._files,
+            watch=self.watch,
         )
         app = create_app(console, guard)
         app.include_router(intake_routes(self._gateway))  # so that `spanwatch send` has one address

@@ -27,7 +27,12 @@ def write_durably(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name is durable only once its folder is
+    sync_name(path)
+
+
+def sync_name(path: Path) -> None:
+    """A file's new name is durable only once its folder is."""
+    if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

@@ -14,6 +14,7 @@ from spanwatch.commands import Command
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.align.table import Table
 from spanwatch.monitor.ledger.decisions import Decision, Undoable
+from spanwatch.site.changes import Change
 from spanwatch.site.schema import Site
 
 MAX_UNPACKED = 64_000_000  # bytes of one message
@@ -33,6 +34,7 @@ class Correction(BaseModel):
     id: str
     by: str
     note: str = ""
+    survey: str = ""  # what a person typed in, in words, if that is where they came from
 
 
 class Readings(Versioned):
@@ -98,11 +100,23 @@ class Order(Versioned):
         return Decision(**fields) if self.time else None
 
 
+class Edit(BaseModel):
+    """What a person changed in a site file, by way of the console."""
+
+    id: str
+    by: str
+    note: str = ""
+    detail: str
+    changes: tuple[Change, ...] = ()  # none, if the file is new
+    undoes: str | None = None  # the id of an earlier edit
+
+
 class SiteChange(Versioned):
     """The site file as it now stands. Every log starts with one."""
 
     kind: Literal["site"] = "site"
     site: Site
+    edit: Edit | None = None
 
 
 class Rebuild(Versioned):

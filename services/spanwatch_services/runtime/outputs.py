@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from spanwatch.alerts import Alert
 from spanwatch.derive.fatigue import BINS_AN_OCTAVE, Histogram
 from spanwatch.monitor.ledger.decisions import Decision
+from spanwatch.site.changes import Change
 from spanwatch.site.schema import Site
 from spanwatch_services.runtime.messages import Rejected, Versioned
 
@@ -126,13 +127,15 @@ class Event(BaseModel):
     """A line in a bridge's lasting history."""
 
     time: datetime
-    action: str  # a command's, or "site", "rebuild" or "failure"
+    action: str  # a command's, or "site", "added", "survey", "rebuild" or "failure"
     by: str = ""
     note: str = ""
     detail: str = ""
     command: str | None = None  # its id
     alerts: tuple[str, ...] = ()  # those that it concerned
     error: str = ""  # why it was not carried out
+    changes: tuple[Change, ...] = ()  # to the site file, if they were made in the console
+    undoes: str | None = None  # the id of the edit that those took back
 
 
 class Output(Versioned):
@@ -154,7 +157,7 @@ class Output(Versioned):
     span: tuple[int, int] | None = None  # of instants, in which the steps are the only results
     awaited: tuple[str, ...] = ()  # channels whose readings for these steps may yet come
     replaces: bool = False  # all results from the first of these steps on are coming again
-    is_extra: bool = False  # its events are not the entry's, and come only once
+    is_extra: bool = False  # its events count even if a later entry's output came first
     historic: bool | None = None  # whether the entry's readings were old; None without readings
     site: Site | None = None
     events: tuple[Event, ...] = ()

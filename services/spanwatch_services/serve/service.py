@@ -21,6 +21,7 @@ from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
+from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.limits.checker import Checker, warm_up
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.record.record import Record
@@ -39,8 +40,11 @@ IDLE_SECONDS = 1  # asleep at a time: hundreds of threads that woke often would 
 
 
 class Service(Process):
-    def __init__(self, setting: Setting, sites: Sequence[Site]) -> None:
+    def __init__(
+        self, setting: Setting, sites: Sequence[Site], files: SiteFiles | None = None
+    ) -> None:
         super().__init__(setting)
+        self._files = files
         folder, config = self.folder, self.config
         config.check_bridges([site.bridge.id for site in sites])
         folder.claim(None)
@@ -89,6 +93,8 @@ class Service(Process):
             destinations=self.notifier.destinations,
             config=self.config,
             url=self.url,
+            site_files=self._files,
+            watch=self.watch,
         )
         app = create_app(console, guard)
         app.include_router(intake_routes(self.gateway))

@@ -23,10 +23,12 @@ _NOUNS = {
 def put(db: sqlite3.Connection, output: Output) -> None:
     for decision in output.decisions:
         _put_one(db, output, decision)
-    for event in output.events:  # a correction, or any command as version 1 told of it
+    for event in output.events:  # a correction, a site edit, or any command as version 1 told of it
         if event.command and not event.error:
-            row = [output.bridge, event.command, event.action != "undo"]
+            row = [output.bridge, event.command, event.action not in ("undo", "added")]
             db.execute("INSERT OR IGNORE INTO commands VALUES (?, ?, ?, NULL)", row)
+        if event.undoes:
+            _lift(db, output.bridge, event.undoes)
 
 
 def standing(db: sqlite3.Connection, bridge: str) -> list[Decision]:
@@ -62,9 +64,7 @@ def _put_one(db: sqlite3.Connection, output: Output, decision: Decision) -> None
     query = "INSERT INTO commands VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET decision = ?4"
     db.execute(query, [*key, not isinstance(command, Undo), decision.model_dump_json()])
     if isinstance(command, Undo):
-        db.execute(
-            f"UPDATE commands SET standing = 0 WHERE {_OWN}", [output.bridge, command.command]
-        )
+        _lift(db, output.bridge, command.command)
     for alert in filter(None, (alerts.get(db, name) for name in decision.alerts)):
         alerts.put_one(db, respond(alert, decision))
     event = Event(
@@ -77,6 +77,10 @@ def _put_one(db: sqlite3.Connection, output: Output, decision: Decision) -> None
         alerts=tuple(decision.alerts),
     )
     events.put_one(db, output, event, replaces=bool(known))
+
+
+def _lift(db: sqlite3.Connection, bridge: str, command: str) -> None:
+    db.execute(f"UPDATE commands SET standing = 0 WHERE {_OWN}", [bridge, command])
 
 
 def _describe(db: sqlite3.Connection, bridge: str, decision: Decision) -> str:

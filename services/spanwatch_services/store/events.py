@@ -10,7 +10,8 @@ NEWEST_FIRST = "ORDER BY offset DESC, id DESC"
 
 def put(db: sqlite3.Connection, output: Output) -> None:
     for event in output.events:
-        is_known = event.action == "replace" and outcome(db, output.bridge, event.command or "")
+        may_recur = event.action in ("replace", "survey") or output.is_extra
+        is_known = may_recur and outcome(db, output.bridge, event.command or "")
         put_one(db, output, event, replaces=bool(is_known))
 
 
@@ -31,6 +32,13 @@ def outcome(db: sqlite3.Connection, bridge: str, command: str) -> Event | None:
     query = "SELECT event FROM events WHERE bridge = ? AND command = ? ORDER BY offset LIMIT 1"
     row = db.execute(query, [bridge, command]).fetchone()
     return Event.model_validate_json(row[0]) if row else None
+
+
+def undos_of_edits(database: Database, bridge: str) -> dict[str, str]:
+    """The id of each edit of the site file that was undone, with that of its undo."""
+    query = """SELECT json_extract(event, '$.undoes') AS undone, command FROM events
+        WHERE bridge = ? AND command IS NOT NULL AND undone IS NOT NULL"""
+    return dict(database.rows(query, bridge))
 
 
 def select(database: Database, clause: str, *parameters: object) -> list[Event]:

@@ -16,6 +16,8 @@ _DONE = {
     "undo": "Undone",
     "rebuild": "Rebuilt",
     "site": "Site file edited",
+    "added": "Bridge added",
+    "survey": "Survey entered",
 }
 
 
