@@ -129,9 +129,9 @@ def results(
 def summary(
     bridge: str, console: Context, _: Reader, first: date | None = None, last: date | None = None
 ) -> list[ChannelTotals]:
-    """Each channel's availability and range over whole UTC days; by default the last 30."""
+    """Each channel's availability and range over the site's whole days; by default the last 30."""
     state = console.state(bridge)
-    return totals(console, state.site, *period(state, first, last))
+    return totals(console.store, state, *period(state, first, last))
 
 
 @router.get("/bridges/{bridge}/rejects", tags=["bridges"])

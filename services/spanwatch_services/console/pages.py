@@ -139,7 +139,7 @@ def sensors_page(bridge: str, request: Request, console: Context, caller: Reader
         title="Sensor health",
         bridge=state,
         standing=standing(console, state),
-        totals={each.name: each for each in totals(console, state.site, start, end)},
+        totals={each.name: each for each in totals(console.store, state, start, end)},
         rejects=console.store.rejects(bridge, limit=25),
     )
 
@@ -188,7 +188,7 @@ def report_page(
         alerts=alerts,
         timeline=timeline_figure(alerts, start, max(until, start + timedelta(days=1))),
         close_ups=[(a, plots.alert_figure(store, state.site, a)) for a in pressing[:REPORT_PLOTS]],
-        totals=totals(console, state.site, start, end),
+        totals=totals(console.store, state, start, end),
         events=store.events_between(bridge, start, end),
     )
 

@@ -56,8 +56,13 @@ def render(
         "when": local.when,
         "ago": local.ago,
     }
-    text = _environment().get_template(template).render(common | _HELPERS | values)
+    text = fill(template, **common | values)
     return HTMLResponse(text, status, {"Content-Security-Policy": _policy()})
+
+
+def fill(template: str, /, **values: Any) -> str:
+    """Also for HTML that answers no request, such as a mail."""
+    return _environment().get_template(template).render(_HELPERS | values)
 
 
 def bridge_url(bridge: str, part: str = "", **query: object) -> str:

@@ -1,42 +1,55 @@
 """Each channel's availability and range over a period."""
 
-from datetime import UTC, date, datetime, timedelta
+import math
+from datetime import UTC, date, datetime
 
 from pydantic import BaseModel
 
-from spanwatch.common.errors import InputError
-from spanwatch.site.schema import Site
-from spanwatch_services.console.context import YEARS, Console
 from spanwatch_services.console.standing import finite
-from spanwatch_services.runtime.bridge_state import BridgeState
+from spanwatch_services.runtime.bridge_state import PATIENCE_STEPS, BridgeState
+from spanwatch_services.runtime.days import Days
+from spanwatch_services.store import Store
 
 
 class ChannelTotals(BaseModel):
     name: str
-    available: float | None  # the share of steps with a sound reading
+    available: float | None  # the share of the period's steps that have a sound reading
     within_band: float | None  # the share of those that lay in the 95% band
     minimum: float | None
     maximum: float | None
 
 
 def period(state: BridgeState, first: date | None, last: date | None) -> tuple[datetime, datetime]:
-    """Whole UTC days, both included; by default the 30 that end with the latest results."""
-    if any(day and day.year not in YEARS for day in (first, last)):
-        raise InputError(f"the years must be from {YEARS[0]} to {YEARS[-1]}")
-    last = last or (state.last_step or datetime.now(UTC)).date()
-    first = first or last - timedelta(days=29)
-    if first > last:
-        raise InputError("the period ends before it starts")
-    start, end = (datetime.combine(day, datetime.min.time(), UTC) for day in (first, last))
-    return start, end + timedelta(days=1)
+    """Whole days of the site, both included. An end that is not given stays within the record."""
+    start, end = Days.chosen(state, first, last).span(state.site)
+    if latest := state.last_step:
+        interval = state.site.bridge.interval
+        began = datetime.fromtimestamp(state.status.earliest or 0, UTC)
+        start = start if first else max(start, began - (began - latest) % interval)
+        end = end if last else min(end, latest + interval)
+    return start, end
 
 
-def totals(console: Console, site: Site, start: datetime, end: datetime) -> list[ChannelTotals]:
-    table = console.store.summary(site, start, end)
-    shares = table["good"] / table["steps"], table["inside"] / table["judged"]
-    rows = zip(table.index, *shares, table["minimum"], table["maximum"], strict=True)
-    keys = ("available", "within_band", "minimum", "maximum")
+def totals(store: Store, state: BridgeState, start: datetime, end: datetime) -> list[ChannelTotals]:
+    """Steps count as missing unless they are still to come, or their channel had been retired."""
+    site, latest = state.site, state.last_step or start
+    table, interval = store.summary(site, start, end), site.bridge.interval
+    due = datetime.now(UTC) - PATIENCE_STEPS * interval
+    due = min(end, max(due, latest + interval) if state.last_step else due)
+
+    def share(name: str, good: float) -> float | None:
+        until = min(due, site.channels[name].retired or due)
+        steps = math.ceil((until - latest) / interval) - math.ceil((start - latest) / interval)
+        return min(good / steps, 1) if steps > 0 else None
+
+    columns = table["good"], table["inside"] / table["judged"], table["minimum"], table["maximum"]
     return [
-        ChannelTotals(name=name, **dict(zip(keys, map(finite, figures), strict=True)))
-        for name, *figures in rows
+        ChannelTotals(
+            name=name,
+            available=share(name, good),
+            within_band=finite(inside),
+            minimum=finite(lowest),
+            maximum=finite(highest),
+        )
+        for name, good, inside, lowest, highest in zip(table.index, *columns, strict=True)
     ]
