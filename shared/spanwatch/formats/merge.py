@@ -1,6 +1,6 @@
 """Rows from any number of files, merged by time and by channel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,12 @@ class Rows(NamedTuple):
     times: np.ndarray  # datetime64 in UTC; they may repeat, but do not fall
     names: Sequence[str]
     values: np.ndarray  # row × channel
+
+    def only(self, names: Collection[str]) -> "Rows":
+        places = [place for place, name in enumerate(self.names) if name in names]
+        if len(places) == len(self.names):
+            return self
+        return Rows(self.times, [self.names[place] for place in places], self.values[:, places])
 
 
 def frame_at(times: np.ndarray, names: list[str], values: np.ndarray) -> pd.DataFrame:

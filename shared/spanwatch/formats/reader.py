@@ -19,8 +19,9 @@ from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.origins import tell_apart
 from spanwatch.formats.shelf import Shelf
 from spanwatch.formats.stream import Readings, Stream
-from spanwatch.formats.table import Table, joined_up, listing
+from spanwatch.formats.table import Table, joined_up
 from spanwatch.formats.tables import TableReader
+from spanwatch.formats.unknown import NoChannelError, Unknown
 from spanwatch.formats.zones import zone_named
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
@@ -66,12 +67,14 @@ def stream_readings(
     site: Site | None = None,
     progress: Progress | None = None,
     options: ReadOptions | None = None,
+    unknown: Unknown | None = None,
 ) -> Iterator[Stream]:
     """The same readings as frames in the order of time, in bounded memory.
 
     Every file is read and checked first, so bad input is refused before any frame is used.
+    `unknown` is given the numbers of columns that the site lacks, even on `NoChannelError`.
     """
-    reader, options = TableReader(Namer(site)), options or ReadOptions()
+    reader, options = TableReader(Namer(site), unknown), options or ReadOptions()
     inputs = in_folders([paths] if isinstance(paths, str | Path | File) else paths, reader.notes)
     zone_named(options.timezone)  # so that a wrong one is refused before any file is read
     with closing(Shelf()) as shelf:
@@ -95,10 +98,14 @@ def stream_readings(
 
 @contextmanager
 def stream_tables(
-    name: str, tables: Iterable[Table], site: Site | None = None, options: ReadOptions | None = None
+    name: str,
+    tables: Iterable[Table],
+    site: Site | None = None,
+    options: ReadOptions | None = None,
+    unknown: Unknown | None = None,
 ) -> Iterator[Stream]:
     """As `stream_readings`, for a message that is already tables of cells with headings."""
-    reader, options = TableReader(Namer(site)), options or ReadOptions()
+    reader, options = TableReader(Namer(site), unknown), options or ReadOptions()
     with closing(Shelf()) as shelf:
         for block in reader.blocks(tables, with_layout(options, options.layout, site)):
             shelf.put(block)
@@ -106,8 +113,13 @@ def stream_tables(
 
 
 def _stream(name: str, shelf: Shelf, reader: TableReader, options: ReadOptions) -> Stream:
+    if reader.unknown:
+        reader.unknown.finish()
     if not shelf.channels():
-        raise InputError(f"{name}: {_why_empty(reader.namer, reader.notes + shelf.remark_notes())}")
+        if names := list(reader.namer.unknown):
+            raise NoChannelError(name, names)
+        details = [n for n in reader.notes + shelf.remark_notes() if not n.endswith(_EMPTY)]
+        raise InputError(". ".join([f"{name}: found no readings", *details[:1]]))
     if not options.lenient:
         tell_apart(shelf, reader.namer.site is not None, reader.notes)
     return Stream(shelf, reader, options)
@@ -154,13 +166,6 @@ def _read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
         while table := coming.result():
             coming = helper.submit(next, tables, None)
             yield table
-
-
-def _why_empty(namer: Namer, notes: list[str]) -> str:
-    if namer.unknown:
-        return f"none of the columns {listing(list(namer.unknown))} is in the site file"
-    details = [note for note in notes if not note.endswith(_EMPTY)]
-    return ". ".join(["found no readings", *details[:1]])
 
 
 def _name(file: Input) -> str:

@@ -135,6 +135,16 @@ class Shelf:
             if parts := [part for part in parts if len(part.times)]:
                 yield parts
 
+    def times(self, within: Span) -> Iterator[np.ndarray]:
+        """The distinct times of each window."""
+        return (np.unique(np.concatenate([p.times for p in own])) for own in self.windows(within))
+
+    def stations(self) -> dict[str, str]:
+        """Each channel's station, where the files name it and the channel's name does not."""
+        origins = (each for block in self.blocks for each in block.origins.items())
+        named = {name: [label.text for label in own if label.is_sure] for name, own in origins}
+        return {name: "_".join(texts) for name, texts in named.items() if texts}
+
     def close(self) -> None:
         if self._file:
             self._file.close()

@@ -10,7 +10,6 @@ import pandas as pd
 from spanwatch.common.errors import InputError
 from spanwatch.formats.doubts import Doubted, all_values, later_values, limit_inputs
 from spanwatch.formats.merge import Merger
-from spanwatch.formats.names import Namer
 from spanwatch.formats.notes import tidied
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.shelf import Part, Shelf, Span, Stored
@@ -53,7 +52,7 @@ class Stream:
         )
         self._repeat_notes: list[str] = []
         self._may_conflict = True  # until a pass over the frames has found otherwise
-        self._site_notes = _site_notes(namer, found)
+        self._site_notes = _site_notes(reader, found)
         self.share_done = 0.0  # of the frames, in the latest pass over them
 
     @property
@@ -67,10 +66,7 @@ class Stream:
 
     @property
     def stations(self) -> dict[str, str]:
-        """Each channel's station, where the files name it and the channel's name does not."""
-        origins = (each for block in self._shelf.blocks for each in block.origins.items())
-        named = {name: [label.text for label in own if label.is_sure] for name, own in origins}
-        return {name: "_".join(texts) for name, texts in named.items() if texts}
+        return self._shelf.stations()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         merger, done = Merger(self.names), 0
@@ -104,7 +100,7 @@ class Stream:
 
     def times(self) -> Iterator[np.ndarray]:
         """The frames' times alone, which is far quicker."""
-        return (np.unique(np.concatenate([p.times for p in parts])) for parts in self._windows())
+        return (times for span in self._spans for times in self._shelf.times(span))
 
     def whole(self) -> Readings:
         if self._shelf.values * len(self.names) > self._most_cells:
@@ -153,10 +149,9 @@ class Stream:
             )
 
 
-def _site_notes(namer: Namer, found: dict[str, None]) -> list[str]:
-    notes = []
-    if namer.unknown:
-        notes.append(f"Left out, as they are not in the site file: {listing(list(namer.unknown))}.")
+def _site_notes(reader: TableReader, found: dict[str, None]) -> list[str]:
+    namer = reader.namer
+    notes = [reader.unknown_note()] if namer.unknown else []
     if absent := [name for name in namer.measured if name not in found]:
         notes.append(f"In the site file, but not in the readings: {listing(absent)}.")
     return notes

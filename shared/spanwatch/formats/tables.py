@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from spanwatch.formats.apply.autumn import RepeatedHour
-from spanwatch.formats.apply.channels import read_channels
+from spanwatch.formats.apply.channels import Channels
 from spanwatch.formats.apply.shapes import reshaped
 from spanwatch.formats.apply.times import Clock
 from spanwatch.formats.block import Block
@@ -14,14 +14,15 @@ from spanwatch.formats.guess.times import guess_times
 from spanwatch.formats.names import Namer
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import Garbled, Table
+from spanwatch.formats.unknown import Unknown, left_out_note
 from spanwatch.site.layout import Layout
 
 
 class TableReader:
     """Reads the tables of any number of files or messages, and keeps what it found."""
 
-    def __init__(self, namer: Namer) -> None:
-        self.namer = namer
+    def __init__(self, namer: Namer, unknown: Unknown | None = None) -> None:
+        self.namer, self.unknown = namer, unknown
         self.notes: list[str] = []
         self.layouts: dict[Layout, None] = {}  # as declared and guessed, for a draft site file
 
@@ -29,11 +30,13 @@ class TableReader:
         """Those of one file: a block for each sensor in each piece of each table."""
         declared = options.layout or Layout()
         autumn, garbled = RepeatedHour(self.notes), Garbled()
+        unknown_autumn = RepeatedHour([])
         known: dict[int, tuple[Layout, Clock]] = {}  # for the parts of the table being read
         for table in tables:
             table.lenient, table.garbled = options.lenient, garbled
             if not table.continues:
                 yield from autumn.release()
+                self._put_unknown(unknown_autumn.release())
                 known = {}
             shape = guess_shape(table, declared)
             parts = reshaped(table, shape)
@@ -49,13 +52,26 @@ class TableReader:
                     continue
                 layout = guess_sensors(part, times, layout, declared, self.namer.site)
                 known[number] = layout, clock
-                for block, rows in read_channels(part, times, layout, options, self.namer):
+                channels = Channels(part, times, layout, options, self.namer)
+                spare = channels.unknown(self.unknown.wanted) if self.unknown else ()
+                self._put_unknown(unknown_autumn.hold(b, repeat[r], clock.zone) for b, r in spare)
+                for block, rows in channels.known():
                     yield autumn.hold(block, repeat[rows], clock.zone)
                 self._keep(part, layout if len(parts) == 1 and not shape.dates_across else shape)
             self.notes += table.notes
             garbled.check(is_final=False)
         garbled.check(is_final=True)
         yield from autumn.release()
+        self._put_unknown(unknown_autumn.release())
+
+    def unknown_note(self) -> str:
+        kept = self.unknown.names if self.unknown else ()
+        return left_out_note(list(self.namer.unknown), len(kept))
+
+    def _put_unknown(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            if self.unknown:
+                self.unknown.put(block)
 
     def _keep(self, table: Table, layout: Layout) -> None:
         """With what the cells showed, since a shorter file of the same source may not show it."""

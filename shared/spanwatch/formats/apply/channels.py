@@ -1,60 +1,103 @@
 """A table's values as blocks of channels, by the id, value and unit columns of a layout."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from spanwatch.common.errors import InputError
 from spanwatch.formats.apply.naming import Named, name_channels, numbered
 from spanwatch.formats.apply.values import one_unit, plain_numbers
 from spanwatch.formats.block import Block
+from spanwatch.formats.guess.signs import is_worded
 from spanwatch.formats.names import Namer
-from spanwatch.formats.numbers import decimal_mark, read_matrix
+from spanwatch.formats.numbers import decimal_mark, evident_mark, read_matrix
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.table import Cells, Column, Label, Origin, Table, check_shape, quote
+from spanwatch.formats.table import Cells, Column, Garbled, Label, Origin, Table, check_shape, quote
 from spanwatch.formats.vocabulary import is_counter
 from spanwatch.site.layout import Layout
 
 Rows = np.ndarray | slice
 
 
-def read_channels(
-    table: Table, times: np.ndarray, layout: Layout, options: ReadOptions, namer: Namer
-) -> Iterator[tuple[Block, Rows]]:
-    """A block for each sensor, and which of the table's rows it has."""
-    ids = [table.column(name) for name in layout.id_columns or ()]
-    unit = table.column(layout.unit_column) if layout.unit_column else None
-    columns = _value_columns(table, layout, [*ids, unit], namer)
-    sensors = _sensors(table, ids)
-    if not namer.site:
-        check_shape(table.file, 0, len(sensors) * len(columns))
-    names = _names(table, list(sensors), columns, layout, options, namer)
-    wanted = [n for n in range(len(columns)) if any(own[n] for own in names)]
-    columns, names = [columns[n] for n in wanted], [[own[n] for n in wanted] for own in names]
+class Channels:
+    """Gives a block for each sensor, and which of the table's rows it has."""
 
-    cell_units = [plain_numbers(table, column, bool(namer.site)) for column in columns]
-    table.decimal = table.decimal or options.decimal or decimal_mark(table, columns)
-    is_required = bool(namer.site or layout.value_column)
-    values, remarks = read_matrix(table, columns, table.decimal, is_required)
-    _mark_overflows(table, columns, values)
-    stated = unit.text() if unit else None
-    for sensor_rows, own in zip(sensors.values(), names, strict=True):
-        kept = _distinct(table, own)
-        for rows, row_unit in _by_unit(sensor_rows, stated):
-            units = {}
-            for index, (channel, _, named_unit) in kept.items():
-                column, in_cells = columns[index], cell_units[index]
-                in_cell = "" if in_cells is None else one_unit(table, column, _of(in_cells, rows))
-                units[channel] = row_unit or in_cell or column.unit or named_unit
+    def __init__(
+        self, table: Table, times: np.ndarray, layout: Layout, options: ReadOptions, namer: Namer
+    ) -> None:
+        self._table, self._times, self._decimal = table, times, options.decimal
+        self._has_site, self._is_long = bool(namer.site), bool(layout.value_column)
+        ids = [table.column(name) for name in layout.id_columns or ()]
+        unit = table.column(layout.unit_column) if layout.unit_column else None
+        self._units = unit.text() if unit else None
+        self._columns = _value_columns(table, layout, [*ids, unit], namer)
+        sensors = _sensors(table, ids)
+        if not namer.site:
+            check_shape(table.file, 0, len(sensors) * len(self._columns))
+        names = _names(table, list(sensors), self._columns, layout, options, namer)
+        self._sensors = list(zip(sensors.values(), names, strict=True))
+
+    def known(self) -> Iterator[tuple[Block, Rows]]:
+        return self._blocks(self._table, lambda _, named: named.is_known)
+
+    def unknown(self, choose: Callable[[list[str]], set[str]]) -> list[tuple[Block, Rows]]:
+        """Of the columns that the site lacks, the chosen ones. What cannot be read is missing."""
+        found = [(n, e) for _, own in self._sensors for n, e in enumerate(own) if not e.is_known]
+        columns = {n for n in dict(found) if self._is_long or not is_worded(self._columns[n])}
+        if not columns or not (chosen := choose([e.channel for n, e in found if n in columns])):
+            return []
+        quiet = replace(self._table, notes=[], garbled=Garbled(), lenient=True)
+        quiet.decimal = quiet.decimal or self._decimal or evident_mark(self._columns)
+        try:
+            return list(self._blocks(quiet, lambda n, e: n in columns and e.channel in chosen))
+        except InputError:
+            return []
+
+    def _blocks(
+        self, table: Table, is_wanted: Callable[[int, Named], bool]
+    ) -> Iterator[tuple[Block, Rows]]:
+        sensors = [
+            (rows, {n: named for n, named in enumerate(own) if is_wanted(n, named)})
+            for rows, own in self._sensors
+        ]
+        sensors = [(rows, own) for rows, own in sensors if own]
+        numbers = sorted({number for _, own in sensors for number in own})
+        columns = [self._wanted_cells(number, sensors) for number in numbers]
+        place = {number: index for index, number in enumerate(numbers)}
+        cell_units = [plain_numbers(table, column, self._has_site) for column in columns]
+        table.decimal = table.decimal or self._decimal or decimal_mark(table, columns)
+        is_required = self._has_site or self._is_long
+        values, remarks = read_matrix(table, columns, table.decimal, is_required)
+        _mark_overflows(table, columns, values)
+        for sensor_rows, own in sensors:
+            kept = {place[number]: named for number, named in own.items()}
+            _check_distinct(table, list(kept.values()))
             origins = {named.channel: named.origin for named in kept.values() if named.origin}
-            worded = {
-                named.channel: columns[n] for n, named in kept.items() if columns[n] in remarks
-            }
+            worded = {e.channel: columns[n] for n, e in kept.items() if columns[n] in remarks}
             places = {channel: table.place(column=column) for channel, column in worded.items()}
-            some = values[rows] if len(kept) == len(columns) else values[rows][:, list(kept)]
-            cells = table.lines[rows], times[rows], some
-            yield Block(table.file, table.line_word, *cells, units, places, origins), rows
+            for rows, row_unit in _by_unit(sensor_rows, self._units):
+                units = {}
+                for index, named in kept.items():
+                    column, written = columns[index], cell_units[index]
+                    in_cell = "" if written is None else one_unit(table, column, _of(written, rows))
+                    units[named.channel] = row_unit or in_cell or column.unit or named.unit
+                some = values[rows] if len(kept) == len(columns) else values[rows][:, list(kept)]
+                cells = table.lines[rows], self._times[rows], some
+                yield Block(table.file, table.line_word, *cells, units, places, origins), rows
+
+    def _wanted_cells(self, number: int, sensors: list[tuple[Rows, dict[int, Named]]]) -> Column:
+        """A copy of the column, in which the text of other sensors is blank."""
+        column, users = replace(self._columns[number]), [r for r, own in sensors if number in own]
+        if column.is_text and len(users) < len(self._sensors):
+            is_wanted = np.zeros(len(self._times), bool)
+            for rows in users:
+                is_wanted[rows] = True
+            column.cells = pc.if_else(is_wanted, column.cells, None)
+        return column
 
 
 def _value_columns(
@@ -100,7 +143,7 @@ def _names(
     layout: Layout,
     options: ReadOptions,
     namer: Namer,
-) -> list[list[Named | None]]:
+) -> list[list[Named]]:
     """By sensor and column. A name is the origin, the ids and the heading, as far as is needed."""
     headings = numbered([column.name for column in columns])
     for column, heading in zip(columns, headings, strict=True):
@@ -124,12 +167,10 @@ def _names(
     return [found[number * width : (number + 1) * width] for number in range(len(sensors))]
 
 
-def _distinct(table: Table, names: list[Named | None]) -> dict[int, Named]:
-    found: dict[str, int] = {}
-    for index, named in enumerate(names):
-        if named and found.setdefault(named.channel, index) != index:
-            raise table.error(f"two columns are named {quote(named.channel)}")
-    return {index: named for index, named in enumerate(names) if named}
+def _check_distinct(table: Table, names: list[Named]) -> None:
+    ((channel, uses),) = Counter(named.channel for named in names).most_common(1)
+    if uses > 1:
+        raise table.error(f"two columns are named {quote(channel)}")
 
 
 def _by_unit(rows: Rows, units: Cells | None) -> Iterator[tuple[Rows, str]]:

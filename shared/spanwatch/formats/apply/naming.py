@@ -17,30 +17,37 @@ class Named(NamedTuple):
     channel: str
     origin: Origin  # what else is known of the sensor, and is not in that name
     unit: str
+    is_known: bool  # if not, the site lacks it, and this is the name that its channel would have
 
 
 def name_channels(
     series: list[Origin], usual: list[bool], optional: list[bool], prefix: str, namer: Namer
-) -> list[Named | None]:
+) -> list[Named]:
     """Each series has the same kinds of label, of which the last is its quantity or its only id.
 
     A name is made of the `usual` labels. A site may have any of the `optional` ones in it or not,
-    and the fullest name that it lists is taken. None is for a series that it does not list.
+    and the fullest name that it lists is taken. Those that it lacks are named as the others are.
     """
-    found: list[Named | None] = [None] * len(series)
+    found: dict[int, Named] = {}
+
+    def name_the_rest(used: list[bool], by: Namer, is_known: bool) -> list[str]:
+        rest = [index for index in range(len(series)) if index not in found]
+        headings = [_heading(series[index], used, prefix) for index in rest]
+        for index, heading, channel in zip(rest, headings, by.channels(headings), strict=True):
+            if channel is not None:
+                origin = (each for each, kept in zip(series[index], used, strict=True) if not kept)
+                found[index] = Named(channel, tuple(origin), split_unit(heading)[1], is_known)
+        return headings
+
     trying = copy(namer)
     trying.unknown = {}
     for used in _choices(optional) if namer.site else [usual]:
-        if not (open_ := [index for index, each in enumerate(found) if each is None]):
-            break
-        headings = [_heading(series[index], used, prefix) for index in open_]
-        for index, heading, channel in zip(open_, headings, trying.channels(headings), strict=True):
-            if channel:
-                rest = (label for label, kept in zip(series[index], used, strict=True) if not kept)
-                found[index] = Named(channel, tuple(rest), split_unit(heading)[1])
-    missing = (each for each, named in zip(series, found, strict=True) if not named)
-    namer.unknown |= dict.fromkeys(_heading(each, usual, prefix) for each in missing)
-    return found
+        if (before := len(found)) < len(series):
+            name_the_rest(used, trying, is_known=True)
+        if len(found) > before:
+            usual = [one or other for one, other in zip(usual, used, strict=True)]
+    namer.unknown |= dict.fromkeys(name_the_rest(usual, Namer(None), is_known=False))
+    return [found[index] for index in range(len(series))]
 
 
 def numbered(headings: list[str]) -> list[str]:

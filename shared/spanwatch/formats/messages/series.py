@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from spanwatch.formats.messages.owners import CHANGEABLE, Owners, Series
-from spanwatch.formats.messages.records import DESCRIPTIVE, MEASUREMENT, Key
+from spanwatch.formats.messages.records import DESCRIPTIVE, MEASUREMENT, Key, Tags
 from spanwatch.formats.table import quote
 from spanwatch.formats.units import fold, split_unit
-from spanwatch.formats.vocabulary import is_value
+from spanwatch.formats.vocabulary import has_role, is_value
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 
@@ -38,6 +38,9 @@ class SeriesNamer:
         alike = Counter(map(fold, measured))
         self._exact = measured  # by each of its names
         self._folded = {fold(n): own for n, own in measured.items() if alike[fold(n)] == 1}
+        # One sender's new fields are named as a user would: by the field alone, like its others.
+        self._first_channel = next((n for n in site.names if n in measured), None) if site else None
+        self._main_sender: Tags | None = None
 
     def name(self, found: Iterable[Series], by_tag_alone: bool = False) -> Named:
         """For the series of one message. `by_tag_alone` is for rows of a single quantity."""
@@ -54,10 +57,15 @@ class SeriesNamer:
             spare += [series for series in identities if series not in named.channels]
             if rivals and self._has_site:
                 named.disputes.append(_dispute(channel, rivals))
+            if channel == self._first_channel and len(allowed) == 1:
+                (feeder,) = allowed
+                self._main_sender = feeder.tags if feeder.key == (channel,) else None
         used = {name: Series((), ()) for name in wanted}
         for series in spare:
-            names = full_name(series.without(CHANGEABLE)), full_name(series)
-            own = _identity(series)
+            names = [full_name(series.without(CHANGEABLE)), full_name(series)]
+            own, field = _identity(series), "_".join(series.key)
+            if own.tags == self._main_sender and not (has_role(field) or is_value(field)):
+                names.insert(0, field)
             free = (n for n in names if not self._channel(n) and used.setdefault(n, own) == own)
             (named.others if self._has_site else named.channels)[series] = next(free, str(series))
         return named

@@ -18,11 +18,13 @@ from spanwatch.formats.messages.series import SeriesNamer, site_layouts
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import Cells, Column, Table, check_shape, quote
 from spanwatch.formats.units import known_unit, split_unit
+from spanwatch.formats.unknown import MAX_UNKNOWN
 from spanwatch.formats.vocabulary import has_role, is_time_name, is_value
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 
 RECORD_CELLS = 40  # that take as much memory as a record
+_CLOCKS = 10  # columns that a table's times may need
 
 Numbered = list[tuple[int, Any]]
 
@@ -91,7 +93,10 @@ class Tabulator:
         if not records and any(faults):
             raise InputError(f"{self._name}, {word} {lines[0]}: {faults[0]}")
         is_kept = np.array([not fault for fault in faults], bool)
-        table = Table(self._name, self._columns(records), lines[is_kept], word, decimal="point")
+        columns, surplus = self._columns(records)
+        table = Table(self._name, columns, lines[is_kept], word, decimal="point")
+        if surplus:
+            table.note("left out # more that the site file lacks", tally=(surplus, "field"))
         for row in np.flatnonzero(~is_kept):
             table.note_at(lines[row], f"left out #, as {faults[row]}", tally=(1, "record"))
         return table
@@ -162,7 +167,8 @@ class Tabulator:
         has_no_time = 'it has no time; give it one under the key "time"'
         return record.fault or ("" if record.clock else has_no_time)
 
-    def _columns(self, records: list[Record]) -> list[Column]:
+    def _columns(self, records: list[Record]) -> tuple[list[Column], int]:
+        """And how many series that the site lacks found no room."""
         found: dict[Tags, dict[Key, None]] = {}
         for record in records:
             found.setdefault(record.tags, {}).update(dict.fromkeys(record.values))
@@ -171,7 +177,9 @@ class Tabulator:
         is_long &= not any(MEASUREMENT in dict(tags) for tags in found)
         named = self._namer.name(series, is_long)
         self.disputes += named.disputes
-        names = named.others | named.channels
+        room = self._options.most_cells // max(len(records), 1) - len(named.channels) - _CLOCKS
+        others = dict(islice(named.others.items(), max(min(2 * MAX_UNKNOWN, room), 0)))
+        names = others | named.channels
         clocks = dict.fromkeys(chain.from_iterable(record.clock for record in records))
         distinct = [name for name in dict.fromkeys(names.values()) if name not in clocks]
         check_shape(self._name, len(records), len(distinct), self._options.most_cells)
@@ -184,11 +192,12 @@ class Tabulator:
                 if (column := target[key]) is not None:
                     column[row] = value
         units, channels = self._units(records, named.channels), set(named.channels.values())
-        return _clock_columns(records) + [
+        columns = [
             Column(name, _cells(values), units.get(name, ""))
             for name, values in cells.items()
             if (self._site and name in channels) or not all(map(_is_remark, values))
         ]
+        return _clock_columns(records) + columns, len(named.others) - len(others)
 
     def _units(self, records: list[Record], channels: dict[Series, str]) -> dict[str, str]:
         stated = {(Series(r.tags, key), unit) for r in records for key, unit in r.units.items()}
