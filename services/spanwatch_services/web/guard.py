@@ -24,6 +24,7 @@ _UPLOADS = {
     "/api/v1/drafts": MAX_DRAFT,
     "/new": MAX_DRAFT,
 }
+MAX_DRAWING = 15_000_000  # bytes
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -110,6 +111,8 @@ class Guard:
             if "transfer-encoding" in headers:
                 return 411, "give the request a Content-Length"
             most = _UPLOADS.get(request.scope["path"], MAX_FORM)
+            if request.scope["path"].endswith(("/views/drawings", "/image")):
+                most = MAX_DRAWING + MAX_FORM
             if int(headers.get("content-length", 0)) > most:
                 return 413, f"this request may hold at most {most:,} bytes"
         return None
