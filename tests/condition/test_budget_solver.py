@@ -54,3 +54,18 @@ def test_a_larger_case_is_within_two_per_cent_of_the_linear_programme_solved_who
     assert options.risk[found.choice].sum() <= 1.02 * least
     assert (spent[found.choice].sum(0) <= money).all()
     assert (solve(options, money).choice == found.choice).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cheap_job_that_removes_much_risk_is_not_lost_in_rounding(seed):
+    """Every bridge is mended in the end, and the question is only when."""
+    random, bridges, years = np.random.default_rng(seed), 400, 8
+    price = random.uniform(0.5, 1.5, (bridges, 1))
+    waited = np.append(np.arange(years), 3 * years)  # years in Poor; the last option is no job
+    risk = (price * random.lognormal(0, 2, (bridges, 1)) * waited).ravel()
+    cost, year = np.zeros((len(risk), 2)), np.zeros((len(risk), 2), np.int8)
+    cost[:, 0], year[:, 0] = (price * (waited < years)).ravel(), np.tile(waited % years, bridges)
+    starts, unused = np.arange(0, len(risk) + 1, years + 1), np.zeros(len(risk), np.float32)
+    options = Options(starts, risk, year, np.where(cost > 0, 0, -1), cost, unused, unused)
+    found = solve(options, np.full(years, 40.0))
+    assert risk[found.choice].sum() <= 1.02 * found.bound

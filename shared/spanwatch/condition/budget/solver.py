@@ -17,6 +17,7 @@ from spanwatch.condition.budget.packing import pack
 
 _FEW = 300  # options; among no more than these the search goes on to the optimum
 _LARGE = 0.05  # of a year's money; smaller jobs may be split in the search, and are then rounded
+_WEIGHTY = 0.25  # of the slack; nor may a job that saves so much be split
 _LARGE_CALLS, _SMALL_CALLS, _NODES = 600, 3000, 50
 # There is no search within these shares of the risk that the money removes, and that it leaves.
 _OF_REMOVED, _OF_LEFT = 0.005, 0.01
@@ -59,7 +60,10 @@ def _best_among(
     slack: float = 0,
     nodes: int = 0,
 ) -> np.ndarray:
-    """Options that take at least a `large` share of a year stay whole. A split bridge gets none."""
+    """A bridge that is split gets no job, so options that it would hurt to lose stay whole.
+
+    Those take a `large` share of a year's money, or save much of the `slack`.
+    """
     choice = options.nothing
     among = np.setdiff1d(among if start is None else np.append(among, start), choice)
     if len(among):
@@ -71,7 +75,9 @@ def _best_among(
         bridge = np.unique(options.bridge[among], return_inverse=True)[1]
         rows = sparse.vstack([spent, sparse.coo_array((np.ones(len(among)), (bridge, columns)))])
         begin = None if start is None else np.isin(among, start)
-        packed = pack(options.savings(among), rows, parts.max(1) >= large, begin, slack, nodes)
+        savings = options.savings(among)
+        whole = (parts.max(1) >= large) | (savings >= (_WEIGHTY * slack or np.inf))
+        packed = pack(savings, rows, whole, begin, slack, nodes)
         taken = among[packed.shares > 1 - 1e-6]
         choice[options.bridge[taken]] = taken
     return choice
