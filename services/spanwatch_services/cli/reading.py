@@ -15,6 +15,7 @@ from spanwatch_services.cli.terminal import progress_bar, say, say_notes
 
 if TYPE_CHECKING:
     from spanwatch.formats import Readings, ReadOptions, Stream
+    from spanwatch.formats.unknown import Unknown
     from spanwatch.site.draft import Draft
     from spanwatch.site.layout import Layout
     from spanwatch.site.schema import Site
@@ -112,7 +113,10 @@ def _layout(keys: list[str]) -> "Layout":
 
 @contextmanager
 def stream_files(
-    files: list[Path], site: "Site | None" = None, options: "ReadOptions | None" = None
+    files: list[Path],
+    site: "Site | None" = None,
+    options: "ReadOptions | None" = None,
+    unknown: "Unknown | None" = None,
 ) -> Iterator["Stream"]:
     """Read the files behind a progress bar, and print the reader's notes as they become known."""
     from spanwatch.formats import stream_readings
@@ -120,7 +124,7 @@ def stream_files(
 
     with ExitStack() as stack:
         with progress_bar("Reading", len(in_folders(files, []))) as show:
-            stream = stack.enter_context(stream_readings(files, site, show, options))
+            stream = stack.enter_context(stream_readings(files, site, show, options, unknown))
         say_notes(told := stream.notes)
         yield stream
         say_notes([note for note in stream.notes if note not in told])

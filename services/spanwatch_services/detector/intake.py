@@ -8,6 +8,7 @@ import numpy as np
 
 from spanwatch.commands import Exclude, Undo
 from spanwatch.common.grid import FOREVER, NEVER, to_instant, to_moment
+from spanwatch.formats.unknown import MAX_UNKNOWN
 from spanwatch.monitor.align.block import calibrated
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
@@ -32,7 +33,6 @@ from spanwatch_services.runtime.messages import (
 )
 from spanwatch_services.runtime.outputs import Event, Status
 
-MAX_UNKNOWN = 200  # columns that are kept although the site file lacks them
 Fields = dict[str, Any]  # of an Output
 
 
@@ -83,11 +83,15 @@ class Intake:
 
     def _read(self, entry: Entry, readings: Readings, status: Status, is_new: bool) -> Fields:
         table, correction = self._within_limit(readings.table()), readings.correction
+        if not table.names:
+            return {}
         name = correction.id if correction else None
         added = self._record.add(table, entry.received, name) if is_new else Added(table, Counter())
         own = added.rows.of_site(self.site)
-        count(status, {"readings": int(np.isfinite(readings.grid).sum()), **added.counts})
         fields = self._corrected(entry, correction, added, is_new) if correction else {}
+        if not own.names:  # they are only kept, until the site file has their channels
+            return fields
+        count(status, {"readings": int(np.isfinite(readings.grid).sum()), **added.counts})
         if conflicts := added.counts["conflicts"]:
             fields["rejected"] = _conflicting(conflicts, table)
         start = self._record.start(self._record.grid(self.site).interval)

@@ -49,6 +49,7 @@ class Receipt(BaseModel):
     repeated: int | None = Field(0, description="Of them, those that were stored already")
     conflicts: int | None = Field(0, description="Values not accepted, as a stored one differs")
     replaced: int | None = Field(0, description="Stored values that `replace` has corrected")
+    unknown: int = Field(0, description="Values of columns that the site file lacks, to be kept")
     correction: str | None = Field(None, description="With `replace`, the id by which to undo it")
     offset: int = Field(description="They have been judged once the bridge's offset reaches this")
     rejected: list[str] = Field(description="What was set aside or assumed, and why")
@@ -103,6 +104,8 @@ class Gateway:
         frame, ahead = self._split_at_future(parsed.frame)
         rejected = parsed.rejected + ([_future_rejection(ahead, source)] if len(ahead) else [])
         blocks = list(_blocks(frame, correction)) if frame.size else []
+        unknown = self._split_at_future(parsed.unknown)[0]
+        spare = list(_blocks(unknown, correction)) if unknown.size else []
         doubted = self._in_doubt(bridge, parsed, ahead)
         try:
             now, site = time.time(), self.sites[bridge]
@@ -110,7 +113,7 @@ class Gateway:
             if throttle and blocks and not is_recent:
                 self._check_backlog(bridge)
             counts = self.comparer.compare(bridge, blocks, is_recent) if is_answered else None
-            offset = self.append(bridge, [*blocks, *messages_of(doubted), *rejected])
+            offset = self.append(bridge, [*spare, *blocks, *messages_of(doubted), *rejected])
         except Unavailable:
             with suppress(Unavailable):
                 self.check_limits(bridge, parsed)
@@ -119,6 +122,7 @@ class Gateway:
         self.comparer.note(bridge, blocks)
         return Receipt(
             accepted=accepted - (counts["conflicts"] if counts else 0),
+            unknown=int(unknown.notna().to_numpy().sum()),
             correction=correction.id if correction else None,
             offset=offset,
             rejected=[each.reason for each in rejected],

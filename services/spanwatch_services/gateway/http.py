@@ -92,7 +92,8 @@ def intake_routes(gateway: Gateway) -> APIRouter:
             receipt = gateway.accept(
                 bridge, parsed, file.name, throttle=True, is_answered=True, correction=correction
             )
-            _refuse_if_all_rejected([receipt])
+            if not parsed.is_only_kept:
+                _refuse_if_all_rejected([receipt])
             return receipt
 
         async with upload(request) as file:
@@ -123,7 +124,9 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         def take(file: File) -> None:
             with keeping_refusal(bucket, file):
                 found = parse_lines(file, sites, bucket, time.time(), precision)
-            _refuse_if_all_rejected(_accept_each(gateway, found, file.name))
+            receipts = _accept_each(gateway, found, file.name)
+            if not all(parsed.is_only_kept for parsed in found.values()):
+                _refuse_if_all_rejected(receipts)
 
         async with upload(request) as file:
             await run_in_threadpool(take, file)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats.doubts import Cause, Doubted, later_values
 from spanwatch.formats.merge import Merger, Rows
+from spanwatch.formats.unknown import MAX_UNKNOWN
 from spanwatch.site.schema import Site
+from spanwatch_services.gateway.sizes import MAX_CELLS
 from spanwatch_services.runtime.messages import Readings, Rejected
 
 MAX_KEPT = 65_536  # characters of a rejected row or message
@@ -18,6 +21,13 @@ class Parsed:
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)  # on distinct, rising UTC times
     rejected: list[Rejected] = field(default_factory=list)
     doubted: list[Doubted] = field(default_factory=list)
+    unknown: pd.DataFrame = field(default_factory=pd.DataFrame)  # columns that the site file lacks
+
+    @property
+    def is_only_kept(self) -> bool:
+        """Whether its sole fault is that the site file has none of its columns yet."""
+        is_lost = any(each.content for each in self.rejected)
+        return bool(self.unknown.size) and not (self.frame.size or is_lost)
 
     def all_in_doubt(self, cause: Cause) -> list[Doubted]:
         return [Doubted(self.frame, cause), *self.doubted]
@@ -50,13 +60,24 @@ def rows_of(readings: Readings) -> Rows:
 
 def merged(parts: list[Rows], site: Site) -> Parsed:
     """The first value for a channel and time stands. Any that differs from it is in doubt."""
-    if not (parts := [part for part in parts if part.values.size]):
-        return Parsed()
-    merger = Merger(list(dict.fromkeys(name for part in parts for name in part.names)))
+    names = dict.fromkeys(name for part in parts if part.values.size for name in part.names)
+    merger = Merger([name for name in names if name in site.channels])
+    parsed = Parsed(_frame(parts, merger))
+    if merger.conflicts:
+        parsed.doubted = [Doubted(each, "repeat") for each in later_values(parts, site)]
+    if unknown := [name for name in names if name not in site.channels][:MAX_UNKNOWN]:
+        times = [part.times for part in parts if not set(unknown).isdisjoint(part.names)]
+        room = MAX_CELLS // len(np.unique(np.concatenate(times)))
+        parsed.unknown = _frame(parts, Merger(unknown[:room])).dropna(how="all")
+    return parsed
+
+
+def _frame(parts: list[Rows], merger: Merger) -> pd.DataFrame:
+    names = set(merger.names)
+    if not (parts := [own for part in parts if (own := part.only(names)).values.size]):
+        return pd.DataFrame()
     frames = list(merger.frames(parts))
-    later = later_values(parts, site) if merger.conflicts else ()
-    frame = pd.concat(frames) if frames[1:] else frames[0]
-    return Parsed(frame, doubted=[Doubted(each, "repeat") for each in later])
+    return pd.concat(frames) if frames[1:] else frames[0]
 
 
 def _encodable(text: str) -> str:

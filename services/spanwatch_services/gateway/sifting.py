@@ -51,7 +51,7 @@ def sift(rows: NumberedRows, shift: int = 0) -> Parsed:
                     rejection(rows.name, renumbered(n.reason), n.content) for n in parsed.rejected
                 ]
                 doubted = _doubted(parsed, fullest or parsed)
-                return Parsed(parsed.frame, [*bad.values(), *notes], doubted)
+                return Parsed(parsed.frame, [*bad.values(), *notes], doubted, parsed.unknown)
             else:
                 reason = next(iter(bad.values())).reason if bad else renumbered(causes[0])
                 raise Unusable(reason, fullest.all_in_doubt("garbled") if fullest else [])

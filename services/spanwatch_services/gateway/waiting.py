@@ -24,7 +24,11 @@ class Delivery:
 
     @property
     def size(self) -> int:
-        frames = [self.parsed.frame, *(each.frame for each in self.parsed.doubted)]
+        frames = [
+            self.parsed.frame,
+            self.parsed.unknown,
+            *(each.frame for each in self.parsed.doubted),
+        ]
         kept = sum(len(each.content) for each in self.parsed.rejected)
         return _OVERHEAD + kept + sum(8 * (frame.size + len(frame)) for frame in frames)
 

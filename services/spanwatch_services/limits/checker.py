@@ -58,7 +58,8 @@ class Checker(Consumer[LimitMonitor]):
         match entry.message:
             case Readings() as readings:
                 rows = readings.table().of_site(monitor.site)
-                note_arrival(self.status, entry, rows, monitor.site, self._links.settle)
+                if rows.names:
+                    note_arrival(self.status, entry, rows, monitor.site, self._links.settle)
                 if correction := readings.correction:
                     cause = f"its readings were corrected by {correction.by}"
                     monitor.correct(readings.frame(), Change(correction.id, now, cause))
