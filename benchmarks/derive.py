@@ -80,7 +80,7 @@ def served(folder, steps):
     service.close()
 
 
-def beside_pyoma2(sensors, runs=10):
+def beside_pyoma2(sensors, runs=20):
     from pyoma2.functions import fdd
 
     logging.disable(logging.INFO)
@@ -94,7 +94,11 @@ def beside_pyoma2(sensors, runs=10):
         lines, spectra = fdd.SD_est(values.T, values.T, 1 / RATE, segment, method="per")
         return fdd.FDD_mpe(*fdd.SD_svalsvec(spectra), lines, [3.9], DF=0.4)[0][0]
 
-    records = [vibration(NATURALS, sensors=sensors, seed=200 + run) for run in range(runs)]
+    naturals = np.linspace(3.7, 4.1, runs)
+    records = [
+        vibration([natural, *NATURALS[1:]], sensors=sensors, seed=200 + run)
+        for run, natural in enumerate(naturals)
+    ]
     for name, method in {
         "spanwatch": ours,
         "pyOMA2 FDD, 1,024 a segment": lambda values: theirs(values, 1024),
@@ -102,10 +106,10 @@ def beside_pyoma2(sensors, runs=10):
     }.items():
         method(records[0])
         began = time.process_time()
-        errors = np.array([method(values) for values in records]) / NATURALS[0] - 1
+        errors = np.array([method(values) for values in records]) / naturals - 1
         each = (time.process_time() - began) / runs
         print(
-            f"{sensors} sensors, {name}: {each * 1e3:.0f} ms, worst error {abs(errors).max():.2%}"
+            f"{sensors} sensors, {name}: {each * 1e3:.1f} ms, worst error {abs(errors).max():.2%}"
         )
 
 
@@ -113,6 +117,6 @@ if __name__ == "__main__":
     with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
         site, frame = thirty_channels()
         pace("Monitor", Monitor(site).process, frame, steps=24)
-        served(Path(scratch), steps=12)
+        served(Path(scratch), steps=48)
         for count in (3, 10) if find_spec("pyoma2") else ():
             beside_pyoma2(count)

@@ -6,6 +6,7 @@ import pytest
 import rainflow
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 from spanwatch.derive.fatigue import MOST_OPEN, Cycles, Histogram, Rainflow, damage, eurocode_curve
 from spanwatch.derive.modes import assurance, find_modes, frequency
@@ -57,6 +58,33 @@ def test_a_shape_picks_its_mode_from_two():
     found = transformed(vibration([3.8, 4.1], rate=25, seed=102))
     assert frequency(found, BAND, [0.6, 1, 0.8]) == pytest.approx(3.8, rel=0.005)
     assert frequency(found, BAND, [1, 0.3, -1]) == pytest.approx(4.1, rel=0.005)
+
+
+def ringing(forces, damping):
+    """At 3.9 Hz, simulated in time at 25 Hz."""
+    omega = 2 * np.pi * 3.9
+    mode = [omega**2], [1, 2 * damping * omega, omega**2]
+    (above,), below, _ = signal.cont2discrete(mode, 1 / 25, "foh")
+    values = signal.lfilter(above, below, forces)
+    return values + 0.01 * values.std() * np.random.default_rng(0).standard_normal(len(values))
+
+
+def test_a_few_heavy_lorries_neither_shift_a_mode_nor_hide_it():
+    errors = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        weights = np.repeat(rng.lognormal(0, 1.5, 200) * (rng.random(200) < 0.2), 75)
+        values = ringing(weights * rng.standard_normal(15_000), 0.025)
+        errors.append(frequency(transformed(values[:, None]), BAND) / 3.9 - 1)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.005
+
+
+@pytest.mark.parametrize("damping", [0.005, 0.02])
+def test_the_free_decay_after_a_train_gives_frequency_and_damping(damping):
+    blows = np.isin(np.arange(15_000), [3000, 11_000]).astype(float)
+    (mode,) = find_modes(transformed(ringing(blows, damping)[:, None]), *BAND)
+    assert mode.frequency == pytest.approx(3.9, rel=0.001)
+    assert mode.damping == pytest.approx(damping, rel=0.15)
 
 
 def test_a_machines_tone_is_no_mode():

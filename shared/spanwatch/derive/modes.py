@@ -56,7 +56,7 @@ def find_modes(bursts: Sequence[Burst], low: float = 0, high: float = np.inf) ->
     found: list[Mode] = []
     # The bands overlap, so that a mode on an edge is not lost between two.
     for start, end in zip(edges[:-1] / 1.02, edges[1:] * 1.02, strict=True):
-        if spectrum := Spectrum.of(bursts, start / MARGIN, end * MARGIN):
+        if spectrum := Spectrum.of(bursts, start / MARGIN, end * MARGIN, levelled=True):
             found += [m for m in _in_band(spectrum, start, end) if start <= m.frequency <= end]
     distinct: list[Mode] = []
     for mode in sorted(found, key=lambda mode: -mode.prominence):

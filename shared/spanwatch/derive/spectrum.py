@@ -11,9 +11,12 @@ FAST_SPACING = 500_000_000  # nanoseconds between readings, at most
 BIN = 0.001  # its width, as a share of its frequency
 HIGHEST = 0.48  # of the sampling rate
 FEWEST_CYCLES = 8  # in a burst, for it to say anything of a frequency
+LONGEST_GAP = 10  # in readings, within one burst
 _FEWEST_READINGS = 64  # in a burst
-_LONGEST_GAP = 10  # in readings, within one burst
 _TAPER = 0.05  # of a burst, at each end
+# Loud moments are turned down to these multiples of a band's median or mean power, the greater.
+_OF_MEDIAN, _OF_MEAN = 2.0, 0.3
+_SMOOTHED, _HELD = 10, 40  # cycles, over which that power is smoothed, and its peaks held
 
 
 class Series(NamedTuple):
@@ -51,7 +54,7 @@ def bursts(sensors: Sequence[Series]) -> list[Burst]:
     gaps = np.diff(instants)
     is_even = gaps.min() == gaps.max()
     usual = gaps[0] if is_even else np.median(gaps)
-    breaks = np.flatnonzero(gaps > _LONGEST_GAP * usual) + 1
+    breaks = np.flatnonzero(gaps > LONGEST_GAP * usual) + 1
     return [
         _transform(sensors, instants[start:stop], gaps[start : stop - 1], usual)
         for start, stop in pairwise([0, *breaks, len(instants)])
@@ -87,6 +90,24 @@ def _transform(
     return Burst(len(even) * step, fft.rfft(values) * np.sqrt(2 * step / len(even)))
 
 
+def _levelled(lines: np.ndarray, cycles: float) -> np.ndarray:
+    """A narrow band's lines (line × sensor), with the loud moments of its `cycles` turned down.
+
+    Otherwise a few heavy lorries make up the spectrum, and their own ripples shift and mimic modes.
+    The gain is held after each, so that a free decay keeps its damping.
+    """
+    from scipy import fft, ndimage
+
+    waves = fft.ifft(lines, fft.next_fast_len(2 * len(lines)), axis=0)
+    powers = abs(waves[:, lines.any(axis=0)]) ** 2
+    power, cycle = (powers / powers.mean(axis=0)).sum(axis=1), len(waves) / cycles
+    power, reach = ndimage.gaussian_filter1d(power, _SMOOTHED * cycle), int(_HELD * cycle / 2)
+    limit = max(_OF_MEDIAN * np.median(power), _OF_MEAN * power.mean())
+    held = ndimage.maximum_filter1d(power, 2 * reach + 1, origin=reach)
+    gains = np.sqrt(limit / np.maximum(held, limit))
+    return fft.fft(waves * gains[:, None], axis=0)[: len(lines)]
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """Lines summed in bins of one relative width, so that bursts of any length add up."""
@@ -97,7 +118,9 @@ class Spectrum:
     resolution: float  # Hz, of the longest burst
 
     @classmethod
-    def of(cls, found: Sequence[Burst], low: float, high: float) -> Self | None:
+    def of(
+        cls, found: Sequence[Burst], low: float, high: float, levelled: bool = False
+    ) -> Self | None:
         """From `low` to `high` Hz. None if the bursts are too short or slow for any of that."""
         frequencies, lines = [], []
         for burst in found:
@@ -105,7 +128,7 @@ class Spectrum:
             stop = max(int(min(high, burst.highest) * burst.seconds) + 1, first)
             if (own := burst.lines[:, first:stop].T).any():
                 frequencies.append(np.arange(first, stop) / burst.seconds)
-                lines.append(own)
+                lines.append(_levelled(own, (first + stop) / 2) if levelled else own)
         if not lines:
             return None
         # Each burst counts alike, or the chance ripples of a loud one would pass for modes.
