@@ -14,6 +14,7 @@ from spanwatch.simulate import vibrating_bridge
 from spanwatch_services.console.derived_windows import keep_all_windows
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.record import record as pages
+from spanwatch_services.record.windows import Window
 from spanwatch_services.runtime import sqlite_log
 from spanwatch_services.runtime.log import entries
 from spanwatch_services.runtime.messages import Readings, Tick
@@ -135,6 +136,99 @@ def test_fast_readings_go_after_a_week_and_their_steps_and_an_alerts_window_stay
         save(rig, monkeypatch, days_later=8)
     (alert,) = rig.store.alerts(category="limit")
     assert re.search(r"Raw readings.*\b43\.25,", rig.http.get(f"/alerts/{alert.id}").text, re.S)
+
+
+def thinned_rig(path, monkeypatch, own=None, frame=FRAME, before=lambda rig: None):
+    send(rig := Rig(path, [own or site()]), frame)
+    before(rig)
+    expected = stored(rig)
+    save(rig, monkeypatch, days_later=8)
+    return rig, expected
+
+
+def replace(rig, frame):
+    path, body = "/api/v1/bridges/b/readings?replace=true", frame.to_csv()
+    answer = rig.http.post(path, content=body, headers={"Content-Type": "text/csv"})
+    rig.drain()
+    return answer.raise_for_status().json()["correction"]
+
+
+@pytest.mark.parametrize("is_thinned", [False, True])
+def test_a_correction_is_derived_again_and_can_be_undone(tmp_path, monkeypatch, is_thinned):
+    send(rig := Rig(tmp_path, [site()]), FRAME)
+    expected = stored(rig)
+    save(rig, monkeypatch, days_later=8 * is_thinned)
+    soft = fast_readings(4, FRAME.index[4800].tz_localize(None), natural=3.7)
+    name = replace(rig, soft[["a1", "a2", "joint"]].assign(joint=2 * soft["joint"]))
+    found = stored(rig)
+    assert found["f1"][1:5].tolist() == pytest.approx([3.9, 3.7, 3.7, 3.9], rel=0.01)
+    assert found["travel"][1:5].tolist() == pytest.approx([48, 96, 96, 48], rel=0.03)
+    assert found["fatigue"].tolist() == pytest.approx(expected["fatigue"].tolist())
+    save(rig, monkeypatch, days_later=8)
+    rig.command(action="undo", command=name, by="Ops").raise_for_status()
+    pd.testing.assert_frame_equal(stored(rig), expected, rtol=1e-9)
+
+
+def test_neither_a_corrected_thermometer_nor_a_dead_gauge_keeps_fast_readings(
+    tmp_path, monkeypatch
+):
+    def correct(rig):
+        replace(rig, FRAME[["deck"]].dropna() + 1)
+
+    rig, expected = thinned_rig(tmp_path, monkeypatch, None, FRAME.assign(a2=-9999.0), correct)
+    assert rig.raw()[["a1", "a2"]].count().max() <= 30
+    rebuild(rig)
+    pd.testing.assert_frame_equal(stored(rig), expected, rtol=1e-9)
+
+
+def test_readings_that_were_struck_out_when_they_were_thinned_can_be_brought_back(
+    tmp_path, monkeypatch
+):
+    whole = []
+
+    def strike(rig):
+        whole.append(stored(rig))
+        period = {"start": "2024-05-01T00:05:00Z", "end": "2024-05-01T00:08:00Z"}
+        rig.command(action="exclude", id="wrong", by="Ops", **period).raise_for_status()
+
+    rig, struck = thinned_rig(tmp_path, monkeypatch, before=strike)
+    assert struck[2:4].isna().all(axis=None)
+    rebuild(rig)
+    pd.testing.assert_frame_equal(stored(rig), struck, rtol=1e-9)
+    rig.command(action="undo", command="wrong", by="Ops").raise_for_status()
+    pd.testing.assert_frame_equal(stored(rig)[:4], whole[0][:4], rtol=1e-9)
+
+
+def test_a_longer_step_loses_no_travel_or_fatigue_of_thinned_readings(tmp_path, monkeypatch):
+    rig, expected = thinned_rig(tmp_path, monkeypatch)
+    rig.service.close()
+    found = stored(Rig(tmp_path, [site(('"2min"', '"6min"'))])).dropna()
+    assert found["f1"].tolist() == pytest.approx([3.9] * 3, rel=0.01)
+    assert found.sum()[1:].tolist() == pytest.approx(expected.sum()[1:].tolist())
+
+
+def test_the_time_between_bursts_is_taken_to_wear_as_they_do(tmp_path):
+    whole_steps = FRAME[FRAME.index.minute % 6 < 2]
+    half_steps = FRAME[FRAME.index.minute % 2 < 1]
+    for name, frame in {"whole": whole_steps, "half": half_steps}.items():
+        send(rig := Rig(tmp_path / name, [site()]), frame)
+        text = page(rig, "travel")
+        assert tile(text, "Present rate").endswith(" km a year")
+        assert float(tile(text, "Present rate").split()[0]) == pytest.approx(12.6, rel=0.03)
+        assert "Readings cover" in text
+
+
+def test_a_window_is_not_kept_until_it_is_whole(tmp_path, monkeypatch):
+    own, frame = site(("a1 = {", "a1 = { red = { high = 40 },")), FRAME.copy()
+    frame.loc[frame.index[3000], "a1"] = 43.25
+    rig = Rig(tmp_path, [own])
+    for part in (frame[:3100], frame[3100:]):
+        send(rig, part)
+        save(rig, monkeypatch)
+        keep_all_windows(rig.store, rig.gateway)
+    (window,) = Window.of(rig.store.alerts(category="limit")[0], own)
+    kept = window.kept(f"{rig.folder.records}/b")
+    assert kept.values.tolist() == frame[list(kept.names)][2400:3600].to_numpy().tolist()
 
 
 def test_the_log_keeps_only_its_newest_bytes_of_what_is_saved(tmp_path, monkeypatch):

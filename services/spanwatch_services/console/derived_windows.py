@@ -2,12 +2,13 @@
 
 from collections import Counter
 from contextlib import suppress
-from itertools import pairwise
+from datetime import timedelta
 
 import numpy as np
 
 from spanwatch.alerts import Alert
-from spanwatch.common.grid import to_instant, to_moment
+from spanwatch.common.grid import nanoseconds, to_moment
+from spanwatch.derive.spectrum import FAST_SPACING
 from spanwatch.monitor.align.block import Block, calibrated
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.reports.page import INK, Figure, label
@@ -17,7 +18,7 @@ from spanwatch_services.console.context import Console
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.record.record import Record
 from spanwatch_services.record.shelf import Damaged
-from spanwatch_services.record.windows import REACH, keep_windows, kept_window, window_in
+from spanwatch_services.record.windows import Window, keep_windows
 from spanwatch_services.runtime.bridge_state import BridgeState
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.store import Store
@@ -33,46 +34,39 @@ def keep_all_windows(store: Store, gateway: Gateway) -> None:
                 keep_windows(place, record, site, store.alerts(bridge, start=to_moment(min(fast))))
 
 
-def window_figures(console: Console, state: BridgeState, alert: Alert) -> list[Figure]:
-    """One for the onset, and one for the raising if that was later."""
-    site, comparer = state.site, console.gateway.comparer
-    try:
-        table = kept_window(comparer.place(state.id), alert)
-        if table is None and min(state.status.spacing.values(), default=1) < 1:
-            start, end = alert.onset - site.bridge.interval, alert.raised + site.bridge.interval
-            record, _ = comparer.record(
-                state.id, to_instant(start) - REACH, to_instant(end) + REACH
-            )
-            table = window_in(record, site, alert)
-    except (Unavailable, OSError):  # the rest of the page matters more
-        return []
-    if table is None or not table.of_site(site).names:
-        return []
-    block = calibrated(table, site, Calibration.new(site), Counter())
+def window_figures(console: Console, state: BridgeState, alert: Alert) -> dict[str, Figure]:
+    """By `Window.moment`. One that is not yet kept is read from the record."""
+    site, comparer, figures = state.site, console.gateway.comparer, {}
+    is_fast = min(state.status.spacing.values(), default=np.inf) <= FAST_SPACING / 1e9
+    for window in Window.of(alert, site):
+        with suppress(Unavailable, OSError):  # the rest of the page matters more
+            table = window.kept(comparer.place(state.id))
+            if table is None and is_fast:
+                table = window.read(comparer.record(state.id, *window.span(site))[0], site)
+            if table is not None and table.of_site(site).names:
+                block = calibrated(table, site, Calibration.new(site), Counter())
+                figures[window.moment] = _figure(site, block, alert)
+    return figures
+
+
+def _figure(site: Site, block: Block, alert: Alert) -> Figure:
+    """The alert's own gauges come first. Impossible values are shown, as they may be its cause."""
     own = set[str]().union(*(site.rests_on.get(name, ()) for name in alert.channels))
-    places = sorted(
-        range(len(block.columns)), key=lambda p: site.names[block.columns[p]] not in own
-    )
-    cuts = np.flatnonzero(np.diff(block.instants) > 2 * REACH) + 1
-    spans = pairwise([0, *cuts, len(block)])
-    return [_figure(site, block[start:stop], places[:PLOTTED]) for start, stop in spans]
-
-
-def _figure(site: Site, block: Block, places: list[int]) -> Figure:
-    """Impossible values are shown too, as they may be what raised the alert."""
     values = block.values if block.unscreened is None else block.unscreened
-    titles, lines = {}, []
-    for number, place in enumerate(places, 1):
-        name = site.names[block.columns[place]]
-        unit, rows = site.channels[name].unit, _extremes(values[:, place])
+    columns = dict(zip((site.names[index] for index in block.columns), values.T, strict=True))
+    start, end = (to_moment(at).astimezone(site.bridge.zone) for at in block.instants[[0, -1]])
+    on_its_clock = (block.instants + nanoseconds(start.utcoffset() or timedelta())) / 1e6
+    titles, lines = dict[str, float](), []
+    for name in sorted(columns, key=lambda name: name not in own)[:PLOTTED]:
+        unit, rows = site.channels[name].unit, _extremes(columns[name])
         titles[label(f"{name} ({unit})" if unit else name)] = 1.0
         lines.append(
             {"type": "scatter", "mode": "lines", "name": label(name), "showlegend": False}
-            | {"x": (block.instants[rows] / 1e6).tolist(), "y": values[rows, place].tolist()}
-            | {"yaxis": f"y{number}", "line": {"color": INK, "width": 0.8}}
+            | {"x": on_its_clock[rows].tolist(), "y": columns[name][rows].tolist()}
+            | {"yaxis": f"y{len(titles)}", "line": {"color": INK, "width": 0.8}}
         )
-    layout = panels(titles, *map(to_moment, block.instants[[0, -1]]))
-    layout["xaxis"]["hoverformat"] = "%H:%M:%S.%L UTC"
+    layout = panels(titles, start, end + timedelta(seconds=1))
+    layout["xaxis"]["hoverformat"] = "%H:%M:%S.%L"
     return {"data": lines, "layout": layout}
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,13 @@ from spanwatch.monitor.align.joiner import began_wrong
 from spanwatch.monitor.align.table import Table
 from spanwatch.site.schema import Site
 from spanwatch_services.record.head import Page
-from spanwatch_services.record.retention import Expiry, Keeper, without_states
+from spanwatch_services.record.retention import (
+    Expiry,
+    Keeper,
+    value_columns,
+    voiding_values,
+    without_states,
+)
 from spanwatch_services.record.shelf import Shelf
 from spanwatch_services.record.tables import at_cells_of, overlaid
 from spanwatch_services.record.thinning import fast_columns, is_summed, thinned, voiding
@@ -138,11 +144,13 @@ class Record:
         first, last = table.instants[[0, -1]].tolist()
         grid = next((p.thinned for p in self.head.pages if p.thinned and p.last >= first), None)
         margin = grid.interval if grid else 0
+        site = self.head.site.file if grid and self.head.site else None
+        names = [*table.names, *chain(*value_columns(site).values())] if site else table.names
         parts, start = [], first - margin
         while start <= last + margin:  # a sparse table may span more than fits in memory
             end = self.fitting(start, last + margin + 1)
             if len(table.between(start - margin, end + margin).instants):
-                parts.append(self.read(start, end).columns(table.names))
+                parts.append(self.read(start, end).columns(names))
             start = end
         stored = overlaid(parts)
         before, given = at_cells_of(table, stored), ~np.isnan(table.values)
@@ -158,7 +166,8 @@ class Record:
         rows = is_new.any(axis=1) | ~np.isin(table.instants, stored.instants) & ~summed.any(axis=1)
         news = table._replace(values=np.where(is_new, table.values, np.nan)).rows(rows)
         if replaces and grid and summed.any():
-            return _over(voiding(table, stored, grid), news)
+            derived = voiding_values(table, summed, stored, site, grid) if site else ()
+            return _over([voiding(table, stored, grid), *derived], news)
         return news
 
     def note_newest(self, table: Table) -> None:
@@ -209,11 +218,18 @@ class Record:
         assert self.head.site
         kept_for = self.head.site.file.bridge.fast_retention.total_seconds()
         expiry = Expiry(before, max(before, time.time() - kept_for))
-        due = [
-            page.file
-            for page in filter(expiry.is_due, pages)
-            if not any(each.overlaps(page.first, page.last + 1) for each in corrections)
-        ][:_THINNED_AT_ONCE]
+
+        def is_held(page: Page) -> bool:
+            """By a correction, which can be undone only over the readings that it replaced."""
+            over = [each for each in corrections if each.overlaps(page.first, page.last + 1)]
+            if not over or page.received < expiry.slow:
+                return bool(over)
+            corrected = {name for each in over for name in self._shelf.read(each.file).names}
+            page.is_fast = corrected.isdisjoint(fast_columns(self._shelf.read(page.file)))
+            return not page.is_fast
+
+        free = (page for page in pages if expiry.is_due(page) and not is_held(page))
+        due = [page.file for page in islice(free, _THINNED_AT_ONCE)]
         if not due:
             return pages
         site, kept = self.head.site_in_force(), list[Page]()
@@ -259,8 +275,8 @@ def _has_room(page: Page, grid: Grid, is_spent: bool) -> bool:
     return is_alike and page.cells < PAGE_CELLS // 2
 
 
-def _over(void: Table, news: Table) -> Table:
+def _over(voids: list[Table], news: Table) -> Table:
     """As `overlaid`, but the weights of 0 keep their values, to take others away in their turn."""
-    both = overlaid([void, news])
+    both = overlaid([*voids, news])
     assert both.weights is not None
     return both._replace(values=np.where(both.weights == 0, 0, both.values))

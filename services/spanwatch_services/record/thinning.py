@@ -12,6 +12,7 @@ from spanwatch.common.grid import Grid
 from spanwatch.derive.spectrum import FAST_SPACING, is_fast
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
+from spanwatch.site.derive import is_kept_column
 from spanwatch.site.schema import Site
 
 KEPT = 3  # readings of a step and channel, up to which they stay as they are
@@ -40,16 +41,22 @@ def thinned(table: Table, site: Site, grid: Grid, only_fast: bool = False) -> Ta
     present = [site.renamed.get(name, name) for name in table.names]
     known = [place for place, name in enumerate(present) if name in site.measured]
     indices = np.array([site.index[present[place]] for place in known], np.int64)
-    chosen = {*fast_columns(table), *summarised_columns(table)} if only_fast else set(table.names)
-    chosen -= {name for name in table.names if "#" in name and name not in site.measured}  # derived
-    sound = _sound(table, known, indices, site) & [name in chosen for name in table.names]
+    fast = fast_columns(table)
+    chosen = {*fast, *summarised_columns(table)} if only_fast else set(table.names)
+    # Directions stay, as they have no mean of that kind.
+    chosen -= {table.names[p] for p in known if _is_direction(site, present[p])}
+    is_chosen = [name in chosen and not is_kept_column(name) for name in table.names]
+    sound = _sound(table, known, indices, site) & is_chosen
+    unsound = ~np.isnan(values) & ~sound & is_chosen & [name in fast for name in table.names]
     steps = (table.instants - grid.phase) // grid.interval
     # A step in which a gauge is replaced has readings of two kinds.
     mixed = [grid.step_of(f[0]) for c in site.channels.values() for f in c.dated_factors]
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
         if stop - start > KEPT and steps[start] not in mixed:
+            if (codes := unsound[start:stop]).any():  # a dead gauge may send nothing else
+                values[start:stop][codes & (codes.cumsum(axis=0) > KEPT)] = np.nan
             _thin_step(values[start:stop], weights[start:stop], sound[start:stop])
-    if (weights == 1).all():
+    if (weights == 1).all() and not unsound.any():
         return table
     is_kept = ~np.isnan(values).all(axis=1) | (np.diff(steps, prepend=steps[0] - 1) > 0)
     return Table(table.instants, table.names, values, weights).rows(is_kept)
@@ -76,15 +83,18 @@ def voiding(table: Table, stored: Table, grid: Grid) -> Table:
     return stored._replace(values=np.where(void, 0, np.nan), weights=np.where(void, 0.0, 1))
 
 
+def _is_direction(site: Site, name: str) -> bool:
+    return site.channels[name].combined_by == "direction"
+
+
 def _sound(table: Table, known: list[int], indices: np.ndarray, site: Site) -> np.ndarray:
-    """The values that go into a summary. Directions do not, as they have no mean of that kind."""
+    """The values that are neither error codes nor impossible."""
     sound = np.isfinite(table.values)
     raw = table.values[:, known]
     values, rejected = Calibration.new(site).apply(site, table.instants, raw, indices)
     channels = [site.channels[site.names[index]] for index in indices]
     low, high = np.array([c.range or (-np.inf, np.inf) for c in channels]).reshape(-1, 2).T
-    is_linear = np.array([c.combined_by != "direction" for c in channels], bool)
-    sound[:, known] &= (rejected == 0) & ~(values < low) & ~(values > high) & is_linear
+    sound[:, known] &= (rejected == 0) & ~(values < low) & ~(values > high)
     return sound
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.compiled import Array, kernel
+from spanwatch.common.grid import NEVER
+from spanwatch.derive.spectrum import LONGEST_GAP
 
 MOST_OPEN = 1024  # reversals; beyond that the oldest range is counted as half a cycle
 TRAFFIC_RATE = 10  # Hz. At 80 km/h a lorry then moves 2 m between readings
@@ -44,9 +46,10 @@ class Rainflow:
 
 @dataclass
 class Histogram:
-    """Cycles by range, in bins that are 9% wide."""
+    """Cycles by range, in bins that are 9% wide, and the time in which they were counted."""
 
-    seconds: float = 0.0  # of readings, without the gaps between bursts
+    seconds: float = 0.0  # of readings, without outages and the gaps between bursts
+    spacing: float = np.inf  # the usual seconds between readings
     bins: Array = field(default_factory=lambda: np.zeros((2, BINS_AN_OCTAVE * _OCTAVES)))
 
     def add(self, cycles: Cycles) -> None:
@@ -57,8 +60,11 @@ class Histogram:
 
     def watch(self, instants: np.ndarray, before: int) -> None:
         """Count the time of these readings, which follow one at the instant `before`."""
-        gaps = np.diff(instants, prepend=before) / 1e9
-        self.seconds += float(gaps[gaps <= min(10 * np.median(gaps), 86_400)].sum())
+        gaps = np.diff(instants if before == NEVER else np.append(before, instants)) / 1e9
+        if len(gaps):
+            # It grows by steps, or a lone reading after an outage would make that the usual.
+            self.spacing = min(float(np.median(gaps)), 2 * self.spacing)
+            self.seconds += float(gaps[gaps <= LONGEST_GAP * self.spacing].sum())
 
     @property
     def cycles(self) -> Cycles:

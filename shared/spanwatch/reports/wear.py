@@ -29,54 +29,53 @@ _STRESSES = {
 
 @dataclass(frozen=True)
 class Wear:
-    """Days without readings are taken to wear as the others do."""
+    """The time without readings is taken to wear as the rest does."""
 
     totals: pd.Series  # at the end of each day
     unit: str
     limit: float | None
     yearly: float  # the present rate: that of the last year, or of all there is
     basis: timedelta  # on which that rests
-    measured: float  # the share of the time that has readings
+    counted: float  # in the readings themselves
+    coverage: float  # the share of the time that has readings
 
     @classmethod
-    def of_travel(cls, site: Site, name: str, values: pd.Series) -> Self:
-        """`values` are the steps' that have one, by time."""
+    def of_travel(cls, site: Site, name: str, values: pd.Series, seconds: float) -> Self:
+        """`values` are those of the steps that have one, by time; `seconds` are of readings."""
         derive = site.derived[name]
         unit = site.channels[name].unit or site.channels[derive.of[0]].unit
-        return cls._of(values, site.bridge.interval, derive.before, unit, derive.rated, 1.0)
+        return cls._of(values, seconds, site.bridge.interval, derive.before, unit, derive.rated)
 
     @classmethod
     def of_fatigue(
-        cls, site: Site, name: str, values: pd.Series, cycles: Cycles, seconds: float
+        cls, site: Site, name: str, values: pd.Series, seconds: float, cycles: Cycles
     ) -> Self | None:
         """Miner's sum, if the curve is known. The histogram says what a unit of `values` does."""
         derive, channel = site.derived[name], site.channels[name]
-        if (damages := damages_of(site, name, cycles)) is None or not cycles.total(1):
+        if (damages := damages_of(site, name, cycles)) is None:
             return None
-        each = damages.sum() / cycles.total(derive.exponent)
-        within = min(seconds / (len(values) * site.bridge.interval.total_seconds()), 1) or 1
-        shares = (values - channel.offset) / channel.scale * each / within
-        return cls._of(shares, site.bridge.interval, derive.before, "", 1.0, within)
+        each = damages.sum() / (cycles.total(derive.exponent) or 1)
+        shares = (values - channel.offset) / channel.scale * each
+        return cls._of(shares, seconds, site.bridge.interval, derive.before, "", 1.0)
 
     @classmethod
     def _of(
         cls,
         values: pd.Series,
+        seconds: float,
         step: timedelta,
         before: float,
         unit: str,
         limit: float | None,
-        within: float,
     ) -> Self:
         times = pd.DatetimeIndex(values.index)
-        # A gauge that is read less often than each step misses nothing between its readings.
-        usual = max(step, times.to_series().diff().median()) if len(times) > 1 else step
         span: timedelta = times[-1] - times[0]
-        whole = max(span / usual + 1, len(times)) / len(times)
-        lately = values[times > times[-1] - YEAR]
-        totals = before + whole * values.resample("D").sum().cumsum()
-        yearly = float(lately.mean() * (YEAR / usual))
-        return cls(totals, unit, limit, yearly, len(lately) * usual, within / whole)
+        read = min(timedelta(seconds=seconds), span + step) or span + step
+        coverage = read / max(span, read)
+        totals = before + values.resample("D").sum().cumsum() / coverage
+        yearly = float(values[times > times[-1] - YEAR].mean() * len(values) * (YEAR / read))
+        basis = min(span + step, YEAR)
+        return cls(totals, unit, limit, yearly, basis, float(values.sum()), coverage)
 
     @property
     def total(self) -> float:
@@ -104,7 +103,9 @@ class Wear:
         return f"By {self.totals[self.totals >= self.limit].index[0]:%Y-%m-%d}"
 
     def shown(self, value: float) -> str:
-        """A long distance in metres or kilometres."""
+        """A long distance in metres or kilometres, and a tiny sum as a power of ten."""
+        if 0 < value < 1e-4:
+            return f"{value:.2e} {self.unit}".strip()
         if self.unit == "mm" and value >= 1000:
             return amount(value / 1e6, "km") if value >= 1e6 else amount(value / 1e3, "m")
         return amount(value, self.unit)
@@ -125,6 +126,15 @@ def stress_per_unit(site: Site, name: str) -> float | None:
     derive = site.derived[name]
     unit = site.channels[derive.of[0]].unit.lower().replace(" ", "")
     return _STRESSES.get(unit) or (derive.modulus and derive.modulus * _STRAINS.get(unit, 1e-3))
+
+
+def describe_curve(site: Site, name: str) -> str:
+    """How ranges become damage, of a fatigue channel for which that is known."""
+    derive = site.derived[name]
+    unit = site.channels[derive.of[0]].unit or "µε"
+    curve = f"detail category {derive.detail:g} of EN 1993-1-9" if derive.detail else "your own"
+    stress = amount(stress_per_unit(site, name) or np.nan, "MPa")
+    return f"Each {unit} is taken as {stress}, and the S–N curve is {curve}."
 
 
 def damages_of(site: Site, name: str, cycles: Cycles) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """How a channel is derived from the raw readings of others. `docs/fast-data.md` has the keys."""
 
+import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,16 @@ _KEYS: dict[Method, set[str]] = {
     "travel": {"noise", "rated", "before"},
     "fatigue": {"noise", "exponent", "modulus", "detail", "curve", "before"},
 }
+_KEPT = re.compile(r".+#(frequency|travel|fatigue)\^[\d.]+(#state)?", re.DOTALL)
+
+
+def is_kept_column(name: str) -> bool:
+    """Whether it is one of `Derive.columns`, and so holds no readings."""
+    return bool(_KEPT.fullmatch(name))
+
+
+def is_state_column(name: str) -> bool:
+    return is_kept_column(name) and name.endswith("#state")
 
 
 class Derive(Settings):

@@ -15,6 +15,7 @@ from spanwatch.common.grid import Grid
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
 from spanwatch.monitor.screening.status import SENTINEL
+from spanwatch.site.derive import is_kept_column
 from spanwatch.site.schema import Site
 
 
@@ -48,9 +49,12 @@ class Block:
         for start, stop in pairwise([*starts, len(steps)]):
             yield int(steps[start]), self[start:stop]
 
-    def kept_values(self, name: str) -> np.ndarray:
-        column = self.kept.get(name, np.empty(0))
-        return column[~np.isnan(column)]
+    def kept_runs(self, name: str) -> list[np.ndarray]:
+        """The values of a kept column, in runs whose rows are a nanosecond apart."""
+        if name not in self.kept or not (given := ~np.isnan(self.kept[name])).any():
+            return []
+        cuts = np.flatnonzero(np.diff(self.instants[given]) > 1) + 1
+        return np.split(self.kept[name][given], cuts)
 
 
 def read_frame(
@@ -68,14 +72,15 @@ def read_frame(
 
 
 def calibrated(table: Table, site: Site, calibration: Calibration, counts: Counter[str]) -> Block:
-    kept = {name: table.values[:, place] for place, name in enumerate(table.names) if "#" in name}
+    thinned = zip(table.names, table.values.T, strict=True) if table.weights is not None else ()
+    kept = {name: column for name, column in thinned if is_kept_column(name)}
     table = table.of_site(site)
     columns = _indices(site, list(table.names))
     values, rejected = calibration.apply(site, table.instants, table.values, columns)
     screened = np.where(rejected, np.nan, values) if rejected.any() else values
     block = Block(table.instants, columns, screened, rejected, weights=table.weights)
     block = with_formulas(block, site, calibration)
-    block.kept = kept if table.weights is not None else {}
+    block.kept = kept
     if count := int(np.count_nonzero(block.rejected)):
         counts["rejected"] += count
         block.unscreened = block.values.copy()

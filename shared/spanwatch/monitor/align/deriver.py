@@ -10,14 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.commands import Exclude
 from spanwatch.common.compiled import Array
-from spanwatch.common.grid import HOUR, NEVER, Grid, to_instant
+from spanwatch.common.grid import HOUR, NEVER, Grid
 from spanwatch.derive.modes import frequency
 from spanwatch.derive.spectrum import Series, bursts
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.align.calibration import factors
-from spanwatch.monitor.align.meter import NO_MODE, Factors, Meter
+from spanwatch.monitor.align.meter import NO_MODE, Factors, Meter, struck_periods
 from spanwatch.monitor.screening.status import MISSING, OUT_OF_RANGE, SILENT
 from spanwatch.site.schema import Site
 
@@ -126,11 +125,11 @@ class Deriver:
             self._note_thinned(block, step, places)
         for group in self.groups:
             for name in group.queues.keys() & places.keys() - self.summarised.get(step, set()):
+                if self._is_struck(name, step, grid):
+                    continue
                 values = np.ascontiguousarray(block.values[:, places[name]])
                 low, high = site.channels[name].range or (-np.inf, np.inf)
                 is_sound = (low <= values) & (values <= high)
-                for start, end in self._struck(name):
-                    is_sound &= (block.instants < start) | (end <= block.instants)
                 group.queues[name].add(block.instants[is_sound], values[is_sound])
             # A thinned step that brings a state must close before a later one is measured.
             if not any(meter.kept_states for meter in group.meters):
@@ -143,17 +142,12 @@ class Deriver:
         for group in self.groups:
             group.measure_before(end, grid)
             for meter in group.meters:
-                is_kept, is_thinned = step in meter.kept, not summarised.isdisjoint(group.queues)
-                if is_kept or is_thinned:
-                    meter.forget_position()
-                    meter.reached = end - 1
-                    meter.parts.pop(step, None)
+                is_kept = step in meter.kept
+                if is_kept or summarised.issuperset(group.queues):
+                    meter.pass_over(step, end)
                 is_stored = is_kept or step in meter.kept_states
                 value = meter.close(step, self.factors(meter, start) if is_stored else (1, 0))
-                is_struck = is_kept and all(
-                    any(first < end and start < last for first, last in self._struck(name))
-                    for name in group.queues
-                )
+                is_struck = is_kept and all(self._is_struck(n, step, grid) for n in group.queues)
                 found[meter.name] = np.nan if is_struck else value
         return found
 
@@ -187,19 +181,15 @@ class Deriver:
             self.summarised.setdefault(step, set()).update(names)
         for meter in self.meters:
             for name in (meter.name, *self.site.channels[meter.name].formerly):
-                values, state = (block.kept_values(each) for each in meter.derive.columns(name))
-                if len(values):
-                    meter.kept[step] = float(values[0])
-                if len(state):
-                    meter.kept_states[step] = state
+                values, states = (block.kept_runs(each) for each in meter.derive.columns(name))
+                if values:
+                    meter.kept.setdefault(step, []).extend(np.concatenate(values).tolist())
+                if states:
+                    meter.kept_states[step] = states[-1]
 
-    def _struck(self, name: str) -> list[tuple[int, int]]:
-        inputs = self.site.rests_on[name]
-        return [
-            (to_instant(each.start), to_instant(each.end))
-            for each in self.site.commands
-            if isinstance(each, Exclude) and not inputs.isdisjoint(each.channels or inputs)
-        ]
+    def _is_struck(self, name: str, step: int, grid: Grid) -> bool:
+        start, periods = grid.instant(step), struck_periods(self.site, self.site.rests_on[name])
+        return any(first < start + grid.interval and start < last for first, last in periods)
 
     def _scales(self, name: str) -> dict[str, tuple[object, ...]]:
         inputs = {each: self.site.channels[each] for each in self.site.rests_on[name]}
@@ -208,7 +198,7 @@ class Deriver:
 
 def _carried(old: Meter | None, new: Meter) -> Meter:
     if old and old.derive.meaning == new.derive.meaning:
-        return replace(old, name=new.name, derive=new.derive, swaps=new.swaps)
+        return replace(old, name=new.name, derive=new.derive, breaks=new.breaks)
     return new
 
 
