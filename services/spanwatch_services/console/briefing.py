@@ -20,7 +20,6 @@ from spanwatch_services.store import Store
 View = Literal["whole", "onset"]
 MOST_NEIGHBOURS = 4
 MOST_EARLIER = 5
-_AGAINST_TEMPERATURE = timedelta(days=60)  # on either side of the alert
 
 
 class Offer(BaseModel):
@@ -51,8 +50,8 @@ def brief(store: Store, state: BridgeState, alert: Alert) -> tuple[Briefing, Fig
     site, channel = state.site, alert.channels[0]
     scatter, thermometer, advice = None, None, alert.advice
     if channel in site.channels and site.channels[channel].is_response:
-        end = alert.cleared or alert.raised + _AGAINST_TEMPERATURE
-        period = alert.onset - _AGAINST_TEMPERATURE, max(end, alert.raised + site.bridge.interval)
+        end = alert.cleared or alert.raised + plots.NEARBY
+        period = alert.onset - plots.NEARBY, max(end, alert.raised + site.bridge.interval)
         found = plots.temperature_figure(store, site, channel, period, alert.onset)
         scatter, thermometer = found or (None, None)
         if alert.category == "limit":

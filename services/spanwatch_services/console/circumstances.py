@@ -1,9 +1,10 @@
 """What else happened around an alert's onset: works, edits, outages, other alerts, new weather."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel
 
 from spanwatch.alerts import Alert
@@ -117,21 +118,16 @@ def _weather(store: Store, site: Site, names: list[str], then: Window) -> Iterat
             continue
         is_known = before["good"][name] * site.bridge.interval >= LEAST_RECORD
         low, high = (before["minimum"][name], before["maximum"][name]) if is_known else (None, None)
-        readings = list(zip(rows["time"], rows["value"], strict=True))
-        for time, text in _remarks(site, name, readings, low, high):
+        for time, text in _remarks(rows, site.channels[name].unit, low, high):
             yield Circumstance(kind="weather", time=time, text=f"{site.label(name)} {text}.")
 
 
 def _remarks(
-    site: Site,
-    name: str,
-    readings: Sequence[tuple[datetime, float]],
-    low: float | None,
-    high: float | None,
+    rows: pd.DataFrame, unit: str, low: float | None, high: float | None
 ) -> Iterator[tuple[datetime, str]]:
-    unit = site.channels[name].unit
-    (trough, least), *_ = ranked = sorted(readings, key=lambda each: each[1])
-    peak, most = ranked[-1]
+    values, times = rows["value"], rows["time"]
+    least, trough = values.min(), times.iloc[values.argmin()]
+    most, peak = values.max(), times.iloc[values.argmax()]
     if high is not None and most > high:
         yield peak, f"reached {amount(most, unit)}; the highest before was {amount(high, unit)}"
     if low is not None and least < low:

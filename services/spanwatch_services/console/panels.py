@@ -1,9 +1,11 @@
 """Channels as panels on one time axis, each scaled to its readings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spanwatch.reports import traces
@@ -16,8 +18,8 @@ from spanwatch.site.wording import amount
 
 BINS = 1000
 MAIN_HEIGHT = 2.4  # beside 1 for every other panel
-_MEASURED = ("value", "set_aside", "minimum", "maximum")
-_MODELLED = ("expected", "lower", "upper", "movement", "score")
+SIDE_COLUMNS = ("value", "expected", "lower", "upper")
+_MAIN_COLUMNS = (*SIDE_COLUMNS, "set_aside", "minimum", "maximum", "movement", "score")
 _MARGIN = 40  # pixels
 _QUIET: Trace = {"showlegend": False}
 
@@ -36,10 +38,13 @@ def sound(results: pd.DataFrame) -> pd.Series:
     return results["status"].isin(("ok", "learning"))
 
 
-def thin(results: pd.DataFrame, site: Site) -> Thinned:
+def thin(results: pd.DataFrame, site: Site, columns: Sequence[str] = _MAIN_COLUMNS) -> Thinned:
     believed, value = sound(results), results["value"]
-    thinner = Thinner(_MEASURED + _MODELLED, site.bridge.interval, BINS)
-    thinner.add(results.assign(channel="", value=value.where(believed), set_aside=value[~believed]))
+    thinner = Thinner(columns, site.bridge.interval, BINS)
+    only = pd.Categorical.from_codes(np.zeros(len(results), int), pd.Index([""]))  # quick to group
+    thinner.add(
+        results.assign(channel=only, value=value.where(believed), set_aside=value.mask(believed))
+    )
     return thinner.channel("")
 
 
@@ -109,7 +114,8 @@ def stack(panels: list[Panel], start: datetime, end: datetime, shapes: list[Trac
     for number, panel in enumerate(panels, 1):
         suffix = str(number) if number > 1 else ""
         axis = layout[f"yaxis{suffix}"]
-        axis["title"]["text"], axis["fixedrange"] = "", True
+        del axis["title"]
+        axis["fixedrange"] = True
         axis |= {"range": panel.scale} if panel.scale else {}
         data += [trace | {"yaxis": f"y{suffix}"} for trace in panel.traces]
         layout["annotations"].append(_heading(panel, axis["domain"][1]))

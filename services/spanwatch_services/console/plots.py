@@ -17,6 +17,7 @@ from spanwatch_services.store import Store
 Period = tuple[datetime | None, datetime | None]
 MOST_POINTS = 1200  # in each cloud of a scatter plot
 MOST_THERMOMETERS = 6  # that are tried for the best match
+NEARBY = timedelta(days=60)  # on either side of a change: what it is compared with
 
 
 def time_figure(
@@ -95,21 +96,9 @@ def temperature_figure(
 
     What came after `since` stands out, so that a changed slope or offset can be seen.
     """
-    names = [thermometer] if thermometer else thermometers(site)[:MOST_THERMOMETERS]
-    response, *others = map(_sound, store.results_of(site.bridge.id, [channel, *names], *period))
-    pairs = {
-        name: pd.DataFrame({"x": values.reindex(response.index), "y": response})
-        for name, values in zip(names, others, strict=True)
-    }
-    pairs = {name: both for name, table in pairs.items() if len(both := table.dropna()) > 2}
-    if not pairs:
+    chosen = thermometer or _best_thermometer(store, site, channel, since)
+    if not (chosen and (pairs := _pairs(store, site, channel, [chosen], period))):
         return None
-
-    def merit(name: str) -> tuple[bool, float]:
-        """One that has long been out of use would hide what has changed."""
-        return pairs[name].index[-1] >= since, np.nan_to_num(abs(pairs[name].corr().iloc[0]["y"]))
-
-    chosen = max(pairs, key=merit)
     table, data = pairs[chosen], []
     later = table.index >= since
     for name, rows, colour in (
@@ -134,12 +123,35 @@ def thermometers(site: Site) -> list[str]:
     return [site.names[index] for index in site.indices("temperature")]
 
 
+def _best_thermometer(store: Store, site: Site, channel: str, since: datetime) -> str | None:
+    names = thermometers(site)[:MOST_THERMOMETERS]
+    pairs = _pairs(store, site, channel, names, (since - NEARBY, since + NEARBY))
+
+    def merit(name: str) -> tuple[bool, float]:
+        """One that has gone out of use would hide what has changed."""
+        return pairs[name].index[-1] >= since, np.nan_to_num(abs(pairs[name].corr().iloc[0]["y"]))
+
+    return max(pairs, key=merit, default=next(iter(names), None))
+
+
+def _pairs(
+    store: Store, site: Site, channel: str, names: list[str], period: Period
+) -> dict[str, pd.DataFrame]:
+    """The channel as `y` against each of these as `x`, if they have sound steps in common."""
+    response, *others = map(_sound, store.results_of(site.bridge.id, [channel, *names], *period))
+    pairs = {
+        name: pd.DataFrame({"x": values.reindex(response.index), "y": response}).dropna()
+        for name, values in zip(names, others, strict=True)
+    }
+    return {name: table for name, table in pairs.items() if len(table) > 2}
+
+
 def _beside(
     store: Store, site: Site, names: Sequence[str], start: datetime | None, end: datetime | None
 ) -> list[panels.Panel]:
     tables = store.results_of(site.bridge.id, names, start, end)
     return [
-        panels.side_panel(panels.thin(table, site), site, name)
+        panels.side_panel(panels.thin(table, site, panels.SIDE_COLUMNS), site, name)
         for name, table in zip(names, tables, strict=True)
         if not table.empty
     ]

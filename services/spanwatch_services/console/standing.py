@@ -220,8 +220,6 @@ def _status(state: BridgeState, name: str) -> str:
     step, modelled = state.current_step(name), state.site.channels[name].is_modelled
     if step is not None and not state.is_judged(name):
         return "unjudged"
-    if step is not None and STATUSES[step["status"]] == "learning" and step["smallest_step"] > 0:
-        return "unjudged"  # it has learnt, but this step lacks what its model needs
     if step is not None and STATUSES[step["status"]] not in ("missing", "spike"):
         return STATUSES[step["status"]]
     return "learning" if modelled and (step is None or math.isnan(step["expected"])) else "ok"

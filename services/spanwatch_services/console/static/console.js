@@ -38,6 +38,7 @@ const isTyped = (field) => field.value !== field.defaultValue && field.name !== 
 function replace(part, next) {
   const focused = document.activeElement;
   part.replaceWith(next);
+  if (part.contains(focused) && focused.href) [...next.querySelectorAll("a")].find((link) => link.href === focused.href)?.focus({ preventScroll: true });
   for (const old of part.querySelectorAll("details[data-form]")) {
     const twin = next.querySelector(`details[data-form="${CSS.escape(old.dataset.form)}"]`);
     if (!twin) continue;
