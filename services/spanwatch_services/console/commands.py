@@ -12,6 +12,7 @@ from spanwatch.alerts import Alert
 from spanwatch.commands import Command, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.ledger.decisions import candidates, check_unchanged, choose
+from spanwatch_services.console import site_edits
 from spanwatch_services.console.context import MAX_NAME, YEARS, Console, new_id, signature
 from spanwatch_services.console.works import data_time
 from spanwatch_services.runtime.messages import Order
@@ -56,7 +57,10 @@ def carry_out(
     # A command that is sent again gets the first one's answer.
     if not console.store.outcome(bridge, name):
         signed = command.model_copy(update={"by": by, "id": name})
-        console.gateway.append(bridge, [_order(console, bridge, signed, shown)])
+        if isinstance(signed, Undo) and (edit := _site_edit(console, bridge, signed)):
+            site_edits.undo(console, bridge, signed, edit, caller)
+        else:
+            console.gateway.append(bridge, [_order(console, bridge, signed, shown)])
     return outcome_of(console, bridge, name)
 
 
@@ -82,6 +86,13 @@ def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, 
     stages = {alert.id: alert.stage for alert in alerts}
     now = data_time(console.store.state(bridge))
     return Order(command=command, time=now, alerts=stages, undoes=undoes)
+
+
+def _site_edit(console: Console, bridge: str, undo: Undo) -> Event | None:
+    """The edit of the site file that it takes back, if that is what it names."""
+    event = console.store.outcome(bridge, undo.command)
+    with _as_conflict():
+        return _undone(console, bridge, undo) if event and event.changes else None
 
 
 def _undone(console: Console, bridge: str, undo: Undo) -> Event:
