@@ -167,6 +167,27 @@ def test_maintenance_shows_at_once_with_its_end_and_goes_when_undone(rig, red):
     assert [each["note"] for each in api(rig, "/bridges/b/works")] == ["Resurfacing"]
 
 
+def test_steps_closed_in_maintenance_do_not_outlast_its_undo_but_do_an_upgrade(rig):
+    def state():
+        return next(c["state"] for c in api(rig, "/bridges/b")["channels"] if c["name"] == "deck")
+
+    marked = rig.command(action="maintenance", by="Ana", start=clock(-90), end=clock(60)).json()
+    rig.post([row(minutes_ago(10 * n), joint=n, deck=n) for n in range(4)])
+    rig.command(action="undo", command=marked["command"], by="Ana")
+    assert state() != "In maintenance"
+    rig.command(action="maintenance", by="Ana", start=clock(-90), end=clock(60))
+    rig.post([row(minutes_ago(-10 * n), joint=n, deck=n) for n in (1, 2)])
+    with rig.store.database.writing() as db:
+        db.execute("UPDATE commands SET decision = NULL")  # as release 0.1.0 left them
+    assert state() == "In maintenance"
+
+
+def test_a_refused_response_keeps_its_note_in_view(rig, red):
+    form = {"action": "dismiss", "alert": "gone", "by": "Ana", "note": "A long note"}
+    answer = rig.request_with_detector("/bridges/b/commands", data=form)
+    assert (answer.status_code, "A long note" in answer.text) == (409, True)
+
+
 @pytest.mark.parametrize(
     ("fields", "told"),
     [

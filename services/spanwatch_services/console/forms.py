@@ -80,8 +80,9 @@ async def command(bridge: str, request: Request, console: Context, caller: Opera
         message = f"{cause[:1].upper()}{cause[1:]}."
         words = {"title": "That could not be done", "note": form.get("note"), "message": message}
         back = local_path(str(form.get("back", "/")))
+        state = await run_in_threadpool(console.store.state, bridge)
         return await run_in_threadpool(
-            render, request, "message.html", caller, status, back=back, **words
+            render, request, "message.html", caller, status, back=back, bridge=state, **words
         )
 
 

@@ -25,8 +25,9 @@ from spanwatch.reports.verdict import (
 from spanwatch.site.schema import Site
 from spanwatch_services.console.context import Console
 from spanwatch_services.console.panels import limits_of
-from spanwatch_services.console.works import Works, data_time, of_site
+from spanwatch_services.console.works import Works, data_time, of_site, was_ever_marked
 from spanwatch_services.runtime.bridge_state import BridgeState
+from spanwatch_services.store import Store
 
 _TONES = ("bad", "warning", "neutral", "good")
 _HISTORY_ONLY = State("History only", "neutral")
@@ -103,7 +104,8 @@ def _standing(
     fresh = _fresh(state, time.time())
     now = data_time(state)
     coming = [each for each in of_site(console.store, site) if each.end > now]
-    statuses = _statuses(state, fresh, [w for w in coming if w.is_maintenance and w.start <= now])
+    under_way = [each for each in coming if each.is_maintenance and each.start <= now]
+    statuses = _statuses(console.store, state, fresh, under_way)
     verdict = _judge(state, statuses, alerts, state.limits.status.beyond)
     headline, tone, details = verdict.finding, verdict.tone, verdict.details
     catching_up = console.is_catching_up(state)
@@ -190,13 +192,16 @@ def _fresh(state: BridgeState, now: float) -> set[str]:
     return {name for name in state.site.channels if state.is_fresh(name, now)}
 
 
-def _statuses(state: BridgeState, fresh: set[str], under_way: list[Works]) -> dict[str, str]:
+def _statuses(
+    store: Store, state: BridgeState, fresh: set[str], under_way: list[Works]
+) -> dict[str, str]:
     """Maintenance counts from when it is marked or undone, and not from the next closed step."""
     statuses = {n: _status(state, n) if n in fresh else "silent" for n in state.site.channels}
+    may_be_over = "maintenance" in statuses.values() and was_ever_marked(store, state.site)
     for name, channel in state.site.channels.items():
         if any(each.covers(part) for each in under_way for part in state.site.rests_on[name]):
             statuses[name] = "maintenance"
-        elif statuses[name] == "maintenance":
+        elif statuses[name] == "maintenance" and may_be_over:
             statuses[name] = "unjudged"
         if channel.retired and channel.retired.timestamp() <= time.time():
             statuses[name] = "retired"

@@ -39,6 +39,11 @@ def of_site(store: Store, site: Site) -> list[Works]:
     return sorted(found, key=lambda each: each.start)
 
 
+def was_ever_marked(store: Store, site: Site) -> bool:
+    """Of maintenance that release 0.1.0 stored, only the detector knows the period."""
+    return bool(commands.given(store.database, site.bridge.id, "maintenance"))
+
+
 def data_time(state: BridgeState | None) -> datetime:
     """The clock does not count until a bridge has sent a current reading."""
     if state and state.status.last_seen and not (state.status.live or state.limits.status.live):
