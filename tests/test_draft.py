@@ -28,6 +28,19 @@ def readings_of(name, unit="", level=10, step="10min"):
         ("T3", "kN", 10, "force"),
         ("crack_2", "mm", 1, "crack"),
         ("P7_mm", "", 1, "displacement"),
+        ("Diagonal_3", "", 10, "other"),
+        ("diag_brace_1", "", 10, "other"),
+        ("Batter_pile_2", "", 10, "other"),
+        ("battery_pier_tilt", "", 1, "tilt"),
+        ("tilt_pier_battery", "", 3, "health"),
+        ("BattV_pier1", "", 12, "health"),
+        ("Solar_panel_V", "", 12, "health"),
+        ("Rainbow_arch_1", "", 10, "other"),
+        ("River span sag", "", 10, "displacement"),
+        ("thermal_expansion", "", 10, "displacement"),
+        ("wind_tie_2", "", 10, "other"),
+        ("WS1", "", -30, "other"),
+        ("RH", "", 400, "other"),
         ("P7", "µm/m", 1, "strain"),
         ("BattV", "Volts", 12, "health"),
         ("f2", "", 4, "frequency"),
@@ -176,3 +189,13 @@ def test_real_records_get_their_drivers_and_watch_their_responses(shared, record
     drafted = kinds_of(read_readings(folder / "readings.csv").frame)
     for name, channel in load_site(folder / "site.toml").channels.items():
         assert drafted[name] in (RESPONSES if channel.is_response else [channel.kind]), name
+
+
+def test_a_drafted_site_keeps_a_year_first_order():
+    file, options = (
+        File("a.csv", b"time,joint\n25/06/11 09:30,3.5\n"),
+        ReadOptions("UTC", "year-first"),
+    )
+    site = draft_site(read_readings(file, options=options), "b", options).site
+    frame = read_readings(file, site).frame
+    assert frame["joint"].to_dict() == {pd.Timestamp("2025-06-11T09:30Z"): 3.5}

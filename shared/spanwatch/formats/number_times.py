@@ -20,6 +20,7 @@ _TOO_EARLY = r"19[0-4]\d{7}"  # for hourly readings
 _LOOKALIKES = {10: ("%y%m%d%H%M", "%d%m%y%H%M"), 12: ("%d%m%y%H%M%S",), 13: ("%Y%j%H%M%S",)}
 _UNIX_SECONDS = 3e8, 3e9  # 1979 to 2065
 _DAY_NUMBERS = 20_000, 80_000  # 1954 to 2119
+_LIKELY_DAYS = 55_000  # 2050; a larger number is rather a modified Julian day
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 
@@ -43,10 +44,14 @@ def number_form(table: Table, column: Column) -> str:
     is_named = re.search("unix|epoch", column.name, re.IGNORECASE)
     if not is_named and (matches(text, _COMPACT) & ~matches(text, _TOO_EARLY)).mean() > 0.5:
         return "compact"
-    if _DAY_NUMBERS[0] < np.median(values) < _DAY_NUMBERS[1]:
+    if _DAY_NUMBERS[0] < np.median(values) < _LIKELY_DAYS:
         return "spreadsheet"
     first = quote(text[0])
-    if not (form := _unix_form(float(np.median(values)))):
+    if matches(text, r"\d[.,]\d{1,5}e.*").all() and len(set(values)) < len(values):
+        raise table.error(f"{first} has lost its last digits; export the times in full", 0, column)
+    form = _unix_form(float(np.median(values)))
+    is_finer = re.search(r"(?<![a-z])(?:[mµun]s|milli|micro|nano)", column.name + column.unit)
+    if not form or (form == "unix" and is_finer):  # as a count of milliseconds since a start is
         cause = f"{first} is not a date or a Unix time; write it like 2024-01-31 14:30:00, or "
         raise table.error(cause + setting("time_format", "FORMAT"), 0, column)
     if not is_named and (pattern := _lookalike(text, values)):

@@ -1,6 +1,7 @@
 """Keep apart the sensors that share a name, and differ only in their station, sheet or the like."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,6 +47,34 @@ def tell_apart(shelf: Shelf, has_site: bool, notes: list[str]) -> None:
         notes.append(f"{listing(several)} have channels of the same name, which were kept apart.")
     if renamed:
         shelf.rename(renamed)
+
+
+def check_files(shelf: Shelf) -> None:
+    """Two loggers' files may differ in nothing but their names, and the times of their readings."""
+    blocks = sorted(shelf.blocks, key=lambda block: block.span)
+    for one, other in pairwise(blocks):
+        span = other.span[0], min(one.span[1], other.span[1])
+        common = [name for name in one.units if name in other.units]
+        if one.file == other.file or span[0] >= span[1] or not common:
+            continue
+        if len(np.intersect1d(one.rows_in(span)[1], other.rows_in(span)[1])):
+            continue  # the values that differ are counted when they are merged
+        for name in common:
+            if _lie_apart(*(_within(name, [each], each.span)[1] for each in (one, other))):
+                raise InputError(
+                    f"{one.file}, {other.file}: each has a {quote(name)} in the same period, with "
+                    "quite other values. If they are two sensors, give each source's layout its "
+                    f"files and a prefix. If they are one, {setting('id_columns', '[]')}"
+                )
+
+
+def _lie_apart(one: np.ndarray, other: np.ndarray) -> bool:
+    if min(len(one), len(other)) < 3:
+        return False
+    usual = max(np.median(np.abs(np.diff(each))) for each in (one, other))
+    return bool(
+        abs(np.median(one) - np.median(other)) > max(10 * usual, np.std(one), np.std(other))
+    )
 
 
 def _labels(origins: list[Origin]) -> dict[Origin, str]:

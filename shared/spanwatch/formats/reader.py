@@ -16,7 +16,7 @@ from spanwatch.formats.guess.survey import survey
 from spanwatch.formats.messages import reading as messages
 from spanwatch.formats.names import Namer
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.origins import tell_apart
+from spanwatch.formats.origins import check_files, tell_apart
 from spanwatch.formats.shelf import Shelf
 from spanwatch.formats.stream import Readings, Stream
 from spanwatch.formats.table import Table, joined_up
@@ -122,6 +122,8 @@ def _stream(name: str, shelf: Shelf, reader: TableReader, options: ReadOptions) 
         raise InputError(". ".join([f"{name}: found no readings", *details[:1]]))
     if not options.lenient:
         tell_apart(shelf, reader.namer.site is not None, reader.notes)
+        if all(layout.id_columns != () for layout in reader.layouts):
+            check_files(shelf)
     return Stream(shelf, reader, options)
 
 

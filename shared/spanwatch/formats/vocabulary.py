@@ -8,6 +8,10 @@ TIME_WORD = (
     "date|time|stamp|datum|zeit|uhrzeit|stempel|heure|horodatage|fecha|hora|ora|epoch|unix|tijd"
     "|tid|czas|čas|дата|время|yyyymmdd|hhmm|时间|時間|日期|日時|日付|時刻|일시|시간"
 )
+ZONE_WORD = (
+    "time[ _]?zone|tz|zeitzone|fuseau(?: ?horaire)?|zona ?horaria|fuso(?: ?h?or[aá]rio)?|tijdzone"
+    "|tidszone?|часовой ?пояс|时区|時區|タイムゾーン"
+)
 _TIME_NAME = re.compile(rf"(?:local|utc)?(?:{TIME_WORD})+(?:local|utc|gmt|ms|s)?")
 _ID = "(?:id|name|no|nr|number|code|key|ref|sn|eui|serial(?:no|number)?)"
 _SENSOR = "channel|sensor|gauge|tag|point|series|kanal|device"
@@ -15,6 +19,7 @@ _PLACE = (
     "stations?|stn|site|location|place|node|logger|instrument|probe|mote|gateway|dev|host|asset"
     "|target|prism|pier|span|bridge|structure|borehole|meter|messstelle|messpunkt|standort|punkt"
     "|capteur|sonde|estaci[oó]n|estação|stazione|sensore|punto|ponto"
+    "|ch|chan|addr|address|slave|transducer|aufnehmer|geber|messkanal"
 )
 # Each is matched with the heading in lower case, without punctuation or what stands in brackets.
 _ROLES = {
@@ -28,13 +33,13 @@ _ROLES = {
     r"|operator|observer|surveyor|bemerkung|备注|状态)\w*|q[acn]\d*|by|(?:week)?day|dow|result",
     "unit": "units?|uom|einheit|unité|unidad|单位|単位",
     "short time": "ts?|dt",
-    "zone": "tz|tzcd|(?:time)?zone|zeitzone|时区|(?:utc|gmt|time|tz|timezone)offset[a-z]*",
+    "zone": f"{ZONE_WORD}|tzcd|zone|(?:utc|gmt|time|tz|timezone)offset[a-z]*",
     "summer": "(?:is)?dst|summertime|daylightsavings?(?:time)?|sommerzeit",
     "year": "year|yr|yyyy|yy|jahr|année|anno|año|ano|年",
     "month": "month|mon|mo|mm|monat|mois|mese|mes|mês|月",
     "day": "day|dy|dd|tag|jour|giorno|día|dia|日",
     "day-of-year": "doy|dayofyear|julianday|jday|yday|ddd",
-    "hour": "hours?|hr|hh|stunde|时|時",
+    "hour": "hours?|hour(?:ending|beginning|ofday)|hr|hh|stunde|时|時",
     "minute": "minutes?|min|mi|mn|mm|分",
     "second": "seconds?|secs?|ss|sekunde|秒",
     "hhmm": "hhmm|hourminute|hrmin|hrmn",

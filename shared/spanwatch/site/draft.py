@@ -15,7 +15,7 @@ from spanwatch.formats.vocabulary import words_of
 from spanwatch.site import signals
 from spanwatch.site.draft_layouts import layout_lines, toml_value
 from spanwatch.site.file import parse_site
-from spanwatch.site.kinds import has_temperature_code, is_direction, stated_kind
+from spanwatch.site.kinds import has_temperature_code, is_direction, names_member, stated_kind
 from spanwatch.site.schema import MAX_CHANNELS, RESPONSES, Kind, Site
 
 Guess = tuple[Kind, str]  # and the reason for it
@@ -95,7 +95,10 @@ def _guess_kinds(frame: pd.DataFrame, units: dict[str, str]) -> dict[str, Guess]
     some = frame.iloc[:: len(frame) // _JUDGED_ROWS + 1]
     for name in [name for name, guess in kinds.items() if guess == _NO_CLUE and name not in units]:
         has_t = bool(re.search(r"T(?![A-Za-z])|T[HEM]", name))
-        if heat and signals.follows(some[name], some[heat[:_THERMOMETERS]], closely=not has_t):
+        words = words_of(name)
+        is_placed = not has_t and (names_member(words) or words[-1:] in (["x"], ["y"], ["z"]))
+        thermometers = some[[] if is_placed else heat[:_THERMOMETERS]]
+        if signals.follows(some[name], thermometers, closely=not has_t):
             kinds[name] = "temperature", "as it reads like another thermometer"
 
     watched = [name for name, (kind, _) in kinds.items() if kind in RESPONSES]
@@ -118,7 +121,7 @@ def _guess_kind(name: str, unit: str, values: pd.Series) -> Guess:
     words = words_of(name)
     suffix = re.search(r"_([a-z]{2,})$", name, re.IGNORECASE)  # as in "joint_mm"
     unit = unit or (known_unit(suffix[1]) if suffix else None) or ""
-    stated = stated_kind(words, unit, signals.may_be_temperature(values))
+    stated = stated_kind(words, unit, signals.ruled_out(values))
     is_open = not stated or stated[0] == "traffic" or "count" in words
     if is_open and (signals.is_counter(values) or (not stated and signals.is_switch(values))):
         return "health", "as a counter or a switch"

@@ -9,13 +9,14 @@ import re
 from spanwatch.site.schema import RESPONSES, Kind
 
 _WORDS: dict[Kind, str] = {
-    "health": r"batt\w*|vbat\w*|rssi|snr|diag\w*|status|ptemp|uptime|fcnt|counter|checksum|flags?"
-    r"|quality|qn|qc|baro\w*|\w*(?:电压|电量)",
+    "health": r"batt(?:v\w*|er(?:y|ie)\w*)?|vbat\w*|vin|rssi|snr|diag(?:nos\w*)?|status|ptemp"
+    r"|uptime|fcnt|counter|checksum|flags?|skipped|watchdog|reboots?|"
+    r"(?:panel|supply) v(?:olt\w*)?|quality|qn|qc|baro\w*|\w*(?:电压|电量)",
     "temperature": r"temp|temps|temp[eé]ratur\w*|therm\w*|tair|air ?t(?:c|emp\w*)?"
     r"|\w+temperatur|\w*[温気气][度温]\w*",
     "humidity": r"humid\w*|humedad|\w*feuchte|\w*湿度\w*",
     "solar": r"solar|sun|radiation|irradiance|pyrano\w*|\w*strahlung|\w*(?:辐射|日射)\w*",
-    "rain": r"rain\w*|precip\w*|regen|niederschlag|\w*雨量\w*",
+    "rain": r"rain(?:fall|gauge|rate)?|precip\w*|regen|niederschlag|\w*雨量\w*",
     "wind": r"wind ?(?:speed|dir\w*|bearing|richtung|geschwindigkeit)?|gust|\w*[风風][速向]\w*",
     "water_level": r"water ?level|river|tide|reservoir|pegel|\w*水位\w*",
     "traffic": r"traffic|vehicles?|trucks?|verkehr|\w*车流\w*",
@@ -26,7 +27,7 @@ _WORDS: dict[Kind, str] = {
     "frequency": r"freq\w*|mode|\w*频率\w*",
     "force": r"force|load|tension|kraft|\w*索力\w*",
     "displacement": r"disp\w*|d[eé]placement|joint|bearing|lvdt|defl\w*|settlement|gap|weg"
-    r"|movement|extensometer|verschiebung|\w*(?:位移|挠度|沉降|変位)\w*",
+    r"|movement|expansion|sag|heave|sway|extensometer|verschiebung|\w*(?:位移|挠度|沉降|変位)\w*",
 }
 # These may as well mean a top chord, the right hand or the west side.
 _CODES: dict[Kind, str] = {
@@ -35,7 +36,10 @@ _CODES: dict[Kind, str] = {
     "wind": "ws|wd",
     "health": "signal|supply|id|record|index|year|month|day|hour|minute",
 }
-_MEMBER = re.compile(r"\b(?:pier|brac(?:e|ing)|chord|girder|beam|abutment|cable|hanger|truss)s?\b")
+_MEMBER = re.compile(
+    r"\b(?:pier|brac(?:e|ing)|chord|girder|beam|abutment|cable|hanger|truss"
+    r"|diagonal|span|arch|tower|pylon|pile|tie|tendon|stay|barrier|pole)s?\b"
+)
 _CORRECTED = re.compile(r"\b(?:comp|compensated|corr|corrected|adjusted|free|removed|induced)\b")
 # A code such as T3, t_deck or 12TC: a T that starts a word, or follows a number.
 _TEMPERATURE_CODE = re.compile(r"(?<![A-Za-z])(?:T(?![a-z]{2})|t(?![a-z])|[Aa]ir|[Aa]mbient)")
@@ -58,22 +62,24 @@ _UNITS = {unit: kinds for units, kinds in _KINDS_BY_UNITS.items() for unit in un
 _HEAT = _KINDS_BY_UNITS["°C °F K"]
 
 
-def stated_kind(words: list[str], unit: str, may_be_heat: bool) -> tuple[Kind, str] | None:
-    """The kind and the reason. `may_be_heat` is whether the values could be a thermometer's."""
+def stated_kind(words: list[str], unit: str, impossible: set[Kind]) -> tuple[Kind, str] | None:
+    """The kind and the reason. `impossible` are the kinds that the values rule out."""
     text, allowed = " ".join(words), _UNITS.get(unit, ())
     possible = {*(allowed or _WORDS)}
-    if allowed != _HEAT and (not may_be_heat or _CORRECTED.search(text)):
-        possible.discard("temperature")
+    if allowed != _HEAT:
+        possible -= impossible | ({"temperature"} if _CORRECTED.search(text) else set())
     named = [kind for kind in _mentioned(_WORDS, text) if kind in possible]
     coded = [kind for kind in _mentioned(_CODES, text) if kind in possible]
-    if "health" in named:
+    responses = [kind for kind in named if kind in RESPONSES]
+    is_diagonal = "diag" in words and names_member(words)
+    if "health" in named and (_is_last("health", words) or not (responses or is_diagonal)):
         return "health", "by name"
-    if responses := [kind for kind in named if kind in RESPONSES]:
+    if responses:
         # "joint_temp" is the thermometer in a gauge, but "temp_joint" may be either.
         if named[-1] in ("temperature", "humidity") and _is_last(named[-1], words):
             return named[-1], "by name"
         return next(kind for kind in _WORDS if kind in responses), "by name"
-    if _MEMBER.search(text) and not (allowed and allowed[0] not in RESPONSES):
+    if names_member(words) and not (allowed and allowed[0] not in RESPONSES):
         named = [
             kind for kind in named if kind in ("temperature", "humidity") or _is_last(kind, words)
         ]
@@ -83,9 +89,12 @@ def stated_kind(words: list[str], unit: str, may_be_heat: bool) -> tuple[Kind, s
     return (allowed[0], "by unit") if allowed else None
 
 
+def names_member(words: list[str]) -> bool:
+    return bool(_MEMBER.search(" ".join(words)))
+
+
 def has_temperature_code(name: str, words: list[str]) -> bool:
-    text = " ".join(words)
-    return bool(_TEMPERATURE_CODE.search(name)) and not ("tc" in words and _MEMBER.search(text))
+    return bool(_TEMPERATURE_CODE.search(name)) and not ("tc" in words and names_member(words))
 
 
 def is_direction(words: list[str], unit: str) -> bool:

@@ -3,16 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from spanwatch.site.schema import Kind
+
 _WEATHER = -45, 70  # °C
 _WIRE = 400, 6000  # Hz, of a vibrating wire; a bridge's own frequencies are far lower
 _ENOUGH = 100  # readings, to judge a channel by its behaviour
 _COMPARED = 3000  # rows, in the search for twins
 
 
-def may_be_temperature(values: pd.Series) -> bool:
-    """In °C, °F or K. True for want of any value."""
-    values = values.dropna()
-    return values.empty or (values.between(-60, 160) | values.between(220, 340)).mean() > 0.3
+def ruled_out(values: pd.Series) -> set[Kind]:
+    """The drivers that cannot have these values. A temperature may be in °C, °F or K."""
+    if (values := values.dropna()).empty:
+        return set()
+    fitting: dict[Kind, pd.Series] = {
+        "temperature": values.between(-60, 160) | values.between(220, 340),
+        "humidity": values.between(0, 110),
+        "wind": values.between(0, 360),
+        "rain": values >= 0,
+    }
+    return {kind for kind, fits in fitting.items() if fits.mean() <= 0.3}
 
 
 def is_like_weather(values: pd.Series) -> bool:
@@ -38,9 +47,11 @@ def follows(values: pd.Series, thermometers: pd.DataFrame, closely: bool) -> boo
 
 
 def is_counter(values: pd.Series) -> bool:
-    """Whole numbers that rise with nearly every row, and if there are few rows, evenly."""
-    steps = np.diff(values.dropna())
-    if len(steps) < 4 or (values.dropna() % 1).any():
+    """Whole numbers that rise with nearly every row, or often and never fall."""
+    steps, is_whole = np.diff(values.dropna()), not (values.dropna() % 1).any()
+    if len(steps) >= _ENOUGH and is_whole and steps.min() >= 0 and np.mean(steps > 0) > 0.3:
+        return True
+    if len(steps) < 4 or not is_whole:
         return False
     return bool(np.mean(steps > 0) > 0.95 and (len(steps) >= 20 or np.ptp(steps) == 0))
 

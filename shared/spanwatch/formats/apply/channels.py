@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,22 @@ from spanwatch.common.errors import InputError
 from spanwatch.formats.apply.naming import Named, name_channels, numbered
 from spanwatch.formats.apply.values import one_unit, plain_numbers
 from spanwatch.formats.block import Block
-from spanwatch.formats.guess.signs import is_worded
+from spanwatch.formats.guess.signs import holds_units, is_worded
 from spanwatch.formats.names import Namer
 from spanwatch.formats.numbers import decimal_mark, evident_mark, read_matrix
 from spanwatch.formats.options import ReadOptions
-from spanwatch.formats.table import Cells, Column, Garbled, Label, Origin, Table, check_shape, quote
-from spanwatch.formats.vocabulary import is_counter
+from spanwatch.formats.table import (
+    Cells,
+    Column,
+    Garbled,
+    Label,
+    Origin,
+    Table,
+    check_shape,
+    matches,
+    quote,
+)
+from spanwatch.formats.vocabulary import is_counter, roles
 from spanwatch.site.layout import Layout
 
 Rows = np.ndarray | slice
@@ -34,7 +45,10 @@ class Channels:
         ids = [table.column(name) for name in layout.id_columns or ()]
         unit = table.column(layout.unit_column) if layout.unit_column else None
         self._units = unit.text() if unit else None
-        self._columns = _value_columns(table, layout, [*ids, unit], namer)
+        pairs = (pair for pair in pairwise(table.columns) if pair[1] not in (*ids, unit))
+        self._beside = {column: right for column, right in pairs if holds_units(right)}
+        self._columns = _value_columns(table, layout, [*ids, unit, *self._beside.values()], namer)
+        _note_bad_rows(table)
         sensors = _sensors(table, ids)
         if not namer.site:
             check_shape(table.file, 0, len(sensors) * len(self._columns))
@@ -69,6 +83,9 @@ class Channels:
         columns = [self._wanted_cells(number, sensors) for number in numbers]
         place = {number: index for index, number in enumerate(numbers)}
         cell_units = [plain_numbers(table, column, self._has_site) for column in columns]
+        for number, index in place.items():
+            if right := self._beside.get(self._columns[number]):
+                cell_units[index] = pc.if_else(right.filled(), right.text(), None)
         table.decimal = table.decimal or self._decimal or decimal_mark(table, columns)
         is_required = self._has_site or self._is_long
         values, remarks = read_matrix(table, columns, table.decimal, is_required)
@@ -118,6 +135,16 @@ def _value_columns(
         if column is not value and column.sample(numbers=True):
             table.note("left out, as each row gives one channel one value", column=column)
     return [value]
+
+
+def _note_bad_rows(table: Table) -> None:
+    """Their values are not dropped, as one may be beyond a limit."""
+    for column in [c for c in table.columns if "flag" in roles(c.name) and c.is_text]:
+        if (
+            bad := matches(text := column.text(), "bad.*|invalid|err(?:or)?|fault|fail(?:ed)?")
+        ).any():
+            row, tally = int(bad.argmax()), (int(bad.sum()), "row")
+            table.note(f"read # all the same, though marked {quote(text[row])}", row, column, tally)
 
 
 def _sensors(table: Table, ids: list[Column]) -> dict[Origin, Rows]:

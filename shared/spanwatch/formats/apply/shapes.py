@@ -12,6 +12,8 @@ from spanwatch.formats.table import Cells, Column, Table, listing
 from spanwatch.formats.times import is_date
 from spanwatch.site.layout import Layout
 
+_MONTH = re.compile(r"(?:19|20)\d\d-(?P<number>0[1-9]|1[0-2])|[^\W\d]{3,9}[ -](?:19|20)\d\d")
+
 
 def reshaped(table: Table, layout: Layout) -> list[tuple[Table, Layout]]:
     """The table itself, or those that take its place, each with its layout."""
@@ -24,8 +26,10 @@ def reshaped(table: Table, layout: Layout) -> list[tuple[Table, Layout]]:
 
 
 def heading_date(heading: str) -> str | None:
-    """The date that a heading is. InSAR tables put a D before theirs."""
+    """The date that a heading is. InSAR tables put a D before theirs. A month is its first day."""
     text = re.sub(r"^[dD]_?(?=\d{8}$)", "", heading)
+    if month := _MONTH.fullmatch(text):
+        text = f"{text}-01" if month["number"] else f"1 {text}"
     return text if is_date(text) or is_compact(text) else None
 
 

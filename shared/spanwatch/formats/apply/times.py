@@ -12,7 +12,7 @@ from spanwatch.formats.dates import month_number
 from spanwatch.formats.number_times import NOT_A_TIME, NUMBER, UNIX, as_numbers, duration
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.spellings import respelt
-from spanwatch.formats.table import Column, Table, matches, quote
+from spanwatch.formats.table import Column, Table, matches, quote, setting
 from spanwatch.formats.times import Times, read_clocks, read_times
 from spanwatch.formats.vocabulary import roles
 from spanwatch.formats.zones import instant_of, to_utc, zone_in_cell, zone_named
@@ -56,6 +56,8 @@ class Clock:
         if not (readable := ~np.isnat(times.clock)).all():
             table.keep(readable)
             times = Times(times.clock[readable], times.offset[readable])
+        if "%" not in (layout.time_format or "") and not table.lenient:
+            _check_halves(table, times.clock)
         table.columns = [column for column in table.columns if column not in (*columns, zones)]
         return self._in_zones(table, times, zones) if zones else to_utc(table, times, self.zone)
 
@@ -149,6 +151,18 @@ class Clock:
             return zone_in_cell(cell, f"{column.name} {column.unit}", self._given)
         except ValueError as error:
             raise table.error(str(error), row, column) from None
+
+
+def _check_halves(table: Table, clock: np.ndarray) -> None:
+    """A 12-hour clock that has lost its AM and PM falls from 12:59 to 1:00 within a day."""
+    if not len(falls := np.flatnonzero(clock[1:] < clock[:-1])):
+        return
+    hours = clock.astype("datetime64[h]").view(np.int64)
+    falls = falls[(hours[falls] % 24 == 12) & (hours[falls + 1] == hours[falls] - 11)]
+    if len(falls) and ((hours - 1) % 24 < 12).all():
+        cause = "the clock falls from 12 to 1, as one of 12 hours does, but has no AM or PM; "
+        advice = "export them too. If it has 24 hours, " + setting("time_format", "%Y-%m-%d %H:%M")
+        raise table.error(cause + advice, int(falls[0]) + 1)
 
 
 def _numbers(table: Table, column: Column, part: str, least: float, limit: float) -> np.ndarray:

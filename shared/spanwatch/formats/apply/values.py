@@ -1,5 +1,6 @@
 """Cells as loggers and dashboards spell them, made plain numbers."""
 
+import re
 from contextlib import suppress
 
 import pyarrow as pa
@@ -18,6 +19,9 @@ _SPELLINGS = {
     r"^([\d.,]*\d)-$": r"-\1",
     r"^([+-]?\d*\.\d+)[dD]([+-]\d+)$": r"\1e\2",  # Fortran
 }
+_DIRECTION = re.compile(r"wind|\bwd\b|风向|風向", re.IGNORECASE)
+_POINTS = ["N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW"]
+_POINTS += ["NW", "NNW"]
 _BOUND = r"[<>≤≥]=? ?"
 _SWITCH = {"(?i)^(?:true|on|yes)$": "1", "(?i)^(?:false|off|no)$": "0"}
 
@@ -35,7 +39,10 @@ def plain_numbers(table: Table, column: Column, is_listed: bool) -> Cells | None
     text = column.text()
     if matches(text, rf"|{_DIGITS}|nan|n/?a").all():
         return None
-    for pattern, plain in (_SPELLINGS | (_SWITCH if is_listed else {})).items():
+    spellings = _SPELLINGS | (_SWITCH if is_listed else {})
+    if _DIRECTION.search(column.name) and column.is_mostly(lambda cell: cell in _POINTS):
+        spellings |= {f"^{point}$": f"{22.5 * n}" for n, point in enumerate(_POINTS)}
+    for pattern, plain in spellings.items():
         text = pc.replace_substring_regex(text, pattern, plain)
     if (bounded := matches(text, rf"{_BOUND}[+-]?\d.*")).any():
         row, tally = int(bounded.argmax()), (int(bounded.sum()), "value")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from spanwatch.formats.guess.signs import Signs, is_named, is_worded
+from spanwatch.formats.guess.signs import Signs, cycles, holds_units, is_named, is_worded
 from spanwatch.formats.guess.statements import label_for
 from spanwatch.formats.table import Column, Table, listing, setting
 from spanwatch.formats.units import fold
@@ -30,8 +30,9 @@ def guess_sensors(
     free = [c for c in table.columns if c.name and c not in named and not is_counter(c.name)]
     values = sorted((c for c in free if is_value(c.name)), key=lambda c: c.name.lower() == "result")
     value = layout.value_column or next((column.name for column in values), None)
-    unit = layout.unit_column or next((c.name for c in free if "unit" in roles(c.name)), None)
-    others = [c for c in free if c.name not in (value, unit)]
+    units = [c for c in free if holds_units(c) or (value and "unit" in roles(c.name))]
+    unit = layout.unit_column or (units[0].name if len(units) == 1 else None)
+    others = [c for c in free if c.name != value and c not in units]
     others = [c for c in others if not (site and c.name in site.channels and not is_worded(c))]
     ids = [table.column(name) for name in layout.id_columns or ()]
     if declared.id_columns is None and not layout.dates_across:
@@ -44,7 +45,7 @@ def guess_sensors(
         return layout
     if not value and _are_channels(ids, site):
         value = _sole_quantity(ids, others)
-    guessed = {"value_column": value, "unit_column": unit}
+    guessed = {"value_column": value, "unit_column": unit if value else layout.unit_column}
     return layout.model_copy(update={"id_columns": tuple(c.name for c in ids), **guessed})
 
 
@@ -98,9 +99,14 @@ def _further_ids(
     # The surest come first, and the others are judged among the rows of one sensor so far.
     for column in sorted(columns, key=lambda column: (not is_named(column), not column.is_text)):
         is_hinted = is_named(column) or is_worded(column) or "numbered" in roles(column.name)
-        if column in ids or not (is_hinted or rows.repeats(ids)) or not _is_label(column):
+        if column in ids or len(table.columns) - len(ids) < 2:
             continue
-        if len(table.columns) - len(ids) < 2 or not (signs := rows.of(ids, column, is_hinted)):
+        is_suspect = is_hinted or rows.repeats(ids) or cycles(column)
+        if (
+            not is_suspect
+            or not _is_label(column)
+            or not (signs := rows.of(ids, column, is_hinted))
+        ):
             continue
         if _is_sure(column, signs):
             ids = [*ids, column]
@@ -112,6 +118,10 @@ def _further_ids(
                 "If it is part of the time, add it to time_columns; if neither, to ignore",
                 column=column,
             )
+    if not (ids or table.lenient) and (first := table.columns[0]) in columns and rows.counts(first):
+        cause = "it rises evenly among rows of the same time, so it may be part of the time; "
+        advice = f"add it to time_columns, or {setting('ignore', first.name)}"
+        raise table.error(cause + advice, column=first)
     return ids
 
 

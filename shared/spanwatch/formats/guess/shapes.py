@@ -4,7 +4,7 @@ import pandas as pd
 
 from spanwatch.formats.apply.shapes import date_columns
 from spanwatch.formats.table import Column, Table, setting
-from spanwatch.formats.times import is_date
+from spanwatch.formats.times import is_clock, is_date
 from spanwatch.formats.vocabulary import is_time_name, roles
 from spanwatch.site.layout import Layout
 
@@ -12,6 +12,9 @@ from spanwatch.site.layout import Layout
 def guess_shape(table: Table, layout: Layout) -> Layout:
     if layout.dates_across is False or (layout.time_columns and not layout.dates_across):
         return layout
+    if sum(is_clock(column.name) for column in table.columns if ":" in column.name) > 2:
+        cause = "the headings are times of day; give each time a row of its own. If they name "
+        raise table.error(f"{cause}channels, {setting('dates_across', 'false')}")
     dated = date_columns(table)
     others = [column for column in table.columns if column not in dated]
     if not layout.dates_across and not _are_dates(dated, others):

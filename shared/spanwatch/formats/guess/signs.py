@@ -16,11 +16,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spanwatch.formats.numbers import read_numbers
+from spanwatch.formats.numbers import evident_mark, read_numbers
 from spanwatch.formats.table import Column, Garbled, Table
+from spanwatch.formats.units import known_unit
 from spanwatch.formats.vocabulary import is_counter, roles
 
 _JUDGED_ROWS = 200_000  # of a piece
+_CYCLED = 66  # rows, for two rounds of a 32-channel multiplexer
 _STEP = 5  # times more that values change between two sensors than within one
 _NUMERIC = re.compile(r"[<>+−-]? ?[.,]?\d.*|nan|n/?a|[+-]?inf|null|-+", re.IGNORECASE)
 
@@ -31,6 +33,19 @@ def is_named(column: Column) -> bool:
 
 def is_worded(column: Column) -> bool:
     return column.is_text and column.is_mostly(lambda cell: not _NUMERIC.fullmatch(cell))
+
+
+def holds_units(column: Column) -> bool:
+    """A "unit" may as well be a logger."""
+    return "unit" in roles(column.name) and any(map(known_unit, column.sample()))
+
+
+def cycles(column: Column) -> bool:
+    """Whether its first cells are a few whole numbers, again and again in the same order."""
+    first = column.cells[:_CYCLED].to_pylist()
+    period = len(set(first))
+    is_cycle = 2 <= period <= len(first) / 2 and first[period:] == first[:-period]
+    return is_cycle and all(re.fullmatch(r"\d+(?:\.0)?", str(cell)) for cell in first[:period])
 
 
 @dataclass
@@ -66,9 +81,21 @@ class Signs:
             resolves = fewer == self.repeats(ids) >= len(rows) / 4 and recurs and count == most
         if resolves:
             return signs | {"resolves"}
-        if is_hinted and recurs:
-            signs.update(self._patterns(rows[group == group.mode()[0]], column))
-        return signs
+        if not recurs or not (is_hinted or cycles(column)):
+            return signs
+        patterns = set(self._patterns(rows[group == group.mode()[0]], column))
+        return signs | patterns if is_hinted or "steps" in patterns else signs
+
+    def counts(self, column: Column) -> bool:
+        """Whether it rises evenly among rows of one time, and starts again with the next time."""
+        if 2 * self.repeats([]) < len(self.times[:_JUDGED_ROWS]):
+            return False
+        if (values := self._numbers(column)) is None:
+            return False
+        is_same, steps = np.diff(self.times) == np.timedelta64(0), np.diff(values)
+        within = steps[is_same]
+        is_even = len(within) > 1 and within.min() > 0 and np.ptp(within) < 0.05 * within.min()
+        return bool(is_even and (steps[~is_same] < 0).all())
 
     def _patterns(self, rows: pd.DataFrame, column: Column) -> Iterator[str]:
         """Sensors take turns, or each starts again in time, and their values differ."""
@@ -84,19 +111,24 @@ class Signs:
         if usual >= 0.8 * len(pairs):
             yield "turns"
         across = labels.diff().fillna(0) != 0
-        for values in self._values(column) if across.sum() >= 3 else ():
+        is_often = across.sum() >= 3  # if not, the step must stand out from every other change
+        for values in self._values(column):
             own = values[labels.index]
-            within = own.groupby(labels).diff().abs().median()
-            if own.diff().abs()[across].median() > _STEP * within:
+            within = own.groupby(labels).diff().abs()
+            usual = within.median() if is_often else _STEP * within.max()
+            if own.diff().abs()[across].median() > _STEP * usual and (is_often or usual):
                 yield "steps"
 
     def _values(self, but: Column) -> Iterator[pd.Series]:
-        quiet = replace(self.table, notes=[], garbled=Garbled())
         columns = [c for c in self.table.columns if c is not but and not is_worded(c)]
         for column in [c for c in columns if not is_counter(c.name) and not is_named(c)][:5]:
-            values = read_numbers(quiet, column, self.table.decimal or "point", required=False)
-            if values is not None and np.isfinite(values).any():
+            if (values := self._numbers(column)) is not None and np.isfinite(values).any():
                 yield pd.Series(np.where(np.isfinite(values), values, np.nan))
+
+    def _numbers(self, column: Column) -> np.ndarray | None:
+        quiet = replace(self.table, notes=[], garbled=Garbled())
+        mark = self.table.decimal or evident_mark([column]) or "point"
+        return read_numbers(quiet, column, mark, required=False)
 
     def _frame(self, ids: list[Column]) -> pd.DataFrame:
         codes = {f"id {number}": _codes(column) for number, column in enumerate(ids)}

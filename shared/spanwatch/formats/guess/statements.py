@@ -9,7 +9,7 @@ from spanwatch.formats.options import DateOrder, ReadOptions
 from spanwatch.formats.table import Label, Origin, Table, quote, setting
 from spanwatch.formats.times import is_clock, is_date
 from spanwatch.formats.units import fold
-from spanwatch.formats.vocabulary import roles
+from spanwatch.formats.vocabulary import ZONE_WORD, is_time_name, roles
 from spanwatch.formats.zones import zone_in_cell, zone_in_text, zone_named
 from spanwatch.site.layout import Layout
 
@@ -23,10 +23,12 @@ _ORDERS: dict[DateOrder, tuple[str, ...]] = {
     "year-first": (_YEAR, _MONTH, _DAY),
 }
 _ZONE_LINE = re.compile(
-    r"(?<!local )\b(?P<key>(?:time[ _]?zone|tz|zeitzone|时区)(?:[ _]offset)?(?: \([^)]*\)(?=:))?"
+    rf"(?<!local )\b(?P<key>(?:{ZONE_WORD})(?:[ _]offset)?(?: \([^)]*\)(?=:))?"
     r"|(?:utc|gmt)[ _]?offset[^:=\d+-]*?|offset (?:from|to) (?:utc|gmt)[^:=\d+-]*?)"
     r"(?: ?[:=]| (?=[^(]|\((?:utc|gmt)))(?: ?(?P<value>.+))"
-    r"|\b(?:time|timestamp|zeit)\w* (?:\w+ ){0,2}(?:in|are|is) (?P<plain>(?:utc|gmt).*)",
+    r"|\b(?:time|date|zeit|heure|hora)\w* (?:\w+ ){0,2}(?:in|en|are|is) (?P<plain>(?:utc|gmt).*"
+    r"|(?-i:[A-Z]{2,3}[TZ]\b|[A-Z][a-z]+/[A-Z]\w+)|(?:\w+ ){0,2}(?:standard|daylight) time)"
+    r"|^(?!.*\d:\d\d.*(?:utc|gmt)).*?\b(?P<bare>(?:utc|gmt) ?[+−-] ?\d.*|\((?:utc|gmt)\))",
     re.IGNORECASE,
 )
 _START_LINE = re.compile(
@@ -80,11 +82,15 @@ def label_for(heading: str, text: str) -> Label:
 
 
 def check_asides(table: Table) -> None:
-    """A line among the rows must not start another sensor or zone unseen."""
-    for line, cells in table.asides.items():
+    """A line among the rows must not start another table, sensor or zone unseen."""
+    for line, cells in () if table.lenient else table.asides.items():
         row = _rows([cells])
         news = [each for each in _labels_in(row[0]) if each not in table.origin] if row else []
-        if (news or any(map(_ZONE_LINE.search, _lines(row)))) and not table.lenient:
+        words = [cell for cell in cells if cell and not re.match(r"\W*\d", cell)]
+        if len(words) == sum(map(bool, cells)) > 1 and any(map(is_time_name, words)):
+            cause = "may start a table with other columns; split the file there"
+            raise table.error_at(line, f"{quote(' '.join(words))} {cause}")
+        if news or any(map(_ZONE_LINE.search, _lines(row))):
             raise table.error_at(
                 line,
                 f"{quote(' '.join(row[0]))} may name another sensor or zone; repeat the headings "
@@ -144,7 +150,9 @@ def _zone(table: Table, heading: str, lines: list[str], options: ReadOptions) ->
 def _zone_in_line(line: str, given: tzinfo) -> tzinfo | None:
     if not (found := _ZONE_LINE.search(line)):
         return None
-    return zone_in_cell(found["value"] or found["plain"], found["key"] or "", given)
+    if found["value"]:
+        return zone_in_cell(found["value"], found["key"], given)
+    return zone_in_text(found["plain"] or found["bare"], given, [])
 
 
 def _start(heading: str, lines: list[str], needs_clock: bool) -> str | None:

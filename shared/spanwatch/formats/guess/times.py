@@ -39,6 +39,7 @@ def guess_times(table: Table, layout: Layout, site: Site | None) -> Layout:
         parts = dict(sorted(parts.items(), key=lambda p: (chosen or usable).index(p[1])))
     chosen = chosen or list(parts.values())
     rest = [column for column in usable if column not in chosen and column not in listed]
+    rest = [column for column in rest if column.name not in (layout.id_columns or ())]
     if layout.time_columns and parts:
         for column in further_parts(table, parts, rest, []).values():
             cause = "it may hold part of the time; add it to time_columns, or "
