@@ -111,8 +111,12 @@ def test_a_loggers_new_program_is_read_by_name_and_its_new_column_reported(tmp_p
     rig = Rig(tmp_path)
     rig.post("time,joint,deck\n2024-01-01 00:00,1,10\n")
     receipt = rig.post("time,tilt,deck,joint\n2024-01-01 00:10,99,11,2\n").json()
-    assert rig.raw().to_dict("list") == {"joint": [1, 2], "deck": [10, 11]}
-    assert receipt["rejected"] == ['Left out, as they are not in the site file: "tilt".']
+    assert rig.raw()[["joint", "deck"]].to_dict("list") == {"joint": [1, 2], "deck": [10, 11]}
+    assert rig.raw()["tilt"].dropna().tolist() == [99]
+    assert receipt["rejected"] == [
+        'Left out, as they are not in the site file: "tilt". '
+        "The numbers of 1 column are kept, for channels added later."
+    ]
 
 
 def test_ten_thousand_unknown_names_in_a_long_table_make_one_note():

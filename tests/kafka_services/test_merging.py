@@ -114,7 +114,7 @@ def test_nothing_counts_as_done_until_the_log_has_it():
     assert not any(record.done for record in sent)
     log.is_away = False
     merger.flush()
-    assert [len(frame) for frame in log.frames()] == [60]
+    assert [frame.shape for frame in log.frames()] == [(60, 1), (60, 2)]  # the typo's are kept
     assert [each.reason for each in log if isinstance(each, Rejected)] == [
         'Kafka: the channel "typo" is not in the site file.'
     ]
@@ -136,7 +136,7 @@ def test_a_time_may_be_iso_or_seconds_or_milliseconds(moment):
         ({"time": "9999-01-01T00:00:00Z"}, "time: Input should be less than"),
         ({"values": {"joint": [1, 2]}}, 'values, "joint": 2 for 1 times'),
         ({"values": {"joint": True}}, "values, joint: give a number"),
-        ({"values": {"jiont": 1}}, 'none of its channels, such as "jiont"'),
+        ({"values": {"jiont": [1, 2]}}, 'none of its channels, such as "jiont"'),
         ({"version": 2}, "version: Input should be 1"),
     ],
 )

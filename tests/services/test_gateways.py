@@ -39,7 +39,8 @@ def by_mqtt(rig, message, **rule):
 
 
 def stored(rig):
-    return by_channel(rig.raw())
+    """The site's channels. Others are kept too."""
+    return by_channel(rig.raw().filter(rig.gateway.sites["b"].names))
 
 
 def reasons(rig):
@@ -69,7 +70,7 @@ def test_every_way_in_reads_a_gateways_json_alike(tmp_path, shape):
     subscriber(mqtt, {"topic": "t", "bridge": "b"}).take("t", data, retained=False)
     mqtt.drain()
     kafka, _ = parse_published(data, http.gateway.sites["b"])
-    assert stored(http) == stored(mqtt) == by_channel(kafka.frame()) == BOTH
+    assert stored(http) == stored(mqtt) == by_channel(kafka.frame()[[*BOTH]]) == BOTH
 
 
 def test_a_folder_reads_uplinks_as_they_are_appended(tmp_path):
@@ -83,7 +84,8 @@ def test_a_folder_reads_uplinks_as_they_are_appended(tmp_path):
 def test_kafka_takes_line_protocol_and_names_what_the_site_file_lacks():
     point = f"tilt,place=pier1 joint=1.5,y=2 {SECONDS}000000000\n"
     readings, unknown = parse_published(point.encode(), site_with("joint"))
-    assert (by_channel(readings.frame()), unknown) == ({"joint": {T0: 1.5}}, ["pier1_tilt_y"])
+    assert by_channel(readings.frame()) == {"joint": {T0: 1.5}, "pier1_tilt_y": {T0: 2}}
+    assert unknown == ["pier1_tilt_y"]
     with pytest.raises(InputError, match='fits the channel "joint"'):
         parse_published((point + point.replace("pier1", "pier2")).encode(), site_with("joint"))
 
@@ -121,7 +123,8 @@ RED = 'crack1 = { kind = "crack", red = { high = 1 } }\nx = { kind = "tilt", red
 def test_two_series_are_never_merged(tmp_path, batches, kept, said):
     rig = Rig(tmp_path, [SITE + RED])
     answers = [write(rig, batch, precision="s") for batch in batches]
-    assert said in answers[-1].json()["message"]
+    assert answers[-1].status_code == (422 if "fits" in said else 204)
+    assert said in reasons(rig)
     assert (stored(rig), list(rig.store.alerts())) == (kept, [])
 
 

@@ -160,7 +160,7 @@ def test_an_unknown_bridge_is_404(rig):
 )
 def test_line_protocol_finds_the_channel_by_field_measurement_or_tag(rig, line):
     assert write(rig, f"{line} {SECONDS}", precision="s").status_code == 204
-    assert rig.raw().to_dict() == {"joint": {pd.Timestamp(T0): 2}}
+    assert rig.raw()["joint"].to_dict() == {pd.Timestamp(T0): 2}
 
 
 def test_line_protocol_keeps_bad_lines_and_takes_the_rest(rig):

@@ -1,5 +1,6 @@
 """`spanwatch send` and `spanwatch rebuild`, which talk to a running service."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from spanwatch.formats import ReadOptions, Stream
+    from spanwatch.formats.unknown import Unknown
     from spanwatch_services.cli.client import Client
 
 REQUEST_VALUES = 200_000
@@ -39,6 +41,7 @@ def send(
     options: "ReadOptions",
 ) -> None:
     """Load files of readings into a running service. A new bridge's past alerts page no one."""
+    from spanwatch.formats.unknown import NoChannelError, Unknown, left_out_note
     from spanwatch.site.file import load_site
     from spanwatch.site.schema import Site
     from spanwatch_services.cli.client import Client
@@ -47,10 +50,18 @@ def send(
     bridge = bridge or (load_site(site).bridge.id if site else client.only_bridge())
     served = Site.model_validate(client.bridge("GET", bridge, "site"))
     query = {"replace": "true", **signed(note)} if replace else {}
-    with reading.stream_files(files, served, options) as stream:
-        receipts, start = _post(client, bridge, stream, query), stream.start
+    with closing(Unknown(served)) as unknown:
+        try:
+            with reading.stream_files(files, served, options, unknown) as stream:
+                receipts, start = _post(client, bridge, stream, query), stream.start
+        except NoChannelError as error:
+            if not unknown.names:
+                raise
+            say_notes([left_out_note(error.columns, len(unknown.names))])
+            receipts, start = [], None
+        receipts += _post_unknown(client, bridge, unknown, query)
     _say_receipts(receipts, bridge, query.get("id"))
-    report(client, bridge, max(each["offset"] for each in receipts), start)
+    report(client, bridge, max((each["offset"] for each in receipts), default=0), start)
 
 
 def rebuild(
@@ -98,6 +109,23 @@ def _post(client: "Client", bridge: str, stream: "Stream", correction: dict[str,
                 receipts.append(post("doubted", frame.iloc[start : start + rows], cause=cause))
     if refusals:
         raise refusals[0]
+    return receipts
+
+
+def _post_unknown(
+    client: "Client", bridge: str, unknown: "Unknown", correction: dict[str, str]
+) -> list[Any]:
+    """As the documented message, in which no name can be taken for a time or a sensor's id."""
+    import numpy as np
+
+    receipts, size = [], REQUEST_VALUES // (len(unknown.names) + 1)
+    for frame in unknown.frames(unknown.names):
+        for start in range(0, len(frame), size):
+            rows = frame.iloc[start : start + size]
+            times = np.datetime_as_string(rows.index.to_numpy("datetime64[us]"), timezone="UTC")
+            values = rows.astype(object).where(np.isfinite(rows), None).to_dict("list")
+            body = {"version": 1, "time": times.tolist(), "values": values}
+            receipts.append(client.bridge("POST", bridge, "readings", json=body, params=correction))
     return receipts
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions
+from spanwatch.formats.unknown import NoChannelError
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.growing_file import (
@@ -157,11 +158,15 @@ class FolderWatcher:
             if cursor.offset == end or age < QUIET_SECONDS:
                 return Parsed(), cursor
             file = File(path.name, File.from_path(path).data)
-            return parse_file(file, site, self._options), moved_to(stream, end)
+            return _with_a_channel(path, parse_file(file, site, self._options)), moved_to(
+                stream, end
+            )
         opening = (
             self._opening_of(path, stream, site) if cursor.offset < end else Opening(self._options)
         )
+        is_new = not cursor.offset
         parsed, cursor = read_on(path, stream, cursor, end, site, opening.options)
+        parsed = _with_a_channel(path, parsed) if is_new else parsed
         claim(path.name, parsed, opening, feeders)
         if age > ABANDONED_SECONDS and cursor.lines and cursor.offset < end == status.st_size:
             stream.seek(cursor.offset)
@@ -192,9 +197,8 @@ class FolderWatcher:
 
     def _send(self, pieces: list[Parsed], site: Site) -> None:
         """Merged by time, or the first logger's backlog would make the second one's late."""
-        parsed = merged(
-            [rows_of(Readings.from_frame(p.frame)) for p in pieces if p.frame.size], site
-        )
+        frames = [frame for piece in pieces for frame in (piece.frame, piece.unknown) if frame.size]
+        parsed = merged([rows_of(Readings.from_frame(frame)) for frame in frames], site)
         for piece in pieces:
             parsed.rejected += piece.rejected
             parsed.doubted += piece.doubted
@@ -204,6 +208,13 @@ class FolderWatcher:
         if progress != self._progress:
             write_durably(self._progress_file, progress.model_dump_json().encode())
             self._progress = progress
+
+
+def _with_a_channel(path: Path, parsed: Parsed) -> Parsed:
+    """A file with none waits for an edit of the site file, which may bring its layout too."""
+    if parsed.unknown.size and parsed.frame.columns.empty:
+        raise NoChannelError(path.name, list(parsed.unknown.columns))
+    return parsed
 
 
 def _stamp(status: os.stat_result) -> Stamp:

@@ -103,19 +103,23 @@ def read_on(
         return parse_rows(File(path.name, above + rows), site, options, shift)
 
     parsed = parse(data)
-    if cursor.offset and _in_repeated_hour(parsed.frame, site):
+    if cursor.offset and len(parsed.frame) and _in_repeated_hour(parsed.frame, site):
         earlier = _read(stream, max(cursor.offset - _CONTEXT, 0), cursor.offset)
         earlier = earlier.partition(b"\n")[2] if cursor.offset > _CONTEXT else earlier
         earlier = earlier.removeprefix(above)
         with suppress(InputError):
-            known, both, start = parse(earlier).frame, parse(earlier + data), parsed.frame.index[0]
-            frame = both.frame
-            parsed.frame = frame.mask(known.reindex_like(frame).notna()).dropna(how="all")
+            known, both, start = parse(earlier), parse(earlier + data), parsed.frame.index[0]
+            parsed.frame = _without(both.frame, known.frame)
+            parsed.unknown = _without(both.unknown, known.unknown)
             repeats = (each.frame for each in both.doubted if each.cause == "repeat")
             parsed.doubted += [Doubted(each[each.index >= start], "repeat") for each in repeats]
             parsed.rejected = [row for row in parsed.rejected if "only once" not in row.reason]
     lines = cursor.lines + data.count(b"\n")
     return parsed, moved_to(stream, cursor.offset + len(data), lines, headings)
+
+
+def _without(frame: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    return frame.mask(known.reindex_like(frame).notna()).dropna(how="all")
 
 
 def _is_only_preamble(path: Path, text: str, is_json: bool, options: ReadOptions) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,8 @@ from spanwatch.formats.messages.line_protocol import Point, parse_point, point_l
 from spanwatch.formats.messages.owners import Series
 from spanwatch.formats.messages.records import Tags
 from spanwatch.formats.notes import MAX_NOTES
-from spanwatch.formats.table import listing, quote
+from spanwatch.formats.table import quote
+from spanwatch.formats.unknown import MAX_UNKNOWN, keepable, left_out_note
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted
 from spanwatch_services.gateway.namers import namer_of
@@ -156,7 +158,10 @@ def _parsed(file: File, site: Site, runs: Iterable[_Run]) -> Parsed:
     series = dict.fromkeys(each for run in runs for each in run.series)
     named = namer_of(site).name(series)
     channels = {s: name for s, name in named.channels.items() if name in site.channels}
-    parsed = _merged(file.name, site, [run for run in runs if not run.doubt], channels)
+    sound = [run for run in runs if not run.doubt]
+    parsed = _merged(file.name, site, sound, channels)
+    if named.others:
+        parsed.unknown = _merged(file.name, site, sound, _kept(site, sound, named.others)).unknown
     for doubt in dict.fromkeys(run.doubt for run in runs if run.doubt):
         doubted = _merged(file.name, site, [run for run in runs if run.doubt == doubt], channels)
         parsed.doubted += doubted.all_in_doubt(doubt)
@@ -165,9 +170,18 @@ def _parsed(file: File, site: Site, runs: Iterable[_Run]) -> Parsed:
         for dispute in named.disputes[:MAX_NOTES]
     ]
     if unknown := {*named.others.values(), *named.channels.values()} - site.channels.keys():
-        note = f"Left out, as they are not in the site file: {listing(sorted(unknown))}."
+        note = left_out_note(sorted(unknown), parsed.unknown.shape[1])
         parsed.rejected.append(rejection(file.name, note))
     return parsed
+
+
+def _kept(site: Site, runs: list[_Run], unknown: dict[Series, str]) -> dict[Series, str]:
+    """Of the series that the site file lacks, as many of those with numbers as fit."""
+    firsts = (pair for run in runs for pair in zip(run.series, run.values, strict=False))
+    numeric = {s: unknown[s] for s, value in firsts if s in unknown and not isinstance(value, str)}
+    room = MAX_CELLS // max(len({instant for run in runs for instant in run.instants}), 1)
+    names = set(islice(keepable(dict.fromkeys(numeric.values()), site), min(room, MAX_UNKNOWN)))
+    return {series: name for series, name in numeric.items() if name in names}
 
 
 def _merged(source: str, site: Site, runs: list[_Run], channels: dict[Series, str]) -> Parsed:

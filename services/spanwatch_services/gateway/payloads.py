@@ -1,12 +1,15 @@
 """A message or a file as readings, whichever way it came in."""
 
 import json
-from collections.abc import Collection
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File, ReadOptions, Stream, stream_readings
@@ -16,15 +19,18 @@ from spanwatch.formats.messages.tables import Envelope
 from spanwatch.formats.notes import tidied
 from spanwatch.formats.reader import stream_tables
 from spanwatch.formats.table import Table, quote
+from spanwatch.formats.unknown import NoChannelError, Unknown, left_out_note
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
+from spanwatch_services.gateway.documented import parse_documented
 from spanwatch_services.gateway.namers import namer_of
-from spanwatch_services.gateway.parsed import Parsed, Unusable, rejection
+from spanwatch_services.gateway.parsed import Parsed, Unusable, merged, rejection, rows_of
 from spanwatch_services.gateway.sifting import NumberedRows, or_nothing, sift
-from spanwatch_services.gateway.sizes import MAX_CELLS, check_json, check_lines
+from spanwatch_services.gateway.sizes import MAX_CELLS, TooLarge, check_json, check_lines
 
 PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"TDSm")
 _START = 4096  # bytes by which a format is recognised
+_STATES_VERSION = re.compile(rb'\s*\{\s*"version"\s*:\s*1\s*,\s*"time"\s*:[\s\[]*"\d{4}-')
 
 
 def source_layout(site: Site, source: str | None) -> Layout | None:
@@ -55,6 +61,9 @@ def parse_json(
     """
     check_lines(file)
     check_json(file)
+    if _STATES_VERSION.match(file.data) and not (channel or layout or tags):
+        with suppress(ValidationError, TooLarge):
+            return _documented(file, site)
     arrival = pd.Timestamp(round(now * 1e6), unit="us", tz="UTC").isoformat() if now else None
     envelope = Envelope(arrival, channel, tags, namer_of(site))
     options = ReadOptions(most_cells=MAX_CELLS, layout=layout)
@@ -96,6 +105,16 @@ def parse_file(file: File, site: Site, options: ReadOptions) -> Parsed:
         raise Unusable(str(error), readable.all_in_doubt("garbled")) from None
 
 
+def _documented(file: File, site: Site) -> Parsed:
+    readings, unknown = parse_documented(file, site)
+    parsed = merged([rows_of(readings)], site)
+    if unknown:
+        parsed.rejected.append(
+            rejection(file.name, left_out_note(unknown, parsed.unknown.shape[1]))
+        )
+    return parsed
+
+
 def _is_json_lines(file: File) -> bool:
     first, _, rest = file.data.lstrip().partition(b"\n")
     is_several = first.rstrip().endswith(b"}") and rest.lstrip()[:1] not in b",]}"
@@ -122,7 +141,7 @@ def _sift_lines(
 
 def _read(file: File, site: Site, options: ReadOptions, envelope: Envelope) -> Parsed:
     if not reading.START.match(start := file.data[:_START]):
-        return _parsed(file, stream_readings(file, site, options=options))
+        return _parsed(file, site, partial(stream_readings, file, site, None, options))
     reader = reading.MessageReader(file.name, site, options, envelope)
     (table,) = reader.tables(start, [file.text(options.encoding)])
     return _read_table(file, site, reader, table, options.lenient)
@@ -137,18 +156,29 @@ def _read_table(
     if not len(table.lines):  # an event that is no reading, such as a device joining
         return Parsed()
     try:
-        parsed = _parsed(file, stream_tables(file.name, [table], site, options))
-    except InputError as error:
-        if reader.disputes and "is in the site file" in str(error):
+        parsed = _parsed(file, site, partial(stream_tables, file.name, [table], site, options))
+    except NoChannelError:
+        if reader.disputes:
             raise InputError(reasons[0]) from None
         raise
     parsed.rejected[:0] = [rejection(file.name, reason, file.data) for reason in reasons]
     return parsed
 
 
-def _parsed(file: File, opened: AbstractContextManager[Stream]) -> Parsed:
-    """A sender need not have every channel."""
-    with opened as stream:
-        readings, doubted = stream.whole(), list(stream.doubted())
-    notes = [note for note in readings.notes if not note.startswith("In the site file, but not")]
-    return Parsed(readings.frame, [rejection(file.name, note) for note in notes], doubted)
+def _parsed(
+    file: File, site: Site, opened: Callable[[Unknown], AbstractContextManager[Stream]]
+) -> Parsed:
+    """A sender need not have every channel, nor any that the site file has yet."""
+    with closing(Unknown(site)) as unknown:
+        try:
+            with opened(unknown) as stream:
+                readings, doubted = stream.whole(), list(stream.doubted())
+            parsed, notes = Parsed(readings.frame, doubted=doubted), readings.notes
+        except NoChannelError as error:
+            if not unknown.names:
+                raise
+            parsed, notes = Parsed(), [left_out_note(error.columns, len(unknown.names))]
+        parsed.unknown = unknown.whole(MAX_CELLS)
+    notes = [note for note in notes if not note.startswith("In the site file, but not")]
+    parsed.rejected = [rejection(file.name, note) for note in notes]
+    return parsed
