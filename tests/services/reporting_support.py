@@ -1,13 +1,20 @@
 """A bridge in Zurich whose results are made up, and put straight into its store."""
 
+import asyncio
+from email import message_from_bytes, policy
+
 import numpy as np
 import pandas as pd
 
+from services.delivery_support import MailServer
 from services.harness import Rig
+from services.made_up import made_up
 from spanwatch.monitor.screening.status import MISSING, OK
+from spanwatch.site.wording import when
 from spanwatch_services.runtime.outputs import STEP, Output, Steps
 
 API = "/api/v1/bridges/b"
+JULY = {"first": "2024-07-01", "last": "2024-07-31"}
 ZURICH = """
 [bridge]
 id = "b"
@@ -49,3 +56,37 @@ def put_results(rig, values, statuses=(), bridge="b"):
     steps = Steps(channels=tuple(values.columns), records=grid.tobytes())
     span = steps.start, steps.last + 1
     rig.store.apply(Output(bridge=bridge, offset=0, received=0, steps=steps, span=span))
+
+
+def step(day, size, name="a", severity="warning"):
+    """A made-up structural alert on the joint."""
+    onset = local(day)
+    summary = f"J_01 stepped up by {size} mm on {when(onset)}."
+    times = {"onset": onset, "raised": onset + pd.Timedelta(hours=5)}
+    kind = {"category": "structural", "type": "step", "severity": severity, "channels": ["J_01"]}
+    return made_up(name, size=size, offset=size, summary=summary, **times, **kind)
+
+
+class Inbox(MailServer):
+    """It keeps whole mails, and can be made to put them off or to hang."""
+
+    def __init__(self):
+        super().__init__()
+        self.mails, self.answer = [], "250 OK"
+        self.is_hanging, self.has_hung = False, False
+
+    async def handle_DATA(self, server, session, envelope):
+        while self.is_hanging:
+            self.has_hung = True
+            await asyncio.sleep(0.02)
+        if self.answer.startswith("250"):
+            self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
+        return self.answer
+
+    @property
+    def subjects(self):
+        return [mail["Subject"] for mail in self.mails]
+
+
+def words(mail, form="plain"):
+    return " ".join(mail.get_body((form,)).get_content().split())

@@ -11,7 +11,7 @@ from spanwatch.common.errors import InputError
 from spanwatch_services.notify.messages import Message
 from spanwatch_services.notify.pagers import PAGERS
 from spanwatch_services.notify.receivers import Receiver
-from spanwatch_services.notify.recipients import recipients
+from spanwatch_services.notify.recipients import Recipient, recipients
 from spanwatch_services.runtime.config import Route
 from spanwatch_services.runtime.setting_types import Url
 
@@ -35,7 +35,6 @@ class Destination:
 
 
 def destinations(routes: tuple[Route, ...]) -> list[Destination]:
-    logging.getLogger("apprise").disabled = True  # its messages can quote URLs
     found: dict[str, Destination] = {}
     for route in routes:
         for setting, urls in (("to", route.to), ("escalate_to", route.escalate_to)):
@@ -52,13 +51,19 @@ def send_test(destination: Destination, url: str) -> bool:
     return destination.receiver.send(message)
 
 
-def _at_address(route: Route, setting: str, number: int, url: Url) -> Iterator[Destination]:
-    place = f'route "{route.name}", {setting} no. {number}'
+def recipients_at(place: str, url: Url) -> list[Recipient]:
+    """Of the URL at this place in the settings."""
+    logging.getLogger("apprise").disabled = True  # its messages can quote URLs
     try:
-        found = recipients(url.get_secret_value())
+        return recipients(url.get_secret_value())
     except ValueError:
         hint = "check each recipient; for a webhook, write json://host/path or jsons://host/path"
         raise InputError(f"{place}: Apprise cannot use this URL ({hint})") from None
+
+
+def _at_address(route: Route, setting: str, number: int, url: Url) -> Iterator[Destination]:
+    place = f'route "{route.name}", {setting} no. {number}'
+    found = recipients_at(place, url)
     address_key = _digest(route.name, setting, url.unescaped.get_secret_value())
     for position, (plugin, identity, mailbox) in enumerate(found, 1):
         key, who = address_key, ""

@@ -40,6 +40,15 @@ class Message:
         return f"{self.text}\n{self.link}".strip()
 
 
+@dataclass(frozen=True)
+class Document:
+    """A report or a digest."""
+
+    title: str
+    html: str
+    attached: dict[str, str]  # pages of HTML, by their files' names
+
+
 def is_withdrawn(alert: Alert) -> bool:
     return alert.resolution == "withdrawn"
 

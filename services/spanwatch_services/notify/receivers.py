@@ -6,8 +6,9 @@ import time
 from typing import Any
 
 from apprise import NotifyBase, NotifyFormat, NotifyType
+from apprise.attachment.memory import AttachMemory
 
-from spanwatch_services.notify.messages import Message, Tone
+from spanwatch_services.notify.messages import Document, Message, Tone
 
 logger = logging.getLogger("spanwatch")
 _TYPES: dict[Tone, NotifyType] = {
@@ -46,12 +47,12 @@ class Receiver:
         started = self._started
         return 0 if started is None else time.monotonic() - started
 
-    def send(self, message: Message) -> bool:
+    def send(self, message: Message | Document) -> bool:
         """Whether the receiver took it."""
         with self._lock:
             self._started = time.monotonic()
             try:
-                return self._send(message)
+                return self._send(message) if isinstance(message, Message) else self._post(message)
             except Exception as error:  # whose text may quote the URL
                 logger.error("Sending to %s raised %s", self.service, type(error).__name__)
                 return False
@@ -63,11 +64,27 @@ class Receiver:
 
     def _notify(self, message: Message) -> bool:
         """As plain text, which Apprise escapes for services that take HTML or Markdown."""
-        self._has_requested = False
-        succeeded = self._plugin.notify(
+        return self._request(
             body=message.body,
             title=message.title,
             notify_type=_TYPES[message.tone],
             body_format=NotifyFormat.TEXT,
         )
-        return bool(succeeded) and self._has_requested
+
+    def _post(self, document: Document) -> bool:
+        """Apprise makes plain text of it for those who cannot read HTML."""
+        files = [
+            AttachMemory(content=text, name=name, mimetype="text/html")
+            for name, text in document.attached.items()
+            if self._plugin.attachment_support
+        ]
+        return self._request(
+            body=document.html,
+            title=document.title,
+            body_format=NotifyFormat.HTML,
+            attach=files or None,
+        )
+
+    def _request(self, **contents: Any) -> bool:
+        self._has_requested = False
+        return bool(self._plugin.notify(**contents)) and self._has_requested

@@ -14,6 +14,7 @@ from spanwatch.alerts import Category, Severity
 from spanwatch.common.errors import InputError
 from spanwatch.common.settings import Duration, Settings
 from spanwatch_services.runtime.condition_settings import ConditionSettings
+from spanwatch_services.runtime.days import Every
 from spanwatch_services.runtime.setting_types import FolderOrUrl, HomePath, Secret, SecretUrl
 
 
@@ -28,6 +29,30 @@ class Route(Settings):
     repeat: Duration = timedelta(hours=4)
     escalate_to: tuple[SecretUrl, ...] = ()
     escalate_after: Duration = timedelta(hours=8)
+
+
+class _Schedule(Settings):
+    """Mail on each period that has ended. An empty list of bridges means all."""
+
+    name: str = Field(min_length=1)
+    to: tuple[SecretUrl, ...] = Field(min_length=1)  # Apprise URLs
+    bridges: tuple[str, ...] = ()
+    after: Duration = Field(default=timedelta(hours=7), le=timedelta(days=60))  # the period's end
+
+
+class ReportSchedule(_Schedule):
+    """A mail for each bridge."""
+
+    every: Every = "month"
+
+
+class DigestSchedule(_Schedule):
+    """One mail with the notices of all its bridges."""
+
+    every: Every = "week"
+
+
+Schedule = ReportSchedule | DigestSchedule
 
 
 class Heartbeat(Settings):
@@ -138,6 +163,8 @@ class Config(Settings):
     max_ahead: Duration = timedelta(hours=1)  # of a reading's time, against our clock
     max_backlog: int = Field(default=20_000, ge=1)  # messages of one bridge
     routes: tuple[Route, ...] = ()
+    reports: tuple[ReportSchedule, ...] = ()
+    digests: tuple[DigestSchedule, ...] = ()
     heartbeat: Heartbeat | None = None
     mqtt: tuple[Broker, ...] = ()
     folders: tuple[Folder, ...] = ()
@@ -148,15 +175,22 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        for name, uses in Counter(route.name for route in self.routes).items():
-            if uses > 1:
-                raise ValueError(f'two routes are named "{name}"')
+        for what, tables in (("routes", self.routes), ("reports or digests", self.schedules)):
+            for name, uses in Counter(table.name for table in tables).items():
+                if uses > 1:
+                    raise ValueError(f'two {what} are named "{name}"')
         return self
+
+    @property
+    def schedules(self) -> tuple[Schedule, ...]:
+        return (*self.reports, *self.digests)
 
     def check_bridges(self, known: Collection[str]) -> None:
         """A misspelt bridge would otherwise page no one, and say nothing."""
         named = {
             "routes": [bridge for route in self.routes for bridge in route.bridges],
+            "reports": [bridge for each in self.reports for bridge in each.bridges],
+            "digests": [bridge for each in self.digests for bridge in each.bridges],
             "condition.inventory_ids": list(self.condition.inventory_ids),
             "folders": [folder.bridge for folder in self.folders],
             "mqtt": [t.bridge for broker in self.mqtt for t in broker.topics if t.bridge],

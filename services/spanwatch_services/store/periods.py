@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spanwatch.common.grid import NEVER
 from spanwatch_services.store import bridges, series
 
 
@@ -35,3 +36,18 @@ def daily_extremes(
         days["time"], days["minimum"], days["maximum"] = zip(*rows, strict=True)
     [head], [tail] = (series.read(db, bridge, [channel], *e) for e in ((start, first), (last, end)))
     return np.frombuffer(head.tobytes() + days.tobytes() + tail.tobytes(), series.KEPT)
+
+
+def last_step_before(
+    db: sqlite3.Connection, bridge: str, channels: Sequence[str], end: int
+) -> int | None:
+    """The instant of the latest step of any of these channels."""
+    query = """SELECT first FROM summaries WHERE bridge = ? AND channel = ? AND first < ?
+        ORDER BY first DESC LIMIT 1"""
+    found = [
+        (first, name) for name in channels for (first,) in db.execute(query, [bridge, name, end])
+    ]
+    since, latest = max(found, default=(NEVER, channels[0]))
+    # The newest steps are not among the summaries, and every channel has them.
+    [records] = series.read(db, bridge, [latest], since, end)
+    return int(records["time"][-1]) if len(records) else None

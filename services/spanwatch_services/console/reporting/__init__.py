@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter
 
-from spanwatch_services.console.reporting import downloads
+from spanwatch_services.console.reporting import downloads, mail_api, report_api, report_page
 
 router = APIRouter()
-router.include_router(downloads.router)
+for _part in (downloads, mail_api, report_api, report_page):
+    router.include_router(_part.router)
