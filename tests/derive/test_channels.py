@@ -55,6 +55,15 @@ def test_a_new_gauge_an_error_code_and_struck_readings_are_no_movement():
     assert travel == pytest.approx([48, 48, 48, 48, np.nan, 48], rel=0.03, nan_ok=True)
 
 
+def test_a_frozen_gauge_is_not_taken_for_a_bearing_that_has_stopped():
+    times = pd.date_range("2024-05-01", periods=4000, freq="30s", tz="UTC")
+    joint = np.sin(np.arange(4000) / 9) + np.random.default_rng(0).normal(0, 0.01, 4000)
+    joint[2000:] = joint[2000]
+    found = Monitor(site()).process(pd.DataFrame({"joint": joint}, times)).readings
+    statuses = found.pivot(index="time", columns="channel", values="status").iloc[-1]
+    assert (statuses["joint"], statuses["travel"]) == ("stuck", "suspect")
+
+
 def test_a_mode_that_is_gone_for_a_day_is_told_and_a_quiet_night_or_still_joint_is_not():
     hours = pd.date_range("2024-05-01", periods=70, freq="h", tz="UTC")
     monitor, alerts = Monitor(site(('"2min"', '"1h"'))), []

@@ -86,7 +86,7 @@ class Revising(BaseModel):
 
 
 class Counted(BaseModel):
-    """A fatigue channel's histogram, since its first reading."""
+    """Since a channel's first reading: the time, and for fatigue the histogram."""
 
     ranges: list[float]
     counts: list[float]
@@ -108,7 +108,7 @@ class Status(BaseModel):
     last_seen: dict[str, float] = Field(default_factory=dict)  # by channel, seconds since 1970
     spacing: dict[str, float] = Field(default_factory=dict)  # of its readings lately, in seconds
     patience: dict[str, float] = Field(default_factory=dict)  # likewise, if they come in batches
-    cycles: dict[str, Counted] = Field(default_factory=dict)  # by fatigue channel
+    cycles: dict[str, Counted] = Field(default_factory=dict)  # by travel or fatigue channel
     revising: Revising | None = None
     site_remarks: list[str] = Field(default_factory=list)  # on the latest edit
     earliest: float | None = None  # the time of its oldest reading

@@ -153,6 +153,10 @@ class Pipeline:
     @staticmethod
     def _pass_on_faults(context: Context, statuses: np.ndarray) -> None:
         site = context.site
+        for name, derive in site.derived.items():  # a frequency does without some of its sensors
+            gauges = (site.calculated_from[each] & site.measured for each in derive.of)
+            if all(any(statuses[site.index[used]] >= SUSPECT for used in own) for own in gauges):
+                statuses[site.index[name]] = max(statuses[site.index[name]], SUSPECT)
         for name, formula in site.formulas.items():
             if any(statuses[site.index[used]] >= SUSPECT for used in formula.inputs):
                 statuses[site.index[name]] = max(statuses[site.index[name]], SUSPECT)
