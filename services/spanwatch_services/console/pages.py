@@ -1,12 +1,10 @@
 """The pages that show things."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from spanwatch.reports.figures import timeline_figure
-from spanwatch.reports.verdict import by_urgency, group_of
 from spanwatch_services.console import api, audit, circumstances, plots
 from spanwatch_services.console.briefing import View, brief, period_of
 from spanwatch_services.console.context import Console, Context, check_channel
@@ -21,7 +19,6 @@ from spanwatch_services.web.guard import Reader
 router = APIRouter(include_in_schema=False)
 PAGE_ROWS = 100
 CHANNEL_ALERTS = 20
-REPORT_PLOTS = 4
 SPANS = {"day": 1, "week": 7, "month": 30, "year": 365, "all": None}
 Span = Literal["day", "week", "month", "year", "all"]
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
@@ -160,36 +157,6 @@ def history_page(
         alerts=console.store.urgent_alerts(*_window(page), bridge),
         page=page,
         rows=PAGE_ROWS,
-    )
-
-
-@router.get("/bridges/{bridge}/report")
-def report_page(
-    bridge: str,
-    request: Request,
-    console: Context,
-    caller: Reader,
-    first: date | None = None,
-    last: date | None = None,
-) -> Response:
-    state, store = console.state(bridge), console.store
-    start, end = period(state, first, last)
-    alerts = by_urgency(store.alerts(bridge, start=start, end=end))
-    pressing = [alert for alert in alerts if group_of(alert) in ("structural", "limit")]
-    until = min(end, (state.last_step or end) + state.site.bridge.interval)
-    return render(
-        request,
-        "report.html",
-        caller,
-        title=state.name,
-        bridge=state,
-        first=start.date(),
-        last=(end - timedelta(days=1)).date(),
-        alerts=alerts,
-        timeline=timeline_figure(alerts, start, max(until, start + timedelta(days=1))),
-        close_ups=[(a, plots.alert_figure(store, state.site, a)) for a in pressing[:REPORT_PLOTS]],
-        totals=totals(console.store, state, start, end),
-        events=store.events_between(bridge, start, end),
     )
 
 

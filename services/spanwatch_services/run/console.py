@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from fastapi import FastAPI
 
@@ -10,9 +11,11 @@ from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
 from spanwatch_services.console.derived_windows import keep_all_windows
+from spanwatch_services.console.reporting.letters import write_letter
 from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
 from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.site_files import SiteFiles
+from spanwatch_services.notify.mailer import Mailer
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.run.member import STALLED_SECONDS
 from spanwatch_services.run.outputs import OutputFollower
@@ -39,6 +42,8 @@ class ConsoleService(OutputFollower):
         self._gateway = Gateway(self._log, self.config, self.comparer())
         folder, config, store = self.folder, self.config, self._store
         self._notifier = Notifier(store, config, self.url, self._log.backlog)
+        write = partial(write_letter, store, self.url)
+        self._mailer = Mailer(store, config, lambda: self._gateway.sites, self._log.backlog, write)
         self._conditions = Conditions(folder.condition, config.condition, store.open_alerts)
         self._heard = time.monotonic()
         for site in sites:
@@ -69,6 +74,7 @@ class ConsoleService(OutputFollower):
     def start(self) -> None:
         super().start()
         self._notifier.start(self)
+        self._mailer.start(self.jobs)
         self.jobs.repeat("windows", lambda: keep_all_windows(self._store, self._gateway), pause=600)
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from spanwatch_services.condition.service import Conditions
 from spanwatch_services.console.app import create_app
 from spanwatch_services.console.context import Console
 from spanwatch_services.console.derived_windows import keep_all_windows
+from spanwatch_services.console.reporting.letters import write_letter
 from spanwatch_services.detector.detector import Detector
 from spanwatch_services.detector.metrics import worker_samples
 from spanwatch_services.detector.saved import Saved
@@ -23,6 +24,7 @@ from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
 from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.limits.checker import Checker, warm_up
+from spanwatch_services.notify.mailer import Mailer
 from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.record.record import Record
 from spanwatch_services.record.shelf import Damaged
@@ -52,6 +54,10 @@ class Service(Process):
         comparer = Comparer(lambda: str(folder.records), lambda: nullcontext(self.log))
         self.gateway = Gateway(self.log, config, comparer)
         self.notifier = Notifier(self.store, config, self.url, self.log.backlog)
+        write = partial(write_letter, self.store, self.url)
+        self.mailer = Mailer(
+            self.store, config, lambda: self.gateway.sites, self.log.backlog, write
+        )
         self.conditions = Conditions(folder.condition, config.condition, self.store.open_alerts)
         self.recorder = Recorder(config.influxdb) if config.influxdb else None
         self.spool = Spool(folder.spool, self.recorder) if self.recorder else None
@@ -112,6 +118,7 @@ class Service(Process):
             jobs.repeat("recorder", self.spool.drain, pause=1)
         start_intake(jobs, self.gateway, config, self.folder)
         self.notifier.start(self)
+        self.mailer.start(self.jobs)
 
     def close(self) -> None:
         for part in (self.log.database, self.store.database, self.conditions, self.spool):
