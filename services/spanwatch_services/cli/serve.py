@@ -57,7 +57,9 @@ def serve(
         fleet.simulate(service.jobs, service.gateway)
         if demo:
             from spanwatch_services.condition.demo import demo_inspections
+            from spanwatch_services.serve.demo_views import add_demo_views
 
+            add_demo_views(folder, service.gateway.sites["viaduct"])
             service.conditions.accept(demo_inspections(list(service.workers)), "simulation")
             say("These bridges are simulated. Their four months of history are loading now.")
         if not fleet.sites:

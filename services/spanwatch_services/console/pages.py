@@ -14,6 +14,7 @@ from spanwatch_services.console.local import Local
 from spanwatch_services.console.rendering import render
 from spanwatch_services.console.standing import fleet, standing
 from spanwatch_services.console.totals import period, totals
+from spanwatch_services.console.views.markers import on_bridge
 from spanwatch_services.web.guard import Reader
 
 router = APIRouter(include_in_schema=False)
@@ -80,7 +81,16 @@ def alert_page(
 def bridge_page(bridge: str, request: Request, console: Context, caller: Reader) -> Response:
     state = console.state(bridge)
     now = standing(console, state)
-    return render(request, "bridge.html", caller, title=state.name, bridge=state, standing=now)
+    pictured = on_bridge(console.process.folder, state.site, now.channels)
+    return render(
+        request,
+        "bridge.html",
+        caller,
+        title=state.name,
+        bridge=state,
+        standing=now,
+        pictured=pictured,
+    )
 
 
 @router.get("/bridges/{bridge}/channel")

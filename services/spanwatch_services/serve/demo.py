@@ -11,6 +11,7 @@ from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.files import write_durably
+from spanwatch_services.serve.demo_views import with_levels
 
 STILL_TO_COME = timedelta(days=21)  # at most, and at least a week less
 VIBRATING_DAYS = 56  # in all, of the bridge that has derived channels
@@ -33,7 +34,7 @@ class LiveBridge:
 
 def demo_fleet(folder: Path) -> list[LiveBridge]:
     """The bridge of `spanwatch demo`, with its frozen gauge and seized bearing, and a sound one."""
-    faulty = demo_bridge()
+    faulty = with_levels(demo_bridge())
     end = faulty.readings.index[-1]
     sound = vibrating_bridge(VIBRATING_DAYS, start=end.ceil("D") - timedelta(days=VIBRATING_DAYS))
     # By whole weeks, so that the traffic still fits the day.
