@@ -74,7 +74,7 @@ def change(
         site, made = checked(before.site, changes)
         after = SiteText(counted_once_more(rewritten(before.text, before.site, site)), site)
         put_text(path, after.text, before.text)
-        took_back = f"Took back the edit by {undone.by}. " if undone else ""
+        took_back = f"Took back the edit by {undone.by}: " if undone else ""
         edit = Edit(
             id=signed.id,
             by=by,

@@ -76,7 +76,7 @@ def _update_table(table: Any, old: dict[str, Any], new: dict[str, Any], depth: i
         alike = (each for each in table if depth != 1 and plain_word(each) == plain_word(key))
         written = key if key in table else next(alike, key)
         if key not in new:
-            del table[written]
+            table.pop(written, None)
         elif written in table and _has_parts(new[key]):
             _update_part(table, written, old.get(key) or type(new[key])(), new[key], depth + 1)
         else:

@@ -2,4 +2,15 @@
 
 from fastapi import APIRouter
 
+from spanwatch_services.console.editing import (
+    api,
+    gauge_pages,
+    new_api,
+    new_pages,
+    settings_pages,
+    survey_pages,
+)
+
 router = APIRouter()
+for part in (api, new_api, settings_pages, gauge_pages, survey_pages, new_pages):
+    router.include_router(part.router)
