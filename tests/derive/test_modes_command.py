@@ -32,6 +32,15 @@ def test_it_drafts_a_channel_for_each_mode(tmp_path):
     assert 'a"<3' not in (tmp_path / "out" / "modes.html").read_text()
 
 
+def test_a_peak_in_half_of_the_readings_is_marked(tmp_path):
+    values = np.vstack([vibration(each, 300, rate=25) for each in ([2.0, 5.0], [2.0])])
+    times = pd.date_range("2024-05-01", periods=len(values), freq="40ms", name="time")
+    pd.DataFrame(values, times, ["a1", "a2", "a3"]).to_csv(tmp_path / "deck.csv")
+    result = run(tmp_path / "deck.csv", "--out", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out" / "modes.csv")["in_both_halves"].tolist() == [True, False]
+    assert result.stdout.count("not in both halves") == 1
+
+
 def test_slow_readings_are_refused_with_the_cause(tmp_path):
     times = pd.date_range("2024-05-01", periods=500, freq="10min", name="time")
     pd.DataFrame({"strain": np.sin(np.arange(500))}, times).to_csv(tmp_path / "slow.csv")

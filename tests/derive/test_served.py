@@ -71,8 +71,8 @@ def test_a_bridge_that_loses_2_percent_of_its_frequency_pages_once(tmp_path):
     assert alert.size == pytest.approx(-0.02 * 2.4, rel=0.3)
     assert abs(alert.onset - softens) <= pd.Timedelta(hours=3)
     assert "Raw readings" in rig.http.get(f"/alerts/{alert.id}").text
-    slow = rig.http.get("/bridges/simulated/channel?name=fatigue_1").text
-    assert "strain_1 is read every 10 minutes, which is too slow to see traffic" in slow
+    slow = rig.http.get("/bridges/simulated/channel?name=travel_1").text
+    assert "joint_1 is read every 10 minutes, which is too slow to see traffic" in slow
 
 
 def test_the_order_of_arrival_and_a_restart_change_no_value(tmp_path):

@@ -37,10 +37,15 @@ def modes(
     say(survey.headline, "bold")
     say(f"  Of {survey.source}.")
     rows = [
-        [f"{mode.frequency:.3f}", f"{mode.damping:.1%}", " ".join(f"{x:5.2f}" for x in mode.shape)]
-        for mode in survey.modes
+        [
+            f"{mode.frequency:.3f}",
+            f"{mode.damping:.1%}",
+            "yes" if recurs else "no",
+            " ".join(f"{x:5.2f}" for x in mode.shape),
+        ]
+        for mode, recurs in zip(survey.modes, survey.recurs, strict=True)
     ]
     if rows:
-        show_table(["Frequency (Hz)", "Damping", "Shape"], rows)
+        show_table(["Frequency (Hz)", "Damping", "In both halves", "Shape"], rows)
     typer.echo(survey.draft(), nl=False)
     show_outputs(out / "modes.html", drafted=site is None)

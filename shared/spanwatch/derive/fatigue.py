@@ -73,6 +73,17 @@ class Histogram:
         return Cycles(np.cbrt(cubes / counts), counts)
 
 
+def rebinned(ranges: np.ndarray, amounts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The amounts of a histogram's bins, each spread evenly over its width, between other edges.
+
+    >>> rebinned(np.array([1.05]), np.array([10.0]), np.array([0, 1.05, 2])).round(1)
+    array([5.5, 4.5])
+    """
+    places = np.floor(BINS_AN_OCTAVE * np.log2(ranges))
+    low, high = 2 ** (np.add.outer([0, 1], places) / BINS_AN_OCTAVE)
+    return np.diff(((edges[:, None] - low) / (high - low)).clip(0, 1) @ amounts)
+
+
 def eurocode_curve(category: float) -> Curve:
     """EN 1993-1-9 for direct stress: slope 3 to 5 million cycles, then 5 to the cut-off.
 

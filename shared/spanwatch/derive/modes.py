@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.derive.peaks import HALF_WIDTHS, Peak, excess, find_peaks
-from spanwatch.derive.spectrum import FEWEST_CYCLES, Burst, Spectrum
+from spanwatch.derive.spectrum import FEWEST_CYCLES, Burst, Series, Spectrum, bursts
 
 MARGIN = 1.15  # a band is widened by this factor, to see the background and any neighbours
 EVIDENCE = 10.0  # of a peak, and 1.5 more for each sensor, as their weights are fitted too
@@ -33,10 +33,10 @@ class Mode(NamedTuple):
 
 
 def frequency(
-    bursts: Sequence[Burst], between: tuple[float, float], shape: Sequence[float] = ()
+    transformed: Sequence[Burst], between: tuple[float, float], shape: Sequence[float] = ()
 ) -> float:
     """Of the one mode in the band, or the one with this shape. NaN if there is not just one."""
-    found = find_modes(bursts, *between)
+    found = find_modes(transformed, *between)
     if len(shape):
         found = [mode for mode in found if assurance(mode.shape, np.array(shape)) >= ALIKE]
     strongest = max((mode.prominence for mode in found), default=0)
@@ -44,19 +44,19 @@ def frequency(
     return found[0].frequency if len(found) == 1 else np.nan
 
 
-def find_modes(bursts: Sequence[Burst], low: float = 0, high: float = np.inf) -> list[Mode]:
+def find_modes(transformed: Sequence[Burst], low: float = 0, high: float = np.inf) -> list[Mode]:
     """Those from `low` to `high` Hz, lowest first."""
-    if not bursts:
+    if not transformed:
         return []
-    low = max(low, 2 * FEWEST_CYCLES / max(burst.seconds for burst in bursts))
-    high = min(high, max(burst.highest for burst in bursts) / 1.03)
+    low = max(low, 2 * FEWEST_CYCLES / max(burst.seconds for burst in transformed))
+    high = min(high, max(burst.highest for burst in transformed) / 1.03)
     if low >= high:
         return []
     edges = np.geomspace(low, high, int(np.log(high / low) / np.log(_WIDEST)) + 2)
     found: list[Mode] = []
     # The bands overlap, so that a mode on an edge is not lost between two.
     for start, end in zip(edges[:-1] / 1.02, edges[1:] * 1.02, strict=True):
-        if spectrum := Spectrum.of(bursts, start / MARGIN, end * MARGIN, levelled=True):
+        if spectrum := Spectrum.of(transformed, start / MARGIN, end * MARGIN, levelled=True):
             found += [m for m in _in_band(spectrum, start, end) if start <= m.frequency <= end]
     distinct: list[Mode] = []
     for mode in sorted(found, key=lambda mode: -mode.prominence):
@@ -64,6 +64,19 @@ def find_modes(bursts: Sequence[Burst], low: float = 0, high: float = np.inf) ->
             distinct.append(mode)
     inside = (mode for mode in distinct if low <= mode.frequency <= high)
     return sorted(inside, key=lambda mode: mode.frequency)
+
+
+def recurring(modes: Sequence[Mode], sensors: Sequence[Series]) -> list[bool]:
+    """Whether each shows in both halves of the readings, as the vehicles' own peaks seldom do."""
+    instants = max((each.instants for each in sensors), key=len)
+    halves, middle = [], instants[len(instants) // 2]
+    for side in (np.less, np.greater_equal):
+        own = [Series(*(row[side(each.instants, middle)] for row in each)) for each in sensors]
+        halves.append(np.array([mode.frequency for mode in find_modes(bursts(own))]))
+    return [
+        all((abs(half / mode.frequency - 1) < 2 * MOST_DOUBT).any() for half in halves)
+        for mode in modes
+    ]
 
 
 def assurance(one: np.ndarray, other: np.ndarray) -> float:

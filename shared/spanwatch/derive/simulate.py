@@ -1,4 +1,4 @@
-"""Simulated vibration, for the demo, tests and benchmarks."""
+"""Simulated fast readings, for the demo, tests and benchmarks."""
 
 from collections.abc import Sequence
 
@@ -27,3 +27,11 @@ def vibration(
         response = np.fft.irfft(forces * ratios**2 / (1 - ratios**2 + 2j * damping * ratios))
         values += np.outer(response[:count] / response.std(), np.sin(number * np.pi * places))
     return values
+
+
+def lorries(seconds: float, rate: float, hourly: float = 100, seed: int = 0) -> np.ndarray:
+    """The microstrain at a weld, as so many lorries an hour cross at random."""
+    rng, times = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    arrivals = rng.uniform(0, seconds, rng.poisson(hourly * seconds / 3600))
+    peaks = 110 * rng.lognormal(0, 0.3, len(arrivals))
+    return np.exp(-((2 * (times[:, None] - arrivals)) ** 2)) @ peaks + rng.normal(0, 1, len(times))

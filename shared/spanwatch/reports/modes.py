@@ -13,7 +13,7 @@ import pandas as pd
 
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import to_moment
-from spanwatch.derive.modes import ALIKE, Mode, assurance, find_modes
+from spanwatch.derive.modes import ALIKE, Mode, assurance, find_modes, recurring
 from spanwatch.derive.spectrum import Series, Spectrum, bursts, is_fast
 from spanwatch.formats.table_csv import write_table
 from spanwatch.monitor.align.block import Block
@@ -26,6 +26,7 @@ MOST_ROWS, MOST_VALUES = 360_000, 6_000_000  # that are analysed: up to an hour 
 DRAFTED = 6  # modes, from the lowest
 BAND = 0.12  # of a drafted channel, to either side of its mode, unless another is near
 _PLOTTED = 8  # sensors
+_UNSURE = ", but not in both halves of the readings"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Survey:
     period: tuple[datetime, datetime]
     spectrum: Spectrum
     modes: list[Mode]
+    recurs: list[bool]  # whether each shows in both halves of the readings
 
     @classmethod
     def of(
@@ -58,16 +60,17 @@ class Survey:
         sensors = list(dict.fromkeys(asked or shaken or series))
         if len(sensors) > MAX_SENSORS:
             raise InputError(f"choose at most {MAX_SENSORS} of the {len(sensors)} fast channels")
-        found = bursts([series[name] for name in sensors]) if sensors else []
+        chosen = [series[name] for name in sensors]
+        found = bursts(chosen) if chosen else []
         if not (spectrum := Spectrum.of(found, 0, np.inf)):
             raise InputError(
                 "modes need readings that vary, come twice a second or faster, and run for at "
                 "least 64 in a row. No gauge has those: check that the times keep their fractions "
                 "of a second"
             )
-        first = min(series[name].instants[0] for name in sensors)
-        last = max(series[name].instants[-1] for name in sensors)
-        return cls(site, sensors, (to_moment(first), to_moment(last)), spectrum, find_modes(found))
+        first = to_moment(min(each.instants[0] for each in chosen))
+        last, modes = to_moment(max(each.instants[-1] for each in chosen)), find_modes(found)
+        return cls(site, sensors, (first, last), spectrum, modes, recurring(modes, chosen))
 
     @property
     def headline(self) -> str:
@@ -88,6 +91,7 @@ class Survey:
                 "frequency_hz": [mode.frequency for mode in self.modes],
                 "standard_error_hz": [mode.frequency * mode.doubt for mode in self.modes],
                 "damping_percent": [100 * mode.damping for mode in self.modes],
+                "in_both_halves": self.recurs,
                 **{f"shape_{name}": own for name, own in zip(self.sensors, shapes.T, strict=True)},
             }
         )
@@ -105,9 +109,10 @@ class Survey:
         """Tables for the site file, for the lowest modes that no channel follows yet."""
         names = (f"f{number}" for number in count(1) if f"f{number}" not in self.site.channels)
         return "\n".join(
+            f"# Now {amount(mode.frequency, 'Hz')}{'' if recurs else _UNSURE}.\n"
             f'[channels.{next(names)}]\nkind = "frequency"\nunit = "Hz"\n'
-            f"derive = {{ {self._settings(mode)} }}  # now {amount(mode.frequency, 'Hz')}\n"
-            for mode in self.modes[:DRAFTED]
+            f"derive = {{ {self._settings(mode)} }}\n"
+            for mode, recurs in zip(self.modes[:DRAFTED], self.recurs, strict=False)
             if not self.followed_by(mode)
         )
 
@@ -129,7 +134,11 @@ class Survey:
             "type": "log",
             "exponentformat": "power",
         }
-        axes = {"xaxis": {"title": {"text": "Frequency (Hz)"}}, "yaxis": density | {"dtick": 1}}
+        across: Figure = {"title": {"text": "Frequency (Hz)"}}
+        if self.modes and (lowest := self.modes[0].frequency) < frequencies[-1] / 5:
+            shown = np.log10([lowest / 2, frequencies[-1]]).tolist()
+            across |= {"type": "log", "range": shown, "dtick": "D2", "minorloglabels": "complete"}
+        axes = {"xaxis": across, "yaxis": density | {"dtick": 1}}
         return {"data": lines, "layout": axes | {"shapes": marks, "showlegend": True}}
 
     def shapes_figure(self) -> Figure:

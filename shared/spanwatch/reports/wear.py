@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spanwatch.derive.fatigue import Cycles, damage, eurocode_curve
+from spanwatch.derive.fatigue import Cycles, damage, eurocode_curve, rebinned
 from spanwatch.reports.page import BLUE, INK, RED, Figure, label
 from spanwatch.reports.traces import line, panels, rule
 from spanwatch.site.schema import Site
@@ -148,10 +148,9 @@ def damages_of(site: Site, name: str, cycles: Cycles) -> np.ndarray | None:
 def histogram_figure(site: Site, name: str, cycles: Cycles) -> Figure:
     """Cycles by range, and where the curve is known, the share of the damage that each does."""
     factor, damages = stress_per_unit(site, name), damages_of(site, name, cycles)
-    ranges = cycles.ranges * (factor or 1)
-    edges = np.histogram_bin_edges(ranges, 20, (0, ranges.max()))
-    bars = {"type": "bar", "x": ((edges[:-1] + edges[1:]) / 2).tolist()}
-    counts = np.histogram(ranges, edges, weights=cycles.counts)[0]
+    edges = np.linspace(0, 1.1 * cycles.ranges.max(), 21)
+    bars = {"type": "bar", "x": ((edges[:-1] + edges[1:]) / 2 * (factor or 1)).tolist()}
+    counts = rebinned(cycles.ranges, cycles.counts, edges).round(1)
     data = [bars | {"y": counts.tolist(), "name": "Cycles", "marker": {"color": BLUE}}]
     unit = "MPa" if factor else site.channels[site.derived[name].of[0]].unit
     layout: Figure = {
@@ -159,7 +158,7 @@ def histogram_figure(site: Site, name: str, cycles: Cycles) -> Figure:
         "yaxis": {"title": {"text": "Cycles"}, "type": "log", "dtick": 1},
     }
     if damages is not None and damages.any():
-        shares = np.histogram(ranges, edges, weights=damages / damages.sum())[0]
+        shares = rebinned(cycles.ranges, damages / damages.sum(), edges)
         points = {"type": "scatter", "mode": "markers", "marker": {"color": RED}, "yaxis": "y2"}
         data.append(bars | points | {"y": shares.tolist(), "name": "Share of the damage"})
         side = {"overlaying": "y", "side": "right", "showgrid": False, "rangemode": "tozero"}
