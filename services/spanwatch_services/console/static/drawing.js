@@ -89,7 +89,7 @@ function enablePlacing(form) {
   skip.addEventListener("click", () => {
     const options = [...channel.options];
     const after = channel.selectedIndex + 1;
-    const next = [...options.slice(after), ...options.slice(0, after)].find((option) => !option.dataset.x);
+    const next = [...options.slice(after), ...options.slice(0, after)].find((option) => option.value && !option.dataset.x);
     outcome.textContent = next ? `Now place ${next.text}.` : "Every sensor is placed.";
     if (next) next.selected = true;
     choose();
@@ -99,6 +99,10 @@ function enablePlacing(form) {
 
 for (const sheet of document.querySelectorAll(".sheet")) {
   const arrange = () => arrangeNames(sheet);
+  const image = sheet.querySelector("img");
+  const fit = () => sheet.style.setProperty("--ratio", image.width / image.height); // so that a tall one fits the screen
+  image.addEventListener("load", fit);
+  if (image.complete && image.height) fit();
   new ResizeObserver(arrange).observe(sheet);
   new MutationObserver(arrange).observe(sheet, { childList: true });
   sheet.closest(".drawing").addEventListener("change", arrange);
