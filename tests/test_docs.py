@@ -25,7 +25,7 @@ from spanwatch_services.runtime.config import Config
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "shared" / "spanwatch", ROOT / "services" / "spanwatch_services"]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FIRST_HOUR = ROOT / "docs" / "first-hour.md"
 NAMES = {"temperature_1": "deck", "joint_1": "joint", "strain_1": "strain"}
 

@@ -1,17 +1,20 @@
 """Running a site in Chromium, and from the command line, against one service."""
 
 import re
+import shlex
 from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
 
 from services.browsing import serving, violations
 from services.editing_support import SITE, EditingRig
 from services.harness import CHROMIUM_FLAGS, PATIENCE, need, row
 from spanwatch.site.file import load_site
+from spanwatch_services.cli.app import app
 
 BRIDGES = ("limits", "clash", "gauge", "survey", "roles", "looked-at")  # one for each test
 PEOPLE = {"Eva": "engineer", "Ole": "operator", "Vic": "viewer"}
@@ -256,3 +259,27 @@ def test_each_page_passes_axe_and_fits_a_phone(visit):
         page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="How often")).to_be_visible()
     check_page()
+
+
+def test_the_commands_of_the_how_to_work_and_can_be_undone(console):
+    def run(line):
+        outcome = CliRunner().invoke(app, shlex.split(line), env=place)
+        assert outcome.exit_code == 0, outcome.output
+        return outcome.output
+
+    token = console.rig.access.add_token("script", "engineer")
+    place = {"SPANWATCH_URL": console.url, "SPANWATCH_TOKEN": token}
+    before = channels(console, "north")
+    said = [
+        run(line) for line in re.findall("^spanwatch (gauge .*)", HOW_TO.read_text("utf-8"), re.M)
+    ]
+    joint, crack, _ = (after := channels(console, "north")).values()
+    assert (next(iter(after)), joint.dated_factors[0][1:]) == ("JN_1", (12.5, 3))
+    assert (joint.calibrations[0].by, crack.retired) == (
+        "script",
+        pd.Timestamp("2024-08-31T22:00Z"),
+    )
+    for words in said:
+        run(re.search(r"spanwatch (undo\s+\S+\s+--bridge\s+north)", words)[1])
+    assert channels(console, "north")["joint_north"].calibrations == ()
+    assert channels(console, "north")["crack_2"] == before["crack_2"]

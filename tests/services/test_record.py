@@ -246,6 +246,25 @@ def test_a_renamed_channel_keeps_its_readings_results_and_alerts(bridge, webhook
     assert titles(webhook) == ["CRITICAL structural", "Cleared: structural"]
 
 
+@pytest.mark.parametrize("cause", ["under another name", "it has been retired"])
+def test_a_silence_ends_once_an_edit_explains_it(bridge, cause):
+    def explain(channels):
+        if "retired" in cause:
+            channels["crack_1"]["retired"] = frame.index[0]
+        else:
+            channels["new"] = channels.pop("crack_1") | {"formerly": ["crack_1"]}
+
+    send(bridge, frame := hours(0, 72).rename(columns={"crack_1": "new"}), 24)
+    [alert] = bridge.store.open_alerts()
+    bridge.service.watch(edited(explain))
+    bridge.drain()
+    assert cause in bridge.store.alert(alert.id).resolution
+    if "retired" in cause:
+        bridge.service.watch(edited(lambda channels: None))
+        bridge.drain()
+        assert [each.id for each in bridge.store.open_alerts()] == [alert.id]
+
+
 def test_a_retired_channel_is_no_longer_missed(bridge, webhook):
     send(bridge, (frame := hours(0, 96)).drop(columns="crack_1")[:72], 24)
     [alert] = bridge.store.open_alerts()

@@ -13,6 +13,7 @@ from spanwatch_services.cli import (
     convert,
     data,
     demo,
+    gauge,
     init,
     modes,
     rating,
@@ -56,6 +57,7 @@ app.command()(run.run)
 app.command()(send.send)
 app.command()(changes.exclude)
 app.command()(changes.undo)
+app.add_typer(gauge.app, name="gauge")
 app.command()(send.rebuild)
 app.command("test-message")(serve.send_test_message)
 app.command()(data.backup)

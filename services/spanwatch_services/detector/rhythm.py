@@ -40,11 +40,12 @@ class Rhythm:
         before = dict(zip(self.names, self.channels, strict=True))
         self.names, self.channels = site.names, np.zeros(len(site.names), _CHANNEL)
         for index, (name, channel) in enumerate(site.channels.items()):
-            if known := [before[each] for each in (name, *channel.formerly) if each in before]:
-                self.channels[index] = known[0]
-            else:
-                times = (newest.get(each, NEVER) for each in (name, *channel.formerly))
-                self.channels["reached"][index] = max(times)
+            names, reached = (name, *channel.formerly), NEVER
+            if known := [before[each] for each in names if each in before]:
+                self.channels[index], reached = known[0], known[0]["reached"]
+            if name not in before or channel.formerly:  # readings may have come under that name
+                reached = max(reached, *(newest.get(each, NEVER) for each in names))
+            self.channels["reached"][index] = reached
         self.now = max(self.now, int(self.channels["reached"].max()))
 
     def note(self, columns: list[int], first: int, last: int, received: float, site: Site) -> float:

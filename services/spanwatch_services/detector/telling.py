@@ -80,11 +80,26 @@ class Telling:
             return
         if is_supplanted and alert.type == "silent" and change.cause == LATE:
             self._register.put(alert.reported(self._now, "ended", "its readings have come, late"))
+        elif ending := self._why_not_missed(alert):
+            self._register.put(alert.reported(self._now, "ended", ending))
         elif is_supplanted and not (is_inherited or alert.is_unfollowed):
             self._saved.doubted[alert.id] = change.cause
         elif not alert.cleared:
             cause = "It was not found again when the bridge was learnt anew"
             self._register.put(alert.unfollowed(self._now, cause))
+
+    def _why_not_missed(self, alert: Alert) -> str:
+        """Of an open sensor alert that a retirement or a rename has since explained."""
+        site, reached = self._site, self._saved.rhythm.channels["reached"]
+        own = [(name, site.channels[name]) for name in alert.channels if name in site.channels]
+        if alert.category != "sensor" or alert.ending or len(own) < len(alert.channels):
+            return ""
+        if all(each.retired and each.retired <= self._now for _, each in own):
+            return "it has been retired"
+        raised = to_instant(alert.raised)
+        has_read = all(each.formerly and reached[site.index[n]] >= raised for n, each in own)
+        is_found = has_read and alert.type == "silent"
+        return "its readings have come, under another name" if is_found else ""
 
     def _is_awaited(self, silence: Alert) -> bool:
         """Whether its channels' readings are still expected, wait to be judged, or come again."""
