@@ -147,6 +147,18 @@ def test_a_change_is_undone_after_a_rename_and_other_changes_but_not_over_one():
         write(text, first.inverse())
 
 
+def test_an_added_channel_is_taken_back_only_once_its_settings_are():
+    text, done = write(SITE, Change(channel="new", key="channel", old=None, new={"kind": "tilt"}))
+    for key, new in (("matters", 2), ("name", "newer")):
+        text, made = write(text, change(parse_site(text), "new", key, new))
+        done += made
+    with pytest.raises(Stale, match="has been changed since"):
+        write(text, done[0].inverse())
+    for made in reversed(done):
+        text, _ = write(text, made.inverse())
+    assert parse_site(text) == parse_site(SITE)
+
+
 @pytest.mark.parametrize(
     ("key", "new", "cause"),
     [

@@ -163,7 +163,8 @@ def _check_current(site: Site, change: Change) -> None:
         if change.old is not None and change.old not in _calibrations(channel):
             raise Stale(f"{change.channel} no longer has that calibration")
     elif change.key == "channel":
-        if change.old != _stated(channel):
+        names = {"formerly": None}  # an undone rename leaves one
+        if not isinstance(change.old, dict) or change.old | names != _stated(channel) | names:
             raise Stale(f"{change.channel} has been changed since; take that back first")
     else:
         now = change.channel if change.key == "name" else settings_of(channel)[change.key]
