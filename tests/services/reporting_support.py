@@ -43,13 +43,14 @@ def hourly(first, end, **columns):
     )
 
 
-def put_results(rig, values, statuses=(), bridge="b"):
-    """Each value is as expected. `statuses` has a time, a channel and a status for those not ok."""
+def put_results(rig, values, statuses=(), bridge="b", expected=None):
+    """By default each value is as expected, and ok. `statuses` has a time, channel and status."""
     grid = np.zeros(values.shape, STEP)
     grid["time"] = values.index.as_unit("ns").asi8[:, None]
-    for name in ("value", "minimum", "maximum", "expected"):
+    for name in ("value", "minimum", "maximum"):
         grid[name] = values
-    grid["lower"], grid["upper"] = values - 1, values + 1
+    grid["expected"] = values if expected is None else expected
+    grid["lower"], grid["upper"] = grid["expected"] - 1, grid["expected"] + 1
     grid["status"] = np.where(values.isna(), MISSING, OK)
     for moment, channel, status in statuses:
         grid["status"][values.index.get_loc(moment), values.columns.get_loc(channel)] = status

@@ -58,7 +58,7 @@ def test_a_quiet_month_is_called_so_in_the_sites_zone_and_with_its_labels(summer
 
 
 def test_a_report_for_july_does_not_show_how_an_alert_grew_in_august(summer):
-    put_results(summer, hourly("2024-07-20", "2024-08-01", J_01=12, deck=20))
+    put_results(summer, hourly("2024-07-20", "2024-08-01", J_01=12.5, deck=20), expected=10)
     put(summer, alert := step("2024-07-20", 2))
     in_july = page(summer)
 
@@ -71,7 +71,7 @@ def test_a_report_for_july_does_not_show_how_an_alert_grew_in_august(summer):
 
     [then] = report(summer)["alerts"]
     state = [then[key] for key in ("size", "severity", "stage", "cleared", "acknowledged_by")]
-    assert state == [2, "warning", 0, None, None]
+    assert (state, then["offset"]) == ([2, "warning", 0, None, None], 2.5)
     assert report(summer)["headline"] == "Structural change at North joint"
     assert page(summer) == in_july  # also its plots
     assert "North joint stepped up by 2 mm on 2024-07-20 00:00 CEST" in in_july

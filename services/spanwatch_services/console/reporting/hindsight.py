@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
+
+import numpy as np
 
 from spanwatch.alerts import Alert
 from spanwatch.commands import Undo
+from spanwatch.common.grid import DAY, to_instant
 from spanwatch.monitor.ledger.decisions import Decision, respond
 from spanwatch.reports.verdict import by_urgency
 from spanwatch_services.console import audit
 from spanwatch_services.runtime.bridge_state import BridgeState
-from spanwatch_services.store import Store, commands
+from spanwatch_services.store import Store, commands, series
 
 _RESPONSES = ("acknowledge", "dismiss", "rebaseline", "maintenance")
+_LOOKED_BACK = timedelta(days=62)  # for a channel's last readings
 
 
 def alerts_then(store: Store, state: BridgeState, start: datetime, end: datetime) -> list[Alert]:
@@ -21,11 +25,14 @@ def alerts_then(store: Store, state: BridgeState, start: datetime, end: datetime
     seen = [*state.status.last_seen.values(), *state.limits.status.last_seen.values()]
     seen += [state.last_step.timestamp()] if state.last_step else []
     has_gone_on, undone = max(seen, default=0) >= end.timestamp(), _undone_since(store, state, end)
-    found = (
-        as_it_stood(alert, end, has_gone_on, undone.get(alert.id, ())).renamed(state.site.renamed)
+    found = [
+        as_it_stood(alert, end, has_gone_on, undone.get(alert.id, ()))
         for alert in store.alerts(state.id, start=start, end=end)
-    )
-    return by_urgency([alert for alert in found if (alert.cleared or end) >= start])
+    ]
+    if renamed := state.site.renamed:
+        found = [alert.renamed(renamed) for alert in found]
+    kept = (alert for alert in found if (alert.cleared or end) >= start)
+    return by_urgency([_with_offset(store, state, alert, start, end) for alert in kept])
 
 
 def as_it_stood(
@@ -61,6 +68,22 @@ def actions_then(
         if line.undone_at and line.undone_at >= end:
             line.undone_by = line.undone_at = None
     return lines, len(events)
+
+
+def _with_offset(
+    store: Store, state: BridgeState, alert: Alert, start: datetime, end: datetime
+) -> Alert:
+    """How far an open step or drift had come: the mean residual of its last day of readings."""
+    if alert.cleared or alert.offset is not None or alert.type not in ("step", "drift"):
+        return alert
+    since = to_instant(max(alert.onset, start, end - _LOOKED_BACK))
+    with store.database.reading() as db:
+        [steps] = series.read(db, state.id, alert.channels[:1], since, to_instant(end))
+    steps = steps[series.is_sound(steps) & np.isfinite(steps["expected"])]
+    if not len(steps):
+        return alert
+    last = steps[steps["time"] > steps["time"][-1] - DAY]
+    return alert.model_copy(update={"offset": float(np.mean(last["value"] - last["expected"]))})
 
 
 def _undone_since(store: Store, state: BridgeState, end: datetime) -> dict[str, list[Decision]]:

@@ -31,7 +31,6 @@ def _report(store: Store, url: str, mail: Mail, state: BridgeState) -> Document:
         report=report,
         local=Local(state.site),
         missed=Days(mail.since, mail.first - ONE_DAY) if mail.since < mail.first else None,
-        attached=name,
         **_common(url, mail),
     )
     return Document(f"{report.name}, {report.days}: {report.headline}", html, {name: text})

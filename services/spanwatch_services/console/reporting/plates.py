@@ -13,7 +13,14 @@ from spanwatch.reports.verdict import group_of
 from spanwatch.site.schema import Channel, Site
 from spanwatch.site.wording import amount
 from spanwatch_services.console.reporting.report import Report
-from spanwatch_services.console.reporting.sketches import Layer, Sketch, Span, TimeAxis, sketch
+from spanwatch_services.console.reporting.sketches import (
+    Layer,
+    Sketch,
+    Span,
+    TimeAxis,
+    joined,
+    sketch,
+)
 from spanwatch_services.store import Store, periods, series
 
 CLOSE_UPS = 6
@@ -55,16 +62,18 @@ def draw(store: Store, site: Site, report: Report) -> Plates:
 
 
 def _spans(report: Report, axis: TimeAxis) -> dict[str, list[Span]]:
-    found = defaultdict[str, list[Span]](list)
+    found, everywhere = defaultdict[str, list[Span]](list), list[Span]()
     for works in report.works:
-        for name in works.channels or [each.name for each in report.channels]:
-            found[name].append(axis.span(works.start, works.end, "works"))
-    for alert in reversed(report.alerts):
+        span = axis.span(works.start, works.end, "works")
+        for own in [found[name] for name in works.channels] or [everywhere]:
+            own.append(span)
+    for alert in report.alerts:
         is_pressing = group_of(alert) in ("structural", "limit")
         span = axis.span(alert.onset, alert.cleared, "pressing" if is_pressing else "lesser")
         for name in alert.channels if alert.resolution != "withdrawn" else ():
             found[name].append(span)
-    return found
+    everywhere = joined(everywhere)
+    return {each.name: joined([*everywhere, *found[each.name]]) for each in report.channels}
 
 
 def _close_up(store: Store, site: Site, report: Report, alert: Alert) -> dict[str, Sketch]:

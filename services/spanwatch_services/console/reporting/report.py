@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import cast
+from typing import cast, get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,7 +12,7 @@ from spanwatch.common.grid import to_instant, to_moment
 from spanwatch.monitor.screening.status import MISSING, SPIKE, STATUSES
 from spanwatch.reports.overview import Overview
 from spanwatch.reports.verdict import Tone, Verdict, judge
-from spanwatch.site.schema import Site
+from spanwatch.site.schema import RESPONSES, Kind, Site
 from spanwatch.site.wording import counted, listed, when
 from spanwatch_services.console import audit, works
 from spanwatch_services.console.local import Local
@@ -24,6 +24,7 @@ from spanwatch_services.store import Store, comments, periods, series
 
 MOST_LISTED = 200  # alerts on the page, and actions
 WELL_COVERED = 0.9  # of the period; with less, the verdict says how much had readings
+_KINDS = (*RESPONSES, *get_args(Kind))  # the structure first
 
 
 class ChannelLine(ChannelTotals):
@@ -105,7 +106,7 @@ def compile_report(store: Store, state: BridgeState, days: Days) -> Report:
         comment=next((each for each in newest if each.text), None),
         alerts=alerts,
         remarks={a.id: local.text(text) for a in alerts[:MOST_LISTED] if (text := remark(a))},
-        channels=[line(each) for each in figures.values()],
+        channels=sorted(map(line, figures.values()), key=lambda each: _KINDS.index(each.kind)),
         works=[
             each for each in works.of_site(store, site) if each.start < end and each.end > start
         ],
@@ -152,6 +153,8 @@ def _verdict(
         caveats.append(f"results stop on {when(reached)}")
     elif covered < WELL_COVERED:
         caveats.append(f"at most {covered:.0%} of the period has sound readings")
+    grave = (a for a in then.alerts if a.category == "sensor" and a.severity == "critical")
+    details += [alert.summary for alert in grave][:3]
     if over := [alert for alert in alerts if _came_and_went(alert)]:
         caveats.append(f"{counted(len(over), 'earlier alert')} now closed")
         details += [f"Closed on {when(a.cleared or end)}: {a.summary}" for a in over[:3]]

@@ -75,7 +75,7 @@ class TimeAxis:
 @dataclass(frozen=True)
 class Sketch:
     axis: TimeAxis
-    spans: list[Span]
+    spans: Sequence[Span]
     paths: dict[str, str] = field(default_factory=dict)  # by kind; none if it has no values
     levels: list[Mark] = field(default_factory=list)
     limits: list[Mark] = field(default_factory=list)
@@ -85,11 +85,10 @@ def sketch(
     axis: TimeAxis,
     layers: Sequence[Layer],
     shown: Iterable[np.ndarray],
-    spans: Iterable[Span] = (),
+    spans: Sequence[Span] = (),
     limits: Sequence[tuple[float, str, str]] = (),
 ) -> Sketch:
     """The scale takes in the `shown` values, and the limits (value, words, kind) near them."""
-    spans = list(dict.fromkeys(spans))
     if not len(values := np.concatenate([each[np.isfinite(each)] for each in shown])):
         return Sketch(axis, spans)
     # Within single precision, so that no difference between two of them overflows.
@@ -110,6 +109,23 @@ def sketch(
         [Mark(from_top(value), text) for value, text in round_levels(low, high)],
         [Mark(from_top(value), text, kind) for value, text, kind in near],
     )
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """Those of one kind that overlap become one, so that their shades do not add up.
+
+    >>> joined([Span(5, 10, "works"), Span(0, 6, "works"), Span(7, 1, "works")])
+    [Span(left=0, width=15, kind='works')]
+    """
+    found: list[Span] = []
+    for span in sorted(spans, key=lambda each: (each.kind, each.left)):
+        last = found[-1] if found else None
+        if last and last.kind == span.kind and span.left <= last.left + last.width:
+            width = max(last.width, span.left + span.width - last.left)
+            found[-1] = Span(last.left, round(width, 1), last.kind)
+        else:
+            found.append(span)
+    return found
 
 
 def round_levels(low: float, high: float) -> list[tuple[float, str]]:
