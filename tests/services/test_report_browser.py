@@ -124,7 +124,7 @@ def test_a_viewer_downloads_a_selection_from_the_form(visit):
     rows = list(openpyxl.load_workbook(io.BytesIO(book))["Readings"].values)
     assert (rows[0][1:3], len(rows)) == (("North joint (mm)", "North joint, expected (mm)"), 49)
     lines = download(page, "button", "Download CSV").path().read_text().splitlines()
-    assert lines[:2] == ["time,J_01,J_01:expected", "2024-06-30T22:00:00Z,72,72"]
+    assert lines[:2] == ["time,J_01,J_01:expected", '"2024-06-30T22:00:00Z",72,72']
 
 
 @pytest.mark.parametrize("name", ["Vic", "Olga"])

@@ -132,7 +132,7 @@ def round_levels(low: float, high: float) -> list[tuple[float, str]]:
     """Two to five round numbers between the two.
 
     >>> [[text for _, text in round_levels(*ends)] for ends in ((-3.2, 41), (0.0117, 0.0132))]
-    [['0', '20', '40'], ['0.0120', '0.0125', '0.0130']]
+    [['0', '10', '20', '30', '40'], ['0.0120', '0.0125', '0.0130']]
     """
     power = math.floor(math.log10((high - low) / 5))
     factor = next(each for each in (1, 2, 5, 10) if each * 10.0**power >= (high - low) / 5)
