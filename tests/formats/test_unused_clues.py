@@ -35,6 +35,15 @@ def test_a_unit_may_be_a_logger():
     }
 
 
+def test_spellings_of_one_sensor_are_joined_unless_they_share_a_time():
+    rows = ["08:00,EAST,1", "08:00,west,5", "08:10,east,2", "08:10,West,6", "08:10,west,7"]
+    assert series(read(on_one_day("sensor,value", *rows, "08:20,east.,3", "08:30,east,4"))) == {
+        "east": {"08:00": 1, "08:10": 2, "08:20": 3, "08:30": 4},
+        "west": {"08:00": 5, "08:10": 7},
+        "West": {"08:10": 6},
+    }
+
+
 def test_a_column_of_units_belongs_to_the_one_on_its_left():
     readings = read(on_one_day("a,Unit,b,Unit", "08:00,1,mm,20,°C", "08:10,2,mm,21,°C"))
     assert (values(readings), readings.units) == (
@@ -64,7 +73,7 @@ def test_points_of_the_compass_are_degrees():
 
 @pytest.mark.parametrize("months", ["2024-01,2024-02", "Jan 2024,Feb 2024"])
 def test_months_may_run_across_the_top(months):
-    readings = read(f"Point,Installed,{months}\nP1,2023-05-01,0,-1\nP2,2023-05-02,0,2\n")
+    readings = read(f"Point,Installed,{months}\nP1,2023-05-01,0,-1\n,,,\nP2,2023-05-02,0,2\n\n")
     assert times(readings) == ["2024-01-01 00:00:00", "2024-02-01 00:00:00"]
     assert values(readings) == {"P1": [0, -1], "P2": [0, 2]}
 
@@ -89,6 +98,7 @@ def test_rows_that_are_marked_bad_are_read_and_told_of():
         ),
         (on_one_day("x", "11:00,1", "12:00,2", "01:00,3"), "line 4: the clock falls from 12 to 1"),
         (on_one_day("x,unit", "08:00,1,mm", "08:10,0.002,m"), 'different units, "m" and "mm"'),
+        (on_one_day("a,b", "08:00,1,(2.5)", "08:10,1,(2.6)"), "is not a number"),
         ("All times are Eastern Standard Time\n" + ROWS, "cannot tell which zone"),
         ("Time (MJD),x\n60383.25,1\n60383.5,2\n", "is not a date or a Unix time"),
         ("time_ms,x\n1200000000,1\n1200001000,2\n", "is not a date or a Unix time"),

@@ -39,7 +39,7 @@ def guess_types(
     layout: Headings, decimal: DecimalMark | None, declared: tuple[str, ...]
 ) -> CellTypes:
     """The `declared` columns, as others that may be times or ids, are never made numbers."""
-    named = [name for name in layout.names if has_role(name) or fold(name) in map(fold, declared)]
+    named = {name for name in layout.names if has_role(name) or fold(name) in map(fold, declared)}
     times, numbers = {}, {}
     rows = [row for row in layout.head[layout.skip :] if len(row) == layout.width and shape(row)]
     for index, cells in enumerate(zip(*rows, strict=True)):

@@ -10,7 +10,7 @@ from spanwatch.formats.options import DecimalMark
 from spanwatch.formats.table import Cells, Column, Table, matches, quote
 
 _MISSING = r"|[+-]?nan|n/?a|null|none|-+|#[a-z/0]+[!?]?"  # the last is a spreadsheet's error
-_NUMERIC = r"[+-]?[\d.,]*\d(?:e[+-]?\d+)?"
+_NUMERIC = r"\(?[+-]?[\d.,]*\d(?:e[+-]?\d+)?\)?"  # brackets may mean negative, or doubtful
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 can each be read in two ways
 

@@ -36,14 +36,6 @@ def within_calendar(times: np.ndarray) -> np.ndarray:
     return np.clip(times, _EARLIEST, _LATEST - np.timedelta64(1, "s"))
 
 
-def find_strays(times: np.ndarray) -> np.ndarray:
-    """Which of the sorted, distinct times lie apart from the record."""
-    times, stray = times.astype("datetime64[us]"), np.ones(len(times), bool)
-    for start, end in believable_spans([times] if len(times) else []):
-        stray[(start <= times) & (times < end)] = False
-    return stray
-
-
 def believable_spans(times: Iterable[np.ndarray]) -> list[Span]:
     """Where the record lies, given its sorted, distinct times in pieces.
 

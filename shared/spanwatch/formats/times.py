@@ -16,6 +16,7 @@ from spanwatch.formats.number_times import NUMBER, UNIX, duration, number_form, 
 from spanwatch.formats.options import DateOrder
 from spanwatch.formats.spellings import all_respelt, respelt
 from spanwatch.formats.table import Cells, Column, Table, composed, matches
+from spanwatch.formats.units import remembered
 
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)? ?"
@@ -23,7 +24,7 @@ _CLOCK = (
 )
 _TIME = rf"(?P<date>{DATE})\.?(?:[t ,_-]{{1,3}}{_CLOCK})?"
 _STARTS_WITH_DATE = re.compile(rf"{DATE}\.?(?:[t ,_-]{{1,3}}\d\d?[:.].*)?", re.IGNORECASE)
-_NO_TIME = re.compile(r"[+-]?\d*[.,]?\d*(?:e[+-]?\d+)?|\D*|.{70,}", re.IGNORECASE)
+_NO_TIME = re.compile(r"[(+-]?\d*[.,]?\d*(?:e[+-]?\d+)?\)?|\D*|[a-z_]{3}\D*+\d*\D*|.{70,}", re.I)
 _DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-0[01])[T ]"  # which a spreadsheet puts before a bare clock
 _NOT_A_TIME = "is not a time; write it like 2024-01-31 14:30:00"
 
@@ -33,6 +34,7 @@ class Times(NamedTuple):
     offset: np.ndarray  # seconds ahead of UTC; NaN for local time
 
 
+@remembered
 def is_date(cell: str) -> bool:
     """Whether the cell looks like a date, with or without a time of day. No bare number does."""
     if _NO_TIME.fullmatch(cell):
@@ -40,6 +42,7 @@ def is_date(cell: str) -> bool:
     return bool(_STARTS_WITH_DATE.fullmatch(cell) or _STARTS_WITH_DATE.fullmatch(respelt(cell)))
 
 
+@remembered
 def is_clock(cell: str) -> bool:
     """Whether the cell looks like a time of day alone."""
     return not _NO_TIME.fullmatch(cell) and bool(

@@ -33,7 +33,7 @@ def keepable(names: Iterable[str], site: Site) -> Iterator[str]:
     namer = Namer(site)
     for name in names:
         is_free = name not in site.channels and len(name) <= MAX_NAME and name.isprintable()
-        if name and is_free and namer.channels([name]) == [None]:
+        if name and is_free and not namer.channel(name):
             yield name
 
 

@@ -13,15 +13,18 @@ _COMPARED = 3000  # rows, in the search for twins
 
 def ruled_out(values: pd.Series) -> set[Kind]:
     """The drivers that cannot have these values. A temperature may be in °C, °F or K."""
-    if (values := values.dropna()).empty:
-        return set()
-    fitting: dict[Kind, pd.Series] = {
-        "temperature": values.between(-60, 160) | values.between(220, 340),
-        "humidity": values.between(0, 110),
-        "wind": values.between(0, 360),
-        "rain": values >= 0,
+    given = values.dropna().to_numpy()
+
+    def share(low: float, high: float) -> float:
+        return float(np.mean((low <= given) & (given <= high))) if len(given) else 1
+
+    shares: dict[Kind, float] = {
+        "temperature": share(-60, 160) + share(220, 340),
+        "humidity": share(0, 110),
+        "wind": share(0, 360),
+        "rain": share(0, np.inf),
     }
-    return {kind for kind, fits in fitting.items() if fits.mean() <= 0.3}
+    return {kind for kind, fitting in shares.items() if fitting <= 0.3}
 
 
 def is_like_weather(values: pd.Series) -> bool:
@@ -48,7 +51,8 @@ def follows(values: pd.Series, thermometers: pd.DataFrame, closely: bool) -> boo
 
 def is_counter(values: pd.Series) -> bool:
     """Whole numbers that rise with nearly every row, or often and never fall."""
-    steps, is_whole = np.diff(values.dropna()), not (values.dropna() % 1).any()
+    given = values.dropna().to_numpy()
+    steps, is_whole = np.diff(given), not (given % 1).any()
     if len(steps) >= _ENOUGH and is_whole and steps.min() >= 0 and np.mean(steps > 0) > 0.3:
         return True
     if len(steps) < 4 or not is_whole:
@@ -66,21 +70,24 @@ def is_wire_frequency(values: pd.Series) -> bool:
 
 def wraps_round(values: pd.Series) -> bool:
     """Whether these are degrees that now and then pass through north."""
-    values = values.dropna()
-    steps = values.diff().abs()
-    return bool(
-        values.between(0, 360).all() and (steps > 330).sum() > (steps.between(120, 240)).sum() + 2
-    )
+    given = values.dropna().to_numpy()
+    if not ((given >= 0) & (given <= 360)).all():
+        return False
+    steps = np.abs(np.diff(given))
+    return bool((steps > 330).sum() > (np.abs(steps - 180) <= 60).sum() + 2)
 
 
 def is_sunshine(values: pd.Series) -> bool:
     """Nothing for some hours of every night, and hundreds of W/m² by day."""
     values = values.dropna()
-    if len(values) < _ENOUGH or not 150 < (peak := values.quantile(0.99)) < 1500:
+    if len(values) < _ENOUGH:
+        return False
+    low, night, peak = np.quantile(values.to_numpy(), [0.01, 0.15, 0.99])
+    if not 150 < peak < 1500 or low <= -0.01 * peak or night > 0.005 * peak:
         return False
     hourly = values.groupby(pd.DatetimeIndex(values.index).hour).quantile(0.9)
     is_dark = hourly.abs() < 0.005 * peak
-    return len(hourly) == 24 and 5 <= is_dark.sum() <= 16 and values.quantile(0.01) > -0.01 * peak
+    return len(hourly) == 24 and 5 <= is_dark.sum() <= 16
 
 
 def is_rain(values: pd.Series) -> bool:

@@ -1,6 +1,6 @@
 """A table's values as blocks of channels, by the id, value and unit columns of a layout."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -25,9 +25,11 @@ from spanwatch.formats.table import (
     Origin,
     Table,
     check_shape,
+    listing,
     matches,
     quote,
 )
+from spanwatch.formats.units import fold
 from spanwatch.formats.vocabulary import is_counter, roles
 from spanwatch.site.layout import Layout
 
@@ -49,7 +51,7 @@ class Channels:
         self._beside = {column: right for column, right in pairs if holds_units(right)}
         self._columns = _value_columns(table, layout, [*ids, unit, *self._beside.values()], namer)
         _note_bad_rows(table)
-        sensors = _sensors(table, ids)
+        sensors = _respelt(table, times, _sensors(table, ids), namer)
         if not namer.site:
             check_shape(table.file, 0, len(sensors) * len(self._columns))
         names = _names(table, list(sensors), self._columns, layout, options, namer)
@@ -160,6 +162,25 @@ def _sensors(table: Table, ids: list[Column]) -> dict[Origin, Rows]:
             sensors[tuple(origin)] = np.asarray(rows)
         else:
             table.set_aside(series == code, ids[0], "is empty, so the row names no channel")
+    return sensors
+
+
+def _respelt(
+    table: Table, times: np.ndarray, sensors: dict[Origin, Rows], namer: Namer
+) -> dict[Origin, Rows]:
+    """In a typed sheet, "EAST" and "east." are the usual "east", unless they share a time."""
+    alike: defaultdict[str, list[Origin]] = defaultdict(list)
+    for origin in sensors:
+        alike["\n".join(fold(label.text).rstrip(".") for label in origin)].append(origin)
+    for origins in [own for own in alike.values() if own[1:]]:
+        texts = {origin: "_".join(label.text for label in origin) for origin in origins}
+        listed = [o for o in origins if any(texts[o] in name for name in namer.measured)]
+        rows = np.sort(np.concatenate([np.r_[sensors[origin]] for origin in origins]))
+        if len(listed) < 2 and len(np.unique(times[rows])) == len(rows):
+            usual = max(listed or origins, key=lambda origin: len(times[sensors[origin]]))
+            sensors = {o: own for o, own in sensors.items() if o == usual or o not in origins}
+            sensors[usual] = rows
+            table.note(f"{listing(list(texts.values()))} were read as one sensor")
     return sensors
 
 

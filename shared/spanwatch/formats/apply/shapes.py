@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from spanwatch.formats.number_times import is_compact
 from spanwatch.formats.table import Cells, Column, Table, listing
 from spanwatch.formats.times import is_date
+from spanwatch.formats.units import remembered
 from spanwatch.site.layout import Layout
 
 _MONTH = re.compile(r"(?:19|20)\d\d-(?P<number>0[1-9]|1[0-2])|[^\W\d]{3,9}[ -](?:19|20)\d\d")
@@ -17,6 +18,8 @@ _MONTH = re.compile(r"(?:19|20)\d\d-(?P<number>0[1-9]|1[0-2])|[^\W\d]{3,9}[ -](?
 
 def reshaped(table: Table, layout: Layout) -> list[tuple[Table, Layout]]:
     """The table itself, or those that take its place, each with its layout."""
+    if layout.dates_across:
+        table.keep(np.any([column.filled() for column in table.columns], axis=0))
     if not len(table.lines):
         return []
     if layout.dates_across:
@@ -25,6 +28,7 @@ def reshaped(table: Table, layout: Layout) -> list[tuple[Table, Layout]]:
     return [(part, layout) for part in _side_by_side(table, layout)]
 
 
+@remembered
 def heading_date(heading: str) -> str | None:
     """The date that a heading is. InSAR tables put a D before theirs. A month is its first day."""
     text = re.sub(r"^[dD]_?(?=\d{8}$)", "", heading)

@@ -24,7 +24,7 @@ from spanwatch.formats.vocabulary import is_counter, roles
 _JUDGED_ROWS = 200_000  # of a piece
 _CYCLED = 66  # rows, for two rounds of a 32-channel multiplexer
 _STEP = 5  # times more that values change between two sensors than within one
-_NUMERIC = re.compile(r"[<>+−-]? ?[.,]?\d.*|nan|n/?a|[+-]?inf|null|-+", re.IGNORECASE)
+_NUMERIC = re.compile(r"[<>(+−-]? ?[.,]?\d.*|nan|n/?a|[+-]?inf|null|-+", re.IGNORECASE)
 
 
 def is_named(column: Column) -> bool:

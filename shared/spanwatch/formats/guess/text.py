@@ -71,10 +71,12 @@ def find_table(name: str, text: str, layout: Layout) -> Headings | None:
 
 
 def is_time_heading(row: Row) -> bool:
-    if not _WORD.search("".join(row)) or sum(map(bool, row)) < 2:
+    """Asked of every row of a file's start, so rows of data must be told quickly."""
+    if not _WORD.search("".join(row)) or sum(map(bool, row)) < 2 or is_date(row[0]):
         return False
-    if not any(map(is_time_name, row)):
-        parts = set().union(*map(roles, row))
+    words = list(filter(_WORD.search, row))
+    if not any(map(is_time_name, words)):
+        parts = set().union(*map(roles, words))
         if "year" not in parts or not parts & {"day", "day-of-year"}:
             return False
     return not any(is_date(cell) or is_clock(cell) for cell in row)

@@ -1,15 +1,15 @@
 """Which channel a series feeds: the one that the site file maps it to, or else one of its names."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from spanwatch.formats.messages.owners import CHANGEABLE, Owners, Series
 from spanwatch.formats.messages.records import DESCRIPTIVE, MEASUREMENT, Key, Tags
+from spanwatch.formats.names import Namer
 from spanwatch.formats.table import quote
-from spanwatch.formats.units import fold, split_unit
 from spanwatch.formats.vocabulary import has_role, is_value
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
@@ -34,12 +34,10 @@ class SeriesNamer:
         self._mapped = sorted(mapped, key=lambda pair: -len(pair[1]))  # the most exact first
         self._choice = lru_cache(REMEMBERED)(self._choose)
         self._taken = {channel for channel, _ in mapped}
-        measured = {name: name for name in site.measured} | site.renamed if site else {}
-        alike = Counter(map(fold, measured))
-        self._exact = measured  # by each of its names
-        self._folded = {fold(n): own for n, own in measured.items() if alike[fold(n)] == 1}
+        namer = Namer(site)
+        self._channel = namer.channel
         # One sender's new fields are named as a user would: by the field alone, like its others.
-        self._first_channel = next((n for n in site.names if n in measured), None) if site else None
+        self._first_channel = next(iter(namer.measured), None)
         self._main_sender: Tags | None = None
 
     def name(self, found: Iterable[Series], by_tag_alone: bool = False) -> Named:
@@ -69,9 +67,6 @@ class SeriesNamer:
             free = (n for n in names if not self._channel(n) and used.setdefault(n, own) == own)
             (named.others if self._has_site else named.channels)[series] = next(free, str(series))
         return named
-
-    def _channel(self, name: str) -> str | None:
-        return self._exact.get(name) or self._folded.get(fold(split_unit(name)[0]))
 
     def _choose(self, series: Series, by_tag_alone: bool) -> tuple[str, Series] | None:
         """Its channel, and what of it tells it from other series that want the same."""
