@@ -22,7 +22,7 @@ PASSWORD = "correct horse"
 TIMES = pd.date_range("2024-04-30 20:00", periods=60, freq="10min", tz="UTC")
 HOW_TO = Path(__file__).parents[2] / "docs" / "how-to" / "replace-a-gauge.md"
 LOG = "Time,Joint A,Joint B,Deck temp,Spare\n" + "".join(
-    f"{time:%d/%m/%Y %H:%M},{n % 9},{n * n % 7},{10 + n % 5},{n % 3}\n"
+    f"{time:%d/%m/%Y %H:%M},{n / 8},{n * n % 7}.25,{10 + n % 5}.5,{n / 4}\n"
     for n, time in enumerate(pd.date_range("2024-03-01", periods=40, freq="1h"))
 )
 
