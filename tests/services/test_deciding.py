@@ -257,6 +257,13 @@ def test_a_plot_follows_the_clocks_as_they_change(tmp_path):
     assert list(shown) == ["01:40", "01:50", "03:00", "03:10"]
 
 
+def test_a_formula_is_as_current_as_what_it_is_made_of(tmp_path):
+    rig = Rig(tmp_path, [SITE + 'twice = { kind = "displacement", formula = "2 * joint" }'])
+    rig.post([row(minutes_ago(10 * n), joint=n, deck=n) for n in range(3)])
+    seen = {each["name"]: each["last_seen"] for each in api(rig, "/bridges/b")["channels"]}
+    assert seen["twice"] == seen["joint"] is not None
+
+
 def test_only_the_consoles_own_scripts_are_served(rig):
     statuses = [rig.http.get(f"/static/{name}").status_code for name in ("console.js", "app.py")]
     assert statuses == [200, 404]

@@ -158,6 +158,11 @@ def _channels(
         step = state.current_step(name)
         return finite(step[field]) if name in shown and step is not None else None
 
+    def last_seen(name: str) -> datetime | None:
+        """A channel that is worked out from others is as old as the stalest of them."""
+        parts = [seen[part] for part in state.site.rests_on[name] if part in seen]
+        return _moment(seen.get(name, min(parts, default=None)))
+
     def rank(name: str) -> tuple[int, float]:
         score = 0 if found[name] == AS_EXPECTED else latest(name, "score") or 0
         return WORST_FIRST.index(found[name]), -score
@@ -181,7 +186,7 @@ def _channels(
             sensor_state=sensor.words,
             sensor_tone=sensor.tone,
             matters=channel.matters,
-            last_seen=_moment(seen.get(name)),
+            last_seen=last_seen(name),
             **{key: latest(name, key) for key in ("value", "expected", "score", "smallest_step")},
         )
 

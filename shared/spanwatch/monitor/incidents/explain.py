@@ -54,7 +54,8 @@ def _describe(incident: Incident, scene: Scene) -> dict[str, Any]:
     site, first, names = scene.context.site, changes[0], [scene.name(each) for each in changes]
     onset = scene.context.grid.start(min(first.onset, incident.raised))
     place, others = located(site, names[0]), [located(site, name) for name in names[1:]]
-    (size, unit), is_rezeroed = _size(first, scene), all(each.is_rezeroed for each in changes)
+    size, unit = _size(first, scene)
+    is_rezeroed = all(each.is_rezeroed for each in changes) and names[0] not in site.derived
     direction = "up" if size > 0 else "down"
     advice = inspection(site, names[0])
     if first.shape == "thermal_coefficient":
@@ -68,7 +69,8 @@ def _describe(incident: Incident, scene: Scene) -> dict[str, Any]:
             f"{place} went {direction} by {amount(abs(size), unit)} to about 0 on {when(onset)}, "
             "as when a gauge is re-zeroed."
         )
-        advice = f"Ask whether it was re-zeroed, and if so re-baseline it. If not: {advice}"
+        otherwise = advice[0].lower() + advice[1:]
+        advice = f"Ask whether it was re-zeroed, and if so re-baseline it. If not, {otherwise}"
     else:
         verb, joint = ("stepped", "on") if first.shape == "step" else ("has drifted", "since")
         summary = f"{place} {verb} {direction} by {amount(abs(size), unit)} {joint} {when(onset)}"
