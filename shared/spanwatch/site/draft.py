@@ -13,10 +13,11 @@ from spanwatch.formats.table import listing, quote
 from spanwatch.formats.units import known_unit
 from spanwatch.formats.vocabulary import words_of
 from spanwatch.site import signals
-from spanwatch.site.draft_layouts import layout_lines, toml_value
+from spanwatch.site.draft_layouts import layout_lines
 from spanwatch.site.file import parse_site
 from spanwatch.site.kinds import has_temperature_code, is_direction, names_member, stated_kind
 from spanwatch.site.schema import MAX_CHANNELS, RESPONSES, Kind, Site
+from spanwatch.site.toml_text import key_text, value_text
 
 Guess = tuple[Kind, str]  # and the reason for it
 
@@ -50,9 +51,9 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     lines = [
         "# A draft: check each kind, and add units, limits and locations.",
         "[bridge]",
-        f"id = {toml_value(identifier)}  # choose it now: a service files all it keeps under this",
-        f"name = {toml_value(name)}",
-        f"timezone = {toml_value(options.timezone or 'UTC')}  # of times that carry none",
+        f"id = {value_text(identifier)}  # choose it now: a service files all it keeps under this",
+        f"name = {value_text(name)}",
+        f"timezone = {value_text(options.timezone or 'UTC')}  # of times that carry none",
         f'interval = "{interval}"',
     ]
     if options.date_order:
@@ -60,8 +61,8 @@ def draft_site(readings: Readings, name: str, options: ReadOptions | None = None
     lines += ["", "[channels]"]
     groups: dict[tuple[Kind, str], list[str]] = {}
     for channel, (kind, reason) in kinds.items():
-        key = channel if re.fullmatch(r"[\w-]+", channel, re.ASCII) else toml_value(channel)
-        unit = f", unit = {toml_value(units[channel])}" if channel in units else ""
+        key = key_text(channel)
+        unit = f", unit = {value_text(units[channel])}" if channel in units else ""
         words = words_of(channel)
         is_round = kind == "wind" and is_direction(words, units.get(channel, ""))
         is_round = is_round or (

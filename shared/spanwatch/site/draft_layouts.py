@@ -1,10 +1,10 @@
 """The layouts that the reader guessed, as tables of a draft site file."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from spanwatch.site.layout import Layout
+from spanwatch.site.toml_text import value_text
 
 MAX_LAYOUTS = 20
 
@@ -21,16 +21,8 @@ def layout_lines(layouts: Iterable[Layout], given: dict[str, Any]) -> list[str]:
     for number, keys in enumerate(tables[:MAX_LAYOUTS], 1):
         name = "logger" if len(tables) == 1 else f"logger_{number}"
         lines += ["", f"[sources.{name}.layout]  # for any file that has these columns"]
-        lines += [f"{key} = {toml_value(value)}" for key, value in keys.items()]
+        lines += [f"{key} = {value_text(value)}" for key, value in keys.items()]
     return lines
-
-
-def toml_value(value: object) -> str:
-    """JSON's escapes are valid in TOML, which also forbids a bare DEL."""
-    if isinstance(value, dict):
-        pairs = (f"{toml_value(key)} = {toml_value(each)}" for key, each in value.items())
-        return f"{{ {', '.join(pairs)} }}"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _agreed(tables: list[dict[str, Any]]) -> dict[str, Any]:
