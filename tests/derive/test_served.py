@@ -207,6 +207,16 @@ def test_a_longer_step_loses_no_travel_or_fatigue_of_thinned_readings(tmp_path, 
     assert found.sum()[1:].tolist() == pytest.approx(expected.sum()[1:].tolist())
 
 
+def test_a_step_that_outlasts_the_retention_keeps_its_readings(tmp_path, monkeypatch):
+    frame = fast_readings(2, minutes_ago(3).tz_localize(None))
+    own = site(('"2min"', '"28D"\nfast_retention = "1s"'))
+    send(rig := Rig(tmp_path, [own]), frame)
+    save(rig, monkeypatch, days_later=1 / 1440)
+    assert rig.raw()["a1"].count() == len(frame)
+    save(rig, monkeypatch, days_later=29)
+    assert rig.raw()["a1"].count() < 10
+
+
 def test_the_time_between_bursts_is_taken_to_wear_as_they_do(tmp_path):
     whole_steps = FRAME[FRAME.index.minute % 6 < 2]
     half_steps = FRAME[FRAME.index.minute % 2 < 1]

@@ -216,8 +216,8 @@ class Record:
     def _thinned(self, pages: list[Page], corrections: list[Page], before: float) -> list[Page]:
         """A page that is thinned joins the one before it, or there would be 500 more each day."""
         assert self.head.site
-        kept_for = self.head.site.file.bridge.fast_retention.total_seconds()
-        expiry = Expiry(before, max(before, time.time() - kept_for))
+        grid = self.grid(file := self.head.site.file)
+        expiry = Expiry(before, time.time() - file.bridge.fast_retention.total_seconds(), grid)
 
         def is_held(page: Page) -> bool:
             """By a correction, which can be undone only over the readings that it replaced."""
@@ -233,7 +233,7 @@ class Record:
         if not due:
             return pages
         site, kept = self.head.site_in_force(), list[Page]()
-        keeper = Keeper(site, grid := self.grid(site), self.pieces)
+        keeper = Keeper(site, grid, self.pieces)
         for page in pages:
             if page.file in due:
                 is_spent = page.received < expiry.slow

@@ -25,9 +25,13 @@ class Expiry(NamedTuple):
 
     slow: float
     fast: float
+    grid: Grid
 
     def is_due(self, page: Page) -> bool:
-        return not page.is_spent and page.received < (self.fast if page.is_fast else self.slow)
+        """Fast readings stay for as long after the end of their step, which is derived whole."""
+        ended = (self.grid.floor(page.last) + self.grid.interval) / 1e9
+        is_over = page.is_fast and max(page.received, ended) < self.fast
+        return not page.is_spent and (is_over or page.received < self.slow)
 
 
 class Keeper:
