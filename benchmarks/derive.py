@@ -15,11 +15,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from spanwatch import Monitor
+from spanwatch.common.grid import DAY
 from spanwatch.derive.modes import frequency
 from spanwatch.derive.simulate import vibration
 from spanwatch.derive.spectrum import Series, bursts
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.parsed import Parsed
+from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.serve.service import Service
@@ -60,8 +62,8 @@ def pace(name, take, frame, steps):
         seconds += (time.process_time() - began) * (step >= 2)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
     print(
-        f"{name}: {steps * STEP / seconds:,.0f} times real time; peak memory "
-        f"{peaks[len(peaks) // 2]} MB half-way, {peaks[-1]} MB after {steps * STEP / 3600:g} hours"
+        f"{name}: {steps * STEP / seconds:,.0f} times real time; peak memory in MB at each "
+        f"{steps * STEP / 3600 / 4:g} hours: {peaks[1 + steps // 4 :: steps // 4]}"
     )
 
 
@@ -78,6 +80,11 @@ def served(folder, steps):
 
     pace("Service", take, frame, steps)
     service.close()
+    record = Record(f"{folder}/records/b")
+    thinned = [page for page in record.head.pages if page.thinned]
+    days = (thinned[-1].last - thinned[0].first) / DAY
+    size = sum((folder / "records" / "b" / page.file).stat().st_size for page in thinned)
+    print(f"Its record, once thinned: {size / days / 1e6:.2f} MB a day")
 
 
 def beside_pyoma2(sensors, runs=20):
@@ -90,7 +97,7 @@ def beside_pyoma2(sensors, runs=20):
         return frequency(bursts([Series(instants, each) for each in values.T]), BANDS[0])
 
     def theirs(values, segment):
-        """Frequency domain decomposition, its quickest method."""
+        """Frequency domain decomposition, its simplest method."""
         lines, spectra = fdd.SD_est(values.T, values.T, 1 / RATE, segment, method="per")
         return fdd.FDD_mpe(*fdd.SD_svalsvec(spectra), lines, [3.9], DF=0.4)[0][0]
 
@@ -117,6 +124,6 @@ if __name__ == "__main__":
     with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
         site, frame = thirty_channels()
         pace("Monitor", Monitor(site).process, frame, steps=24)
-        served(Path(scratch), steps=48)
+        served(Path(scratch), steps=72)
         for count in (3, 10) if find_spec("pyoma2") else ():
             beside_pyoma2(count)
