@@ -27,7 +27,7 @@ lint: setup
 # About 50 minutes on Linux, with 14 GB of memory and 25 GB of disk. docs/benchmarks.md has the figures.
 bench: setup kafka
 	for name in monitor fleet serve on_kafka reading revisions scale console_pages period_reports endurance recorder rating \
-			"analyses speed" "condition refresh"; do \
+			derive derive_accuracy "analyses speed" "condition refresh"; do \
 		set -- $$name; $(RUN) python benchmarks/$$1.py $$2 || exit; \
 	done
 

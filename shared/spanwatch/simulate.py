@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from spanwatch.derive.simulate import vibration
+from spanwatch.derive.simulate import lorries, vibration
 from spanwatch.site.derive import Derive
 from spanwatch.site.schema import Bridge, Channel, Kind, Site
 
@@ -146,7 +146,7 @@ def demo_bridge() -> Simulation:
 def vibrating_bridge(
     days: float, start: str | datetime = "2024-01-01", softens: str | None = None, seed: int = 1
 ) -> Simulation:
-    """One with derived channels, and two accelerometers that send 80 s at 10 Hz in each hour.
+    """One with derived channels, and three gauges that send 80 s at 10 Hz in each hour.
 
     Its frequency is 2.4 Hz at 10 °C, falls by 0.1% a degree, and loses 2% when it `softens`.
     """
@@ -161,13 +161,16 @@ def vibrating_bridge(
     times = hourly.index.to_numpy("M8[ms]")[:, None] + np.arange(1, 801) * np.timedelta64(100, "ms")
     index = pd.DatetimeIndex(times.ravel(), tz="UTC", name="time")
     fast = pd.DataFrame(np.vstack(bursts).round(3), index, ["a1", "a2"])
+    strains = [lorries(80, 10, seed=20_000 * seed + hour) for hour in range(len(hourly))]
+    fast["weld"] = np.concatenate(strains).round(1)
 
     gauge = Channel(kind="acceleration", unit="mm/s²", location="span 1", source="span_1")
     frequency = Derive(method="frequency", of=("a1", "a2"), between=(2.1, 2.7))
     travel = Derive(method="travel", of=("joint_1",), rated=200_000)
-    fatigue = Derive(method="fatigue", of=("strain_1",), modulus=210, detail=36)
+    fatigue = Derive(method="fatigue", of=("weld",), modulus=210, detail=71)
     channels = slow.site.channels | {
-        **dict.fromkeys(fast, gauge),
+        **dict.fromkeys(("a1", "a2"), gauge),
+        "weld": Channel(kind="strain", unit="µε", location="span 1", source="span_1"),
         "frequency_1": Channel(kind="frequency", unit="Hz", location="span 1", derive=frequency),
         "travel_1": Channel(kind="other", unit="mm", location="span 1", derive=travel),
         "fatigue_1": Channel(kind="other", unit="µε³", location="span 1", derive=fatigue),

@@ -64,6 +64,16 @@ def test_a_frozen_gauge_is_not_taken_for_a_bearing_that_has_stopped():
     assert (statuses["joint"], statuses["travel"]) == ("stuck", "suspect")
 
 
+def test_a_bearing_that_stops_sliding_is_not_taken_for_a_rezeroed_gauge():
+    hours, rng = pd.date_range("2024-05-01", periods=240, freq="h"), np.random.default_rng(0)
+    times = hours.to_numpy("M8[ms]")[:, None] + np.arange(200) * np.timedelta64(100, "ms")
+    swings = rng.normal(1, 0.05, (240, 1)) * (np.arange(240) < 225)[:, None]
+    joint = swings * np.sin(np.arange(200) * np.pi / 20) + rng.normal(0, 0.01, times.shape)
+    frame = pd.DataFrame({"joint": joint.ravel()}, pd.DatetimeIndex(times.ravel(), tz="UTC"))
+    alerts = Monitor(site(('"2min"', '"1h"'))).process(frame).alerts
+    assert [each.type for each in alerts if "travel" in each.channels] == ["step"]
+
+
 def test_a_mode_that_is_gone_for_a_day_is_told_and_a_quiet_night_or_still_joint_is_not():
     hours = pd.date_range("2024-05-01", periods=70, freq="h", tz="UTC")
     monitor, alerts = Monitor(site(('"2min"', '"1h"'))), []

@@ -61,7 +61,7 @@ def serve(
 
             add_demo_views(folder, service.gateway.sites["viaduct"])
             service.conditions.accept(demo_inspections(list(service.workers)), "simulation")
-            say("These bridges are simulated. Their four months of history are loading now.")
+            say("These bridges are simulated. Their history is loading now.")
         if not fleet.sites:
             say(f"There is no bridge yet. Add one at {service.url}/new", "yellow")
         if not config.routes:

@@ -187,7 +187,8 @@ def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:
     row = int(regression.steps.searchsorted(change.onset))
     readings = regression.values[max(row - 1, 0) : row + 1] + scene.origin(change)
     is_far = abs(change.size) > 4 * regression.scale  # or it may just be passing through 0
-    return bool(is_far and is_near_zero(readings[-1], readings[0]))
+    is_gauge = scene.name(change) not in scene.context.site.derived  # no travel is a real change
+    return bool(is_gauge and is_far and is_near_zero(readings[-1], readings[0]))
 
 
 def is_near_zero(reading: np.ndarray, before: np.ndarray) -> np.ndarray:
