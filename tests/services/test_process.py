@@ -89,7 +89,7 @@ def test_influxdbs_own_client_writes_over_https_with_a_token(tmp_path, arguments
     assert token not in server.output.read_text()
 
 
-def test_send_lists_past_alerts_and_rebuild_takes_in_older_history(tmp_path, arguments, webhook):
+def test_send_lists_past_alerts_and_older_history_is_judged_unasked(tmp_path, arguments, webhook):
     for day, peak in ((1, 2), (2, 120)):
         lines = [f"2024-01-0{day} {n:02}:00,{peak if n == 3 else n / 8},{n / 4}" for n in range(24)]
         (tmp_path / f"{day}.csv").write_text("\n".join(["time,joint,deck", *lines]))
@@ -98,10 +98,11 @@ def test_send_lists_past_alerts_and_rebuild_takes_in_older_history(tmp_path, arg
         assert "48 values of b are stored" in recent
         assert "over, limit: joint reached 120 mm" in recent
         older = spanwatch("send", tmp_path / "1.csv", "--url", server.url).stderr
-        assert "48 are older than what the bridge had already judged" in older
-        assert spanwatch("rebuild", "--url", server.url).returncode == 0
+        assert "48 values of b are stored" in older
         results = server.get("/api/v1/bridges/b/results?channel=joint").json()
         assert results[0]["time"].startswith("2024-01-01T00:00")
+        assert spanwatch("rebuild", "--url", server.url).returncode == 0
+        assert server.get("/api/v1/bridges/b/results?channel=joint").json() == results
     assert not [title for title in webhook.titles("duty") if "limit" in title]
 
 

@@ -140,7 +140,7 @@ def test_its_snapshot_opens_in_the_library_with_its_limits_and_is_kept(facts):
     for _, day in later_readings(facts).groupby(lambda time: time.day):
         send(rig, day)
         rig.service.workers["simulated"].save()
-    assert (file.read_bytes() == before, len(list(file.parent.iterdir()))) == (True, 4)
+    assert (file.read_bytes() == before, len(list(file.parent.glob("*.zip")))) == (True, 4)
 
 
 def version_of(path):
