@@ -49,17 +49,32 @@ def test_z24_published_to_kafka_notifies_of_its_damage_and_is_recorded(shared, b
                 alerts = [alert for body in bodies for alert in body["alerts"]]
                 return {(a["status"], a["labels"]["bridge"], a["labels"]["alert"]) for a in alerts}
 
-            firing = {("firing", "z24", alert.id) for alert in damage}
+            console = services["console"].http
+
+            def found():
+                """One that was first found without the temperatures keeps the id it had then."""
+                alerts = console.get("/api/v1/alerts", params={"bridge": "z24"}).json()
+                return {
+                    (pd.Timestamp(a["onset"]), a["size"]): a["id"]
+                    for a in alerts
+                    if a["category"] == "structural" and a["severity"] != "notice"
+                    if not a["cleared"]
+                }
+
+            eventually(lambda: found().keys() == {(a.onset, a.size) for a in damage})
+            firing = {("firing", "z24", name) for name in found().values()}
             eventually(lambda: told() >= firing)
 
             expected = replayed.results.sort_values(["channel", "time"])
             query = "SELECT value, expected, status FROM spanwatch_steps GROUP BY channel"
             eventually(lambda: len(influx.query(query)) == len(replayed.readings))
-            points = influx.query(query).sort_values(["channel", "time"])
-            points = points[points["channel"].isin(expected["channel"])]
-            np.testing.assert_array_equal(points["expected"].astype(float), expected["expected"])
 
-            console = services["console"].http
+            def recorded():
+                points = influx.query(query).sort_values(["channel", "time"])
+                return points[points["channel"].isin(expected["channel"])]["expected"].astype(float)
+
+            eventually(lambda: np.array_equal(recorded(), expected["expected"], equal_nan=True))
+
             eventually(lambda: inspections["bridge"].iloc[0] in console.get("/condition").text)
             eventually(lambda: KAFKA_ONLY.isdisjoint(without_data(prometheus, influx, "z24", "f1")))
             assert told() == firing  # notices, and alerts that came and went, told no one

@@ -42,6 +42,8 @@ class Intake:
     def __init__(self, saved: Saved, record: Record, settle: timedelta) -> None:
         self._saved, self._record, self._settle = saved, record, settle
         self._changes: list[Change] = []
+        # With no snapshot, nothing says which of the entries that the record holds came late.
+        self._unordered_until = 0 if saved.rhythm.names else record.head.offset
         self._adopt(record.head.site_in_force() if record.head.site else saved.site_file)
 
     def take(self, entry: Entry, status: Status) -> Fields:
@@ -112,7 +114,8 @@ class Intake:
         note_arrival(status, entry, rows, site, self._settle)
         _note_seen(status, rows)
         calibrated(rows._replace(weights=None), site, self._calibration, counts)
-        counts["late"] = int(np.isfinite(rows.between(NEVER, rhythm.horizon).values).sum())
+        if entry.offset > self._unordered_until:
+            counts["late"] = int(np.isfinite(rows.between(NEVER, rhythm.horizon).values).sum())
         count(status, counts)
         news_from = int(min(max(first, min(watched, default=np.inf)), FOREVER))
         if correction:
