@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomlkit
 import typer
 from markdown_it import MarkdownIt
 
@@ -18,8 +19,10 @@ from services.harness import PATIENCE, SPANWATCH, Server, Webhook, eventually
 from spanwatch.condition.simulate import simulate_inspections
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.rating.simulate import simulate_reports
+from spanwatch.rating.weighted_sum import Rule
 from spanwatch.simulate import Step, simulate
 from spanwatch.site.file import parse_site
+from spanwatch.site.schema import Site
 from spanwatch_services.cli.app import app
 from spanwatch_services.runtime.config import Config
 
@@ -71,7 +74,7 @@ def test_links_and_anchors_resolve(page):
 
 def test_the_code_names_only_pages_that_exist():
     texts = [path.read_text("utf-8") for package in PACKAGES for path in package.rglob("*.py")]
-    named = {name for text in texts for name in re.findall(r"docs/[\w-]+\.md", text)}
+    named = {name for text in texts for name in re.findall(r"docs/[\w/-]+\.md", text)}
     assert {name for name in named if not (ROOT / name).exists()} == set()
 
 
@@ -117,14 +120,31 @@ def test_a_wrong_command_would_be_noticed(wrong):
         parse(arguments, complete=True)
 
 
+def check_toml(text):
+    """It is a site file or a part of one, settings, a grading rule, or Telegraf's."""
+    document = tomllib.loads(re.sub(r"\$\{.*?\}", "https://example.org", text))
+    if document.keys() <= Site.model_fields.keys():
+        named = [*document.get("trees", ())]
+        for source in document.get("sources", {}).values():
+            named += source.get("layout", {}).get("series", ())
+        channels = {name: {"kind": "displacement"} for name in named or ["joint"]}
+        parse_site(tomlkit.dumps({"bridge": {"id": "b"}, "channels": channels} | document))
+    elif "weights" in document:
+        Rule.model_validate(document)
+    elif document.keys() != {"outputs"}:
+        Config.model_validate(document)
+
+
 @pages_with("toml")
-def test_examples_of_site_files_and_settings_are_valid(page):
+def test_examples_in_toml_are_valid(page):
     for text in blocks(page, "toml"):
-        document = tomllib.loads(re.sub(r"\$\{.*?\}", "https://example.org", text))
-        if "channels" in document:
-            parse_site(text)
-        elif document.keys() & Config.model_fields.keys():
-            Config.model_validate(document)
+        check_toml(text)
+
+
+@pytest.mark.parametrize("wrong", ["[sources.a]\ndelai = '1h'", "[chanels]\nx = 1"])
+def test_a_wrong_example_would_be_noticed(wrong):
+    with pytest.raises(ValueError, match=r"delai|chanels"):
+        check_toml(wrong)
 
 
 def simulated_bridge(**options):

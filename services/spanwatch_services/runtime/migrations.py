@@ -1,6 +1,5 @@
 """Bring a SQLite file up to this release's version, by ordered SQL scripts."""
 
-import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from spanwatch.common.errors import InputError
+from spanwatch.common.output import whole_file
 from spanwatch_services.runtime.threads import logger
 
 
@@ -45,18 +45,14 @@ def _version(db: sqlite3.Connection, path: Path, newest: int) -> int:
 
 def _keep_copy(db: sqlite3.Connection, path: Path, version: int) -> None:
     copy = path.with_suffix(f".version-{version}.db")
-    partial = copy.with_suffix(".partial")
     logger.info("Upgrading %s, once it is copied to %s", path, copy.name)
     try:
-        partial.unlink(missing_ok=True)
-        with closing(sqlite3.connect(partial)) as target:
+        for left_by_a_kill in path.parent.glob(f".partial-*-{copy.name}"):
+            left_by_a_kill.unlink()
+        with whole_file(copy) as file, closing(sqlite3.connect(file)) as target:
             target.execute("PRAGMA journal_mode = OFF")
             db.backup(target)
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(copy)
     except (sqlite3.Error, OSError) as error:
-        partial.unlink(missing_ok=True)
         raise InputError(
             f"{path}: it is copied before it is upgraded, and that failed ({error}). "
             f"Nothing was changed; the copy needs {path.stat().st_size / 1e6:,.0f} MB"

@@ -1,7 +1,8 @@
-"""Write a set of files all together or not at all."""
+"""Write a file, or a set of files, whole or not at all."""
 
 import errno
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,32 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spanwatch.common.errors import InputError
+
+
+@contextmanager
+def whole_file(path: Path, mode: int = 0o666) -> Iterator[Path]:
+    """An empty file that takes the place of `path` if the block ends without an error.
+
+    A crash or a power cut leaves the old file or the new one, never a part of either.
+    """
+    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        partial.touch(mode)
+        yield partial
+        _sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    if os.name == "posix":  # the new name is durable only once its folder is
+        _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The monitor of one bridge: a pure function of the readings, ticks and commands given to it."""
 
-import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ from spanwatch.alerts import Alert
 from spanwatch.commands import Command, Exclude, Maintenance, Rebaseline, Undo
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER, Grid, to_instant, to_moment
+from spanwatch.common.output import whole_file
 from spanwatch.monitor import archive
 from spanwatch.monitor.align.block import Block, calibrated, derived_block, read_frame
 from spanwatch.monitor.align.table import Table
@@ -151,12 +151,8 @@ class Monitor:
 
     def save(self, path: str | Path) -> None:
         """Write a snapshot. A crash leaves the old file or the new one, never a part of either."""
-        partial = Path(f"{path}.partial")
-        with partial.open("wb") as file:
-            file.write(self.snapshot())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with whole_file(Path(path)) as file:
+            file.write_bytes(self.snapshot())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
