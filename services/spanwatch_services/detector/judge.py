@@ -38,6 +38,16 @@ class Revision:
     void: list[Span] = field(default_factory=list)  # results that nothing takes the place of
     has_published: bool = False
 
+    @property
+    def meeting(self) -> int:
+        """Where the next readings of a late source will begin."""
+        return self.track.grid.floor(self.change.late_until)
+
+    def can_take_in(self, change: Change) -> bool:
+        """It does not follow a steadily late source step by step, or it would never catch up."""
+        has_met = change.patience and self.track.until >= self.meeting
+        return change.since >= self.track.until and not has_met
+
     def is_replacing(self, steps: Steps | None) -> bool:
         """Whether these are its first steps, and the old ones may hold what the new ones lack."""
         is_first = bool(steps) and not self.has_published
@@ -81,14 +91,15 @@ class Judge:
         return live.until if live else self._saved.rhythm.horizon
 
     def note(self, change: Change) -> None:
-        """A revision that has passed it is given up, unless changes have long been coming."""
+        """A revision that has passed it is given up, unless more such changes are sure to come."""
         saved, revision = self._saved, self.revision
         self._checkpoints.void_after(change.since)
-        if revision and change.since >= revision.track.until and not saved.change:
+        if revision and not saved.change and revision.can_take_in(change):
             revision.change = revision.change.joined(change)
             return
         saved.change = saved.change.joined(change) if saved.change else change
-        if revision and time.time() - revision.change.began < LONGEST_BURST:
+        is_young = revision and time.time() - revision.change.began < LONGEST_BURST
+        if is_young and not change.patience:
             saved.change, self.revision = self.changes, None
 
     def set_aside_live(self, change: Change) -> None:
@@ -141,12 +152,11 @@ class Judge:
             track.adopt(site)
         if not track.is_short_of(goal, self._record):
             return None
-        meeting = track.grid.floor(revision.change.late_until)  # of the next late readings
-        piece = self._piece(track, goal, offset, 0 if saved.change else _DENSE, meeting)
+        piece = self._piece(track, goal, offset, 0 if saved.change else _DENSE, revision.meeting)
         if piece:
             revision.findings |= {found.id: found for found in piece.findings}
             revision.decisions += piece.decisions
-            if track.until == meeting and not saved.change:
+            if track.until == revision.meeting and not saved.change:
                 self._checkpoints.spare = deepcopy(track)
         return piece
 

@@ -1,5 +1,6 @@
 """When each channel's readings come, and so how far the bridge can be judged without waiting."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -80,31 +81,30 @@ class Rhythm:
         reached = self.channels["reached"]
         if (clock := int(reached.max())) == NEVER:
             return
-        if is_tick and len(self.awaited(site)) < len(site.measured):
+        if is_tick and self.awaited(site, site.measured) != site.measured:
             clock = self.now
         keeping_up = reached[reached >= grid.floor(clock) - KEEPING_UP * grid.interval]
         self.horizon = max(self.horizon, grid.floor(int(keeping_up.min(initial=clock))))
 
-    def awaited(self, site: Site) -> set[str]:
-        """The channels that have yet to break their rhythm, or their source's `delay`."""
+    def awaited(self, site: Site, names: Iterable[str]) -> set[str]:
+        """Those of them that have yet to break their rhythm, or their source's `delay`."""
         interval = nanoseconds(site.bridge.interval)
         default = usual_delay(Grid(interval)) * interval
-        reached = dict(zip(self.names, self.channels["reached"].tolist(), strict=True))
+        reached, waits = self.channels["reached"].tolist(), self.channels["usual_wait"].tolist()
         sources: dict[str | None, int] = {}
-        for name, channel in site.channels.items():
-            sources[channel.source] = max(sources.get(channel.source, NEVER), reached[name])
+        for channel, newest in zip(site.channels.values(), reached, strict=True):
+            if channel.source:
+                sources[channel.source] = max(sources.get(channel.source, NEVER), newest)
         found = set()
-        for name, usual in zip(self.names, self.channels["usual_wait"].tolist(), strict=True):
-            channel, since = site.channels[name], max(reached[name], self.first)
-            since = since if reached[name] == NEVER else reached[name]
+        for name in names:
+            channel, usual = site.channels[name], waits[site.index[name]]
+            since = self.first if (newest := reached[site.index[name]]) == NEVER else newest
             source = site.sources.get(channel.source or "")
             # If its own logger has gone on without it, there is no link to wait for.
             is_left_behind = channel.source and sources[channel.source] > since > NEVER and usual
             allowed = max(int(_SLACK * usual), 0 if is_left_behind else default)
             allowed = nanoseconds(source.delay) if source and source.delay else allowed
-            if name in site.measured and (
-                channel.retired or self.now - since <= allowed + interval
-            ):
+            if channel.retired or self.now - since <= allowed + interval:
                 found.add(name)
         return found
 
@@ -118,6 +118,5 @@ class Rhythm:
         """The channels that are being judged without their readings, which are still expected."""
         if not len(late := np.flatnonzero(self.channels["reached"] < self.horizon)):
             return []
-        names = {self.names[index] for index in late.tolist()} & site.measured
-        names &= self.awaited(site) if names else names
+        names = self.awaited(site, {self.names[index] for index in late.tolist()} & site.measured)
         return [name for name in self.names if not names.isdisjoint(site.rests_on[name])]

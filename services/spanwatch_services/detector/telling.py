@@ -1,6 +1,7 @@
 """What people are told: the register of alerts, as findings, revisions and commands change it."""
 
 from datetime import datetime
+from functools import cached_property
 
 from spanwatch.alerts import Alert
 from spanwatch.common.grid import FOREVER, to_instant, to_moment
@@ -102,10 +103,16 @@ class Telling:
         return "its readings have come, under another name" if is_found else ""
 
     def _is_awaited(self, silence: Alert) -> bool:
-        """Whether its channels' readings are still expected, wait to be judged, or come again."""
-        names = set(self._waiting.late if self._waiting else ())
-        if not silence.ending:
-            lately = (self._now - KEEPING_UP * self._site.bridge.interval).timestamp()
-            names.update(name for name, seen in self._status.last_seen.items() if seen >= lately)
-            names.update(self._saved.rhythm.behind(self._site))
-        return names.issuperset(silence.channels)
+        """Whether its channels' readings wait to be judged or, while it lasts, are on their way."""
+        late = self._waiting.late if self._waiting else frozenset()
+        return all(
+            name in late or (not silence.ending and name in self._coming)
+            for name in silence.channels
+        )
+
+    @cached_property
+    def _coming(self) -> set[str]:
+        """The channels whose readings are still expected, or have just come again."""
+        lately = (self._now - KEEPING_UP * self._site.bridge.interval).timestamp()
+        again = {name for name, seen in self._status.last_seen.items() if seen >= lately}
+        return again.union(self._saved.rhythm.behind(self._site))

@@ -1,4 +1,4 @@
-"""A Faust agent that deals records to lanes, and acknowledges each only once it is done.
+"""A Faust agent that deals records to lanes, and commits each one's offset once it is done.
 
 The agent itself never waits for the work, so a long refit cannot cost a worker its place in the
 group.
@@ -8,8 +8,8 @@ import asyncio
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import faust
@@ -21,7 +21,7 @@ from spanwatch_services.runtime.kafka.lanes import Lane, Record
 from spanwatch_services.runtime.log import Unavailable
 
 MAX_WAITING = 32_000_000  # bytes of one partition in memory, past which it is not fetched
-RECORD_OVERHEAD = 1000  # bytes that Faust and we hold for each record, beyond its value
+RECORD_OVERHEAD = 300  # bytes that we hold for each record, beyond its value
 
 
 class _CommittedOnly(aiokafka.AIOKafkaConsumerThread):
@@ -35,7 +35,23 @@ class _CommittedOnly(aiokafka.AIOKafkaConsumerThread):
 
 
 class _Consumer(aiokafka.Consumer):
+    """Faust spends 60 µs on each message, so all that one fetch brings of a partition is one."""
+
     logger = aiokafka.logger
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.to_commit: dict[TP, int] = {}  # in place of Faust's acknowledgements
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        fetched = await super()._getmany(active_partitions, timeout)
+        return {where: [replace(own[-1], value=own)] for where, own in fetched.items() if own}
+
+    def _filter_tps_with_pending_acks(self, topics: object = None) -> Iterator[TP]:
+        return iter(list(self.to_commit))
+
+    def _new_offset(self, tp: TP) -> int | None:
+        return self.to_commit.pop(tp, None)
 
     def _new_consumer_thread(self) -> _CommittedOnly:
         return _CommittedOnly(self, loop=self.loop, beacon=self.beacon)
@@ -53,10 +69,10 @@ class _Transport(aiokafka.Transport):
 
 
 @dataclass
-class _Unacknowledged:
+class _Uncommitted:
     """Of one partition, in order."""
 
-    events: deque[tuple[Record, EventT[Any]]] = field(default_factory=deque)
+    records: deque[Record] = field(default_factory=deque)
     size: int = 0
     moved: float = field(default_factory=time.monotonic)
 
@@ -74,7 +90,7 @@ class Agent:
         self._cluster, self._group = cluster, group
         self._lane_of, self._open_lane = lane_of, open_lane
         self._lanes: dict[str, Lane] = {}
-        self._waiting: defaultdict[TP, _Unacknowledged] = defaultdict(_Unacknowledged)
+        self._waiting: defaultdict[TP, _Uncommitted] = defaultdict(_Uncommitted)
         self._loop = asyncio.new_event_loop()
         self._scratch = tempfile.TemporaryDirectory(prefix="spanwatch-")  # Faust insists on one
         self._app: faust.App | None = None
@@ -110,11 +126,11 @@ class Agent:
     def waited(self, partition: TP) -> float | None:
         """Seconds spent so far on a partition's oldest record, if it has one."""
         waiting = self._waiting.get(partition)
-        return time.monotonic() - waiting.moved if waiting and waiting.events else None
+        return time.monotonic() - waiting.moved if waiting and waiting.records else None
 
     def active(self, partition: TP) -> float:
         """When there was last work in hand for a partition, or else when we joined."""
-        if (waiting := self._waiting.get(partition)) and not waiting.events:
+        if (waiting := self._waiting.get(partition)) and not waiting.records:
             return waiting.moved
         return time.monotonic() if waiting or not self._joined else self._joined
 
@@ -167,7 +183,7 @@ class Agent:
             loop=self._loop,
         )
         app.transport = _Transport(app.conf.broker_consumer, app)
-        topics = app.topic(*map(cluster.name, CONSUMED[self._group]), allow_empty=True)
+        topics = app.topic(*map(cluster.name, CONSUMED[self._group]), allow_empty=True, acks=False)
 
         @app.agent(topics, name=self._group)
         async def deal(stream: Any) -> None:
@@ -190,27 +206,33 @@ class Agent:
         message, consumer = event.message, cast(_Consumer, app.consumer)
         if message.generation_id != app.consumer_generation_id or not consumer.flow_active:
             return  # fetched before a rebalance, so it comes again
-        key = (message.key or b"").decode(errors="replace")
-        record = Record(*message.tp, message.offset, message.timestamp, key, message.value or b"")
-        waiting = self._waiting[message.tp]
-        if not waiting.events:
+        topic, partition = message.tp
+        waiting, dealt = self._waiting[message.tp], defaultdict[str, list[Record]](list)
+        if not waiting.records:
             waiting.moved = time.monotonic()
-        waiting.events.append((record, event))
-        waiting.size += len(record.value) + RECORD_OVERHEAD
+        for each in cast(list[Any], message.value):
+            key, value = (each.key or b"").decode(errors="replace"), each.value or b""
+            record = Record(topic, partition, each.offset, each.timestamp / 1000, key, value)
+            waiting.records.append(record)
+            waiting.size += len(value) + RECORD_OVERHEAD
+            dealt[self._lane_of(record)].append(record)
         if waiting.size > MAX_WAITING:
             app.consumer.on_buffer_full(message.tp)
-        if (name := self._lane_of(record)) not in self._lanes:
-            self._lanes[name] = Lane()
-            self._open_lane(name, self._lanes[name])
-        self._lanes[name].put(record)
+        for name, records in dealt.items():
+            if name not in self._lanes:
+                self._lanes[name] = Lane()
+                self._open_lane(name, self._lanes[name])
+            self._lanes[name].put(*records)
 
     def _acknowledge(self, app: faust.App) -> None:
-        """Strictly in order, as Faust may commit past a record that has not been acknowledged."""
+        """Strictly in order, as a commit speaks for all the records before it."""
         for partition, waiting in self._waiting.items():
-            while waiting.events and waiting.events[0][0].done:
-                record, event = waiting.events.popleft()
-                event.ack()
+            record = None
+            while waiting.records and waiting.records[0].done:
+                record = waiting.records.popleft()
                 waiting.size -= len(record.value) + RECORD_OVERHEAD
+            if record:
+                cast(_Consumer, app.consumer).to_commit[partition] = record.offset + 1
                 waiting.moved = time.monotonic()
             if waiting.size <= MAX_WAITING:
                 app.consumer.on_buffer_drop(partition)

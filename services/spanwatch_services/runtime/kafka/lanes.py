@@ -33,11 +33,12 @@ class Lane:
         self._last: int | None = None
         self._changed = threading.Condition()
 
-    def put(self, record: Record) -> None:
+    def put(self, *records: Record) -> None:
         with self._changed:
-            record.previous, self._last = self._last, record.offset
-            self.partition, self.assigned = record.partition, True
-            self._records.append(record)
+            for record in records:
+                record.previous, self._last = self._last, record.offset
+            self.partition, self.assigned = records[-1].partition, True
+            self._records += records
             self._changed.notify_all()
 
     def rewind(self) -> None:
