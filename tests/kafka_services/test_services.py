@@ -22,18 +22,17 @@ from spanwatch_services.web.process import Setting
 # The program, with a detector that stops at a reading of 13 until a file exists.
 HANGING = """
 import pathlib, sys, time
-from spanwatch import Monitor
 from spanwatch_services.cli.app import app
 from spanwatch_services.detector.detector import Detector
 
-Detector.stalled_seconds, release, process = 8, pathlib.Path(sys.argv.pop(1)), Monitor.process
+Detector.stalled_seconds, release, handle = 8, pathlib.Path(sys.argv.pop(1)), Detector.handle
 
-def slowly(self, frame, **options):
-    while (frame == 13).any(axis=None) and not release.exists():
+def slowly(self, entry):
+    while entry.message.kind == "readings" and 13 in entry.message.grid and not release.exists():
         time.sleep(0.05)
-    return process(self, frame, **options)
+    handle(self, entry)
 
-Monitor.process = slowly
+Detector.handle = slowly
 app()
 """
 PLAIN = "\nfrom spanwatch_services.cli.app import app; app()"
