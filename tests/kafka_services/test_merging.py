@@ -74,6 +74,23 @@ def test_every_value_goes_into_the_log_however_its_topics_interleave(rows, therm
     assert all(record.done for record in everything)
 
 
+@given(
+    st.lists(st.tuples(st.integers(0, 5), st.sampled_from(["joint", "deck"]), st.integers(1, 3)))
+)
+def test_a_reading_a_message_gives_the_log_what_blocks_of_one_would(cells):
+    def logged(wrap):
+        log, merger = merging()
+        times = [f"2024-01-31T1{hour}:00:00+0{hour % 2}:00" for hour in range(6)]
+        messages = [{"time": wrap(times[t]), "values": {name: wrap(v)}} for t, name, v in cells]
+        merger.add(sent := records(messages))
+        merger.flush()
+        assert all(record.done for record in sent)
+        frames = [each.readings.frame() for each in log if isinstance(each, Unmodelled)]
+        return [sorted(each.stack().dropna().items()) for each in (*log.frames(), *frames)]
+
+    assert logged(lambda value: value) == logged(lambda value: [value])
+
+
 def joints(times, values):
     return {"time": [time.isoformat() for time in times], "values": {"joint": values}}
 
