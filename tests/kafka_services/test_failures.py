@@ -12,6 +12,7 @@ from deploy.servers import Influx
 from kafka_services.deployment import Deployment, blocks, by_topic
 from services.harness import eventually, site_toml
 from spanwatch import Monitor
+from spanwatch.condition.simulate import simulate_inspections
 from spanwatch.simulate import simulate
 from spanwatch.site.file import parse_site
 
@@ -143,6 +144,16 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
                 eventually(lambda: workers(second))
             service.start().wait_until_healthy()
 
+        condition = system.run("condition").wait_until_healthy()
+        inspections = simulate_inspections(30, 5)[["bridge", "date", "rating"]]
+        listed = [
+            own.to_json(orient="records") for _, own in inspections.astype(str).groupby("bridge")
+        ]
+        system.publish("inspections", None, [each.encode() for each in listed])
+        eventually(lambda: console.http.get("/api/v1/condition/deliveries").json())
+        condition.kill()
+        condition.start()
+
         publish_a_share()
         gateway.kill()
         gateway.start()
@@ -188,6 +199,7 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
             np.testing.assert_allclose(shown["expected"], expected["expected"][: len(shown)])
             assert len(shown) == DAYS * 24
 
+        eventually(lambda: console.http.get("/api/v1/condition/bridges").json().get("total") == 30)
         for service in system.services:
             service.wait_until_healthy()
         assert workers(first).isdisjoint(workers(second))
