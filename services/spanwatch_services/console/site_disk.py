@@ -2,15 +2,14 @@
 
 import codecs
 import os
-import secrets
 import stat
 from contextlib import suppress
 from pathlib import Path
 
 from fastapi import HTTPException
 
+from spanwatch.common.output import whole_file
 from spanwatch.site.file import read_site_text
-from spanwatch_services.runtime.files import sync_name, write_durably
 
 _NEW_MODE = 0o644
 
@@ -32,21 +31,17 @@ def why_read_only(path: Path) -> str:
 def put_text(path: Path, text: str, old: str | None) -> None:
     """`old` is what the file must still hold, or None if there must be none yet."""
     real = path.resolve()
-    staged = real.with_name(f".staged-{secrets.token_hex(4)}")
     try:
         has_mark = old is not None and real.read_bytes().startswith(codecs.BOM_UTF8)
-        write_durably(staged, text.encode("utf-8-sig" if has_mark else "utf-8"))
         status = real.stat() if old is not None else None
-        staged.chmod(stat.S_IMODE(status.st_mode) if status else _NEW_MODE)
-        for owner in (status.st_uid, -1) if status and os.name == "posix" else ():
-            with suppress(PermissionError):  # only root may keep the owner
-                os.chown(staged, owner, real.stat().st_gid)
-        if (read_site_text(real) if real.exists() else None) != old:
-            raise HTTPException(409, f"{path.name} has just been saved on the server; try again")
-        staged.replace(real)
-        sync_name(real)
+        with whole_file(real, mode=0o600) as staged:
+            staged.write_bytes(text.encode("utf-8-sig" if has_mark else "utf-8"))
+            staged.chmod(stat.S_IMODE(status.st_mode) if status else _NEW_MODE)
+            for owner in (status.st_uid, -1) if status and os.name == "posix" else ():
+                with suppress(PermissionError):  # only root may keep the owner
+                    os.chown(staged, owner, real.stat().st_gid)
+            if (read_site_text(real) if real.exists() else None) != old:
+                cause = f"{path.name} has just been saved on the server; try again"
+                raise HTTPException(409, cause)
     except OSError as error:
         raise HTTPException(409, f"{path} cannot be written: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            staged.unlink()

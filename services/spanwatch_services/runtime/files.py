@@ -1,6 +1,5 @@
 """Files that a service writes, and those that it finds in a watched folder."""
 
-import os
 from pathlib import Path
 
 from spanwatch.common.output import whole_file
@@ -20,13 +19,3 @@ def write_durably(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with whole_file(path, mode=0o600) as file:
         file.write_bytes(data)
-
-
-def sync_name(path: Path) -> None:
-    """A file's new name is durable only once its folder is."""
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
