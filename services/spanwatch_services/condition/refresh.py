@@ -1,15 +1,14 @@
 """One refresh: fit if the inspections have changed, then plan from today. It runs in a child."""
 
-import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version as release
-from pathlib import Path
 
 import pandas as pd
 
 from spanwatch import condition
 from spanwatch.common.errors import InputError
+from spanwatch.common.output import sync
 from spanwatch.condition import AS_MAINTAINED, NO_REPAIRS, ConditionModel
 from spanwatch.condition.inventory import OVERALL
 from spanwatch.condition.planning import condition_counts
@@ -51,7 +50,8 @@ def refresh(ledger: Ledger, settings: ConditionSettings, number: int) -> Outcome
     policy = settings.policy(today())
     ranked = condition.plan(model, policy)
     write_plan(versions.plan_file(number), model, ranked, policy.years)
-    _sync(versions.model_file(version.number), versions.plan_file(number), ledger.models)
+    for written in (versions.plan_file(number), ledger.models):
+        sync(written)  # before the database names them
     summary = _summarise(model, ranked, policy, version, settings.high_risk)
     return Outcome(revision=now_at, version=version, summary=summary)
 
@@ -65,16 +65,6 @@ def _fit(ledger: Ledger, settings: ConditionSettings) -> tuple[ConditionModel | 
     if not (ratings := [name for name in ratings if name in table]):
         raise InputError("there are no rated inspections")
     return condition.fit(table, settings.rating_scale(), ratings), made_from
-
-
-def _sync(*paths: Path) -> None:
-    """Before the database names them."""
-    for path in paths if os.name == "posix" else ():
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _finding(model: ConditionModel, name: str) -> pd.DataFrame:

@@ -11,9 +11,10 @@ from fastapi import HTTPException
 from spanwatch.alerts import Alert
 from spanwatch.commands import Command, Undo
 from spanwatch.common.errors import InputError
+from spanwatch.common.grid import YEARS
 from spanwatch.monitor.ledger.decisions import candidates, check_unchanged, choose
 from spanwatch_services.console import site_edits
-from spanwatch_services.console.context import MAX_NAME, YEARS, Console, new_id, signature
+from spanwatch_services.console.context import MAX_NAME, Console, new_id, signature
 from spanwatch_services.console.works import data_time
 from spanwatch_services.runtime.messages import Order
 from spanwatch_services.runtime.outputs import Event

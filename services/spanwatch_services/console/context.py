@@ -24,7 +24,6 @@ from spanwatch_services.web.guard import Caller, no_bridge
 from spanwatch_services.web.process import Process
 
 MAX_NAME, MAX_NOTE = 80, 2000
-YEARS = range(1900, 2200)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Any
 
 from spanwatch.common.grid import FOREVER, NEVER, to_moment
 from spanwatch.monitor.ledger.decisions import Decision
-from spanwatch.monitor.monitor import leap_note
 from spanwatch.site.wording import when
 from spanwatch_services.detector import standstill
 from spanwatch_services.detector.change import Change
@@ -73,7 +72,7 @@ class Detector(Consumer[Saved]):
         for change in self._intake.take_changes():
             if change.since < self._judge.judged_until and not is_unknowable:
                 self._judge.note(change)
-        fields["events"] = [*fields.get("events", ()), *map(self._remark, self._follow_record())]
+        self._follow_record()
         if isinstance(entry.message, Order) and (decision := entry.message.decision):
             fields["decisions"] = [decision]
             self._enter(decision, is_known)
@@ -126,12 +125,12 @@ class Detector(Consumer[Saved]):
             if self._is_new_record and not (change.cause or change.rewrites):
                 fields.pop("span", None)  # so that an earlier release's results stay as they are
             fields["replaces"] = revision.is_replacing(fields.get("steps"))
+            if judge.take_over(site):
+                telling, self._is_new_record = self._telling, False
+                fields["decisions"] = telling.conclude(revision, self._record.head.inherited)
+                fields["news"] = telling.news(self.status, self._received, revision.change)
             for span in revision.take_void():
                 self._send(span=span)
-        if revision := judge.take_over(site):
-            telling, self._is_new_record = self._telling, False
-            fields["decisions"] = telling.conclude(revision, self._record.head.inherited)
-            fields["news"] = telling.news(self.status, self._received, revision.change)
         self._publish(fields)
 
     def snapshot(self) -> Snapshot[Saved]:
@@ -165,16 +164,14 @@ class Detector(Consumer[Saved]):
             self.state.rhythm.horizon = max(self.state.rhythm.horizon, track.until)
         self._covered = 0
 
-    def _follow_record(self) -> list[str]:
-        """Give the live track the site as it now stands. Returns what must be said of that."""
+    def _follow_record(self) -> None:
+        """Give the live track the site as it now stands."""
         live, site = self.state.live, self._intake.site
-        if live and live.start < (start := self._record.start(live.grid.interval)):
+        if live and live.start < self._record.start(live.grid.interval):
             self._judge.set_aside_live(Change.now(NEVER, self.offset, "a clock was put right"))
-            return [leap_note(to_moment(max(live.until, live.start)), to_moment(start))]
-        if live and live.monitor.site is not site:
+        elif live and live.monitor.site is not site:
             self.state.register.rename(site.renamed)
             self._telling.follow(live.adopt(site))
-        return []
 
     def _enter(self, decision: Decision, is_known: bool) -> None:
         """The monitors are told only of the alerts on which it has a hold."""

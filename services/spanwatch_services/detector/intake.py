@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from spanwatch.commands import Exclude, Undo
-from spanwatch.common.grid import FOREVER, NEVER, to_instant, to_moment
+from spanwatch.common.grid import FOREVER, NEVER, nanoseconds, to_instant, to_moment
 from spanwatch.formats.unknown import MAX_UNKNOWN
 from spanwatch.monitor.align.block import calibrated
 from spanwatch.monitor.align.calibration import Calibration
 from spanwatch.monitor.align.table import Table
+from spanwatch.monitor.monitor import leap_note
 from spanwatch.site import edits
 from spanwatch.site.edits import DatedSite
 from spanwatch.site.schema import Site
@@ -88,6 +89,8 @@ class Intake:
         if not table.names:
             return {}
         name = correction.id if correction else None
+        interval = nanoseconds(self.site.bridge.interval)
+        began = self._record.start(interval)
         added = self._record.add(table, entry.received, name) if is_new else Added(table, Counter())
         own = added.rows.of_site(self.site)
         fields = self._corrected(entry, correction, added, is_new) if correction else {}
@@ -96,7 +99,10 @@ class Intake:
         count(status, {"readings": int(np.isfinite(readings.grid).sum()), **added.counts})
         if conflicts := added.counts["conflicts"]:
             fields["rejected"] = _conflicting(conflicts, table)
-        start = self._record.start(self._record.grid(self.site).interval)
+        if began < (start := self._record.start(interval)):  # the rows until now had a wrong clock
+            wrong = max(last for _, last in self._record.head.runs if last < start)
+            note = leap_note(to_moment(wrong), to_moment(start))
+            fields["events"] = [*fields.get("events", ()), event_of(entry, "site", error=note)]
         if strays := int(own.instants.searchsorted(start)):
             count(status, {"set_aside": strays})
             fields["rejected"] = _stray(strays, own)

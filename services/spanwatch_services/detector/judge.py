@@ -160,14 +160,17 @@ class Judge:
                 self._checkpoints.spare = deepcopy(track)
         return piece
 
-    def take_over(self, site: Site) -> Revision | None:
-        """The revision, if it has caught up and its track is now the live one."""
+    def take_over(self, site: Site) -> bool:
+        """Whether the revision has caught up, and its track is now the live one."""
         revision = self.revision
         if not revision or revision.track.is_short_of(self.judged_until, self._record):
-            return None
+            return False
         revision.track.adopt(site)
+        reached = revision.track.grid.floor(revision.track.until)
+        if self._saved.live and reached < self._saved.live.until:  # its steps were shorter
+            revision.void.append((reached, self._saved.live.until))
         self._saved.live, self.revision, self._judged = revision.track, None, None
-        return revision
+        return True
 
     def _begin(self, site: Site) -> Revision:
         saved, start = self._saved, self._record.start(nanoseconds(site.bridge.interval))

@@ -5,11 +5,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, Self
 
 from spanwatch.common.errors import InputError
+from spanwatch.common.grid import YEARS
 from spanwatch.site.schema import Site
 from spanwatch_services.runtime.bridge_state import BridgeState
 
 Every = Literal["day", "week", "month", "quarter", "year"]
-YEARS = range(1900, 2200)
 DEFAULT_DAYS = 30
 ONE_DAY = timedelta(days=1)
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}

@@ -7,6 +7,7 @@ HOUR = 3600 * 10**9
 DAY = 24 * HOUR
 NEVER = -(2**62)  # an instant or step before all others
 FOREVER = 2**62  # in the year 2116
+YEARS = range(1900, 2200)  # in which a date that a person gives must lie
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

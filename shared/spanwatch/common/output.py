@@ -22,15 +22,17 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[Path]:
     try:
         partial.touch(mode)
         yield partial
-        _sync(partial)
+        sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name is durable only once its folder is
-        _sync(path.parent)
+    sync(path.parent)  # the new name is durable only once its folder is
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Make a file, or the names in a folder, outlast a power cut."""
+    if os.name != "posix" and path.is_dir():
+        return
     descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
     try:
         os.fsync(descriptor)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.common.model_file import MANIFEST, open_model
+from spanwatch.common.output import whole_file
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import Outlook
 from spanwatch.condition.scales import Scale
@@ -31,8 +32,7 @@ def save(model: ConditionModel, path: str | Path) -> None:
     }
     tables = {name: getattr(model, name) for name in _TABLES}
     tables |= {f"findings/{name}": table for name, table in model.findings.items()}
-    draft = Path(f"{path}.part")
-    with zipfile.ZipFile(draft, "w") as archive:
+    with whole_file(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(manifest))
         for name, table in tables.items():
             archive.writestr(f"{name}.parquet", _storable(table).to_parquet())
@@ -40,7 +40,6 @@ def save(model: ConditionModel, path: str | Path) -> None:
             for field in fields(outlook):
                 with archive.open(f"{number}/{field.name}.npy", "w", force_zip64=True) as member:
                     np.save(member, getattr(outlook, field.name), allow_pickle=False)
-    draft.replace(path)
 
 
 def load(path: str | Path) -> ConditionModel:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import JsonValue, ValidationError
 
 from spanwatch.common.errors import InputError
+from spanwatch.common.grid import YEARS
 from spanwatch.common.settings import Settings
 from spanwatch.site.file import describe_problem
 from spanwatch.site.renaming import renamed_in
@@ -32,7 +33,6 @@ Key = Literal[Text, Number, "formerly", "calibration", "name", "channel"]
 TEXTS: tuple[Key, ...] = get_args(Text)
 NUMBERS: tuple[Key, ...] = get_args(Number)
 MAX_TEXT = 200
-YEARS = range(1900, 2200)
 
 
 class Stale(InputError):

@@ -8,13 +8,13 @@ from fastapi import HTTPException
 from pydantic import Field, StrictFloat
 
 from spanwatch.common.errors import InputError
-from spanwatch.common.grid import to_instant
+from spanwatch.common.grid import YEARS, to_instant
 from spanwatch.common.settings import Moment
 from spanwatch.formats.table import quote
 from spanwatch.site.changes import shown
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import when
-from spanwatch_services.console.context import YEARS, Console, signature
+from spanwatch_services.console.context import Console, signature
 from spanwatch_services.console.site_edits import Signed
 from spanwatch_services.gateway.parsed import Parsed
 from spanwatch_services.runtime.log import Unavailable

@@ -12,6 +12,7 @@ import xlsxwriter
 from spanwatch.common.errors import InputError
 from spanwatch.formats.plain_csv import csv_heading
 from spanwatch.formats.table_csv import write_table
+from spanwatch.formats.workbook_text import write_text
 from spanwatch_services.console.reporting.selection import COLUMNS, Column, Selection
 from spanwatch_services.store import Store
 
@@ -92,9 +93,8 @@ def _add_sheet(book: Any, name: str, titles: list[str]) -> Any:
 
 
 def _write_texts(sheet: Any, row: int, texts: list[str], style: Any) -> None:
-    """Never as a formula, a number or a link; nor as XML, which <r>…</r> is to XlsxWriter."""
     for at, text in enumerate(texts):
-        sheet.write_string(row, at, text + " " * text.endswith("</r>"), style)
+        write_text(sheet, row, at, text, style)
 
 
 def _title(selection: Selection, name: str, column: Column) -> str:

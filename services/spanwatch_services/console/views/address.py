@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from starlette.datastructures import QueryParams
 
 from spanwatch.common.errors import InputError
+from spanwatch.common.grid import YEARS
 from spanwatch.common.settings import Moment, Settings
 from spanwatch.site.schema import Site
-from spanwatch_services.console.context import YEARS
 from spanwatch_services.console.rendering import bridge_url
 from spanwatch_services.web.errors import explain
 

@@ -1,6 +1,7 @@
 """A study as CSV files and as an Excel workbook."""
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import xlsxwriter
 from spanwatch.condition.budget.results import Study, Summary
 from spanwatch.condition.budget.wording import findings
 from spanwatch.condition.export import write_csv
+from spanwatch.formats.workbook_text import write_text
 
 _AMOUNTS = ("amount", "budget", "spent", "reserve", "cost", "risk", "risk_removed")
 _FORMATS = dict.fromkeys(_AMOUNTS, "#,##0.00") | dict.fromkeys(("poor", "fair", "good"), "#,##0.0")
@@ -44,14 +46,15 @@ def workbook(study: Study) -> bytes:
 
 def _add_sheet(book: Any, title: str, table: pd.DataFrame) -> None:
     sheet = book.add_worksheet(title)
-    sheet.write_row(0, 0, table.columns, book.add_format({"bold": True, "bottom": 1}))
+    heading = book.add_format({"bold": True, "bottom": 1})
     for at, (name, column) in enumerate(table.items()):
+        write_text(sheet, 0, at, str(name), heading)
         is_text = column.dtype.kind not in "fiu"
         look = {"num_format": "@" if is_text else _FORMATS.get(str(name), "0")}
         longest = max([len(str(name)), *map(len, column.dropna().astype(str))]) if is_text else 16
         style = book.add_format(look | {"text_wrap": longest > _WIDEST, "valign": "top"})
         sheet.set_column(at, at, min(longest + 3, _WIDEST), style)
-        write = sheet.write_string if is_text else sheet.write_number
+        write: Any = partial(write_text, sheet) if is_text else sheet.write_number
         for row, value in enumerate(column.astype("str" if is_text else float), 1):
             if pd.notna(value):
                 write(row, at, value, style)
