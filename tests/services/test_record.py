@@ -192,6 +192,20 @@ def test_a_limit_alert_is_withdrawn_with_its_readings_and_returns_with_them(rig,
     assert [(a.size, a.cleared) for a in rig.store.alerts()] == [(120, None)]
 
 
+@pytest.mark.parametrize("is_borne_out", [False, True])
+def test_an_undone_correction_takes_back_the_limit_alert_that_only_it_raised(rig, is_borne_out):
+    then = minutes_ago(10)
+    rig.post([row(then, joint=12)])
+    wrong = pd.DataFrame({"joint": [120]}, pd.Index([then], name="time"))
+    post(rig, wrong, "b", replace="true", id="it")
+    if is_borne_out:
+        rig.post([row(minutes_ago(0), joint=110)])
+    assert [alert.resolution for alert in rig.store.alerts()] == [None]
+    rig.command(action="undo", command="it", by="Ops")
+    assert [a.resolution for a in rig.store.alerts()] == [None if is_borne_out else "withdrawn"]
+    assert ("Beyond" in rig.http.get("/api/v1/bridges/b").json()["headline"]) == is_borne_out
+
+
 def test_an_edit_of_scale_leaves_the_past_alone_and_movement_carries_across(bridge, webhook):
     before = bridge.store.results("simulated", "joint_1")
     bridge.service.watch(edited(lambda channels: channels["joint_1"].update(scale=10)))

@@ -1,6 +1,6 @@
 """Withdraw limit alerts whose readings are struck out or corrected, and undo that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.commands import Exclude, Undo
-from spanwatch.common.grid import HOUR, to_instant
+from spanwatch.common.grid import HOUR, NEVER, to_instant
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.ledger import Ledger
 from spanwatch.monitor.ledger.decisions import Decision
-from spanwatch.monitor.limits.excursions import Spell
+from spanwatch.monitor.limits.excursions import Excursion, Spell
 from spanwatch.monitor.limits.limits import Limits
 from spanwatch.monitor.limits.rules import Rule
 
@@ -32,11 +32,18 @@ def obey(limits: Limits, decision: Decision, ledger: Ledger) -> None:
             if not inputs.isdisjoint(command.channels or inputs):
                 _forget_newest(limits, name, start, end)
                 _withdraw(limits, name, change, ledger, partial(_is_within, start, end))
-    elif isinstance(command, Undo) and command.command in limits.withdrawn:
+    elif isinstance(command, Undo):
         cause = f"{command.by} took back the change to its readings"
-        for alert in limits.withdrawn.pop(command.command):
-            ledger.reinstate(alert, decision.time, cause)
-        limits.take_over(ledger)
+        raised = limits.raised.pop(command.command, {})
+        for name, excursions, each in list(_excursions(limits)) if raised else ():
+            if each.whole.last < raised.get(each.alert, NEVER):  # no other reading bears it out
+                _forget_newest(limits, name, each.whole.first, raised[each.alert])
+                excursions.remove(each)
+                ledger.withdraw(each.alert, decision.time, cause)
+        if withdrawn := limits.withdrawn.pop(command.command, None):
+            for alert in withdrawn:
+                ledger.reinstate(alert, decision.time, cause)
+            limits.take_over(ledger)
 
 
 def correct(limits: Limits, block: Block, change: Change, ledger: Ledger) -> None:
@@ -46,7 +53,20 @@ def correct(limits: Limits, block: Block, change: Change, ledger: Ledger) -> Non
         if len(instants := block.instants[given]):
             _forget_newest(limits, name, int(instants[0]), int(instants[-1]) + 1)
             _withdraw(limits, name, change, ledger, partial(_is_refuted, instants, values[given]))
+    others = {each.alert for *_, each in _excursions(limits)}
+    others -= limits.raised.get(change.id, {}).keys()
     limits.check(block, ledger)
+    for *_, each in _excursions(limits):
+        if each.alert not in others:
+            limits.raised.setdefault(change.id, {})[each.alert] = each.whole.last + 1
+
+
+def _excursions(limits: Limits) -> Iterator[tuple[str, list[Excursion], Excursion]]:
+    """Each with its channel, and the list that holds it."""
+    for name, watches in limits.watches.items():
+        for watch in watches.values():
+            for excursions in (watch.past, watch.open):
+                yield from ((name, excursions, each) for each in excursions)
 
 
 def _withdraw(

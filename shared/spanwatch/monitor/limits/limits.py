@@ -37,6 +37,8 @@ class Limits:
     watches: dict[str, dict[str, Watch]] = field(default_factory=dict)  # by channel and kind
     pairings: list[Pairing] = field(default_factory=list)
     withdrawn: dict[str, list[str]] = field(default_factory=dict)  # alerts, by the command's id
+    # By a correction's id, the alerts that it raised, each with the end of its readings.
+    raised: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
     def new(cls, site: Site) -> Self:
@@ -89,7 +91,7 @@ class Limits:
         ledger.rename(site.renamed)
         watches = {site.renamed.get(name, name): each for name, each in self.watches.items()}
         new.watches = {name: each for name, each in watches.items() if name in site.channels}
-        new.withdrawn = self.withdrawn
+        new.withdrawn, new.raised = self.withdrawn, self.raised
         for name in site.channels.keys() & before.channels.keys():
             state = new.channels[site.index[name]]
             state["latest"] = self.channels[before.index[name]]["latest"]
