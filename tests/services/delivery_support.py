@@ -29,7 +29,7 @@ def later(seconds):
 @contextmanager
 def notifying(rig):
     """With the notifier's own jobs running, and no others."""
-    rig.service.notifier.start(rig.service)
+    rig.service.front.notifier.start(rig.service)
     try:
         yield
     finally:

@@ -27,7 +27,7 @@ def refused_after_retries(tmp_path, url):
     put(rig, made_up())
     for later in (0, 400, 800):
         notify(rig, later)
-    outbox, found = rig.store.outbox, rig.service.notifier.destinations
+    outbox, found = rig.store.outbox, rig.service.front.notifier.destinations
     return [each.label for each in found if outbox.count_waiting(each.key, least_attempts=3)]
 
 

@@ -109,7 +109,9 @@ def test_a_withdrawn_alert_is_no_all_clear(rig, webhook, was_told):
 def test_a_worsening_while_the_first_message_is_on_its_way_is_told_once(tmp_path):
     def worsen(_):
         put(rig, changed(alert, stage=1))
-        Planner(rig.store, rig.service.notifier.destinations, rig.config, len).plan(time.time() - 1)
+        Planner(rig.store, rig.service.front.notifier.destinations, rig.config, len).plan(
+            time.time() - 1
+        )
         return 200
 
     with StandIn(worsen) as hook:

@@ -40,7 +40,7 @@ def quick(monkeypatch):
 
 def one_sender(rig):
     """A function that plans and delivers at a later time, with a sender that lives on."""
-    [place] = rig.service.notifier.destinations
+    [place] = rig.service.front.notifier.destinations
     kept = sender.Sender(place, rig.store, "http://console")
 
     def step(seconds):
@@ -58,7 +58,9 @@ def flood(count=100):
 
 
 def waiting(rig):
-    return sum(rig.store.outbox.count_waiting(d.key) for d in rig.service.notifier.destinations)
+    return sum(
+        rig.store.outbox.count_waiting(d.key) for d in rig.service.front.notifier.destinations
+    )
 
 
 def health(rig):
@@ -163,19 +165,19 @@ def test_a_hanging_receiver_shows_in_health_and_stops_the_heartbeat(tmp_path, ho
     hook.answer = lambda _: released.wait(PATIENCE) and 200
     rig = Rig(tmp_path, routes=[{"name": "duty", "to": [hook.url(f"?rto={PATIENCE}")]}])
     service = rig.service
-    assert service.notifier.can_warn(service)
+    assert service.front.notifier.can_warn(service)
     put(rig, *flood())
     with notifying(rig):
         try:
             eventually(lambda: health(rig)["status"] == "degraded")
             assert "has not answered" in health(rig)["problems"]['route "duty", to no. 1 (JSON)']
-            assert not service.notifier.can_warn(service)
+            assert not service.front.notifier.can_warn(service)
             monkeypatch.setattr(reach, "UNHEARD_SECONDS", 0)
             eventually(lambda: rig.http.get("/healthz").status_code == 503)
         finally:
             released.set()
         eventually(lambda: health(rig)["status"] == "ok")
-        assert service.notifier.can_warn(service)
+        assert service.front.notifier.can_warn(service)
 
 
 def test_an_alert_is_overdue_only_while_no_one_knows_how_bad_it_is(tmp_path, hook, webhook):
@@ -184,7 +186,7 @@ def test_an_alert_is_overdue_only_while_no_one_knows_how_bad_it_is(tmp_path, hoo
 
     def check(seconds):
         notify(rig)
-        reach.check_heard(rig.store, rig.service.notifier.destinations, time.time() + seconds)
+        reach.check_heard(rig.store, rig.service.front.notifier.destinations, time.time() + seconds)
 
     put(rig, alert := made_up())
     check(400)
@@ -204,7 +206,7 @@ def test_a_critical_alert_that_no_route_takes_is_reported(tmp_path, hook, monkey
     with notifying(rig):
         problems = eventually(lambda: health(rig)["problems"])
         assert problems == {"routes": "no route takes 1 critical alert on b"}
-        assert not rig.service.notifier.can_warn(rig.service)
+        assert not rig.service.front.notifier.can_warn(rig.service)
         monkeypatch.setattr(reach, "UNHEARD_SECONDS", 0)
         eventually(lambda: health(rig)["status"] == "failing")
         put(rig, changed(alert, acknowledged_by="Ops"))
@@ -216,14 +218,14 @@ def test_an_unrouted_alert_from_history_or_an_earlier_release_is_never_overdue(t
     put(rig, made_up("old"), news=False)
     put(rig, made_up("new"))
     with pytest.raises(Unavailable, match="no one has heard of 1 alert "):
-        reach.check_heard(rig.store, rig.service.notifier.destinations, time.time() + 400)
+        reach.check_heard(rig.store, rig.service.front.notifier.destinations, time.time() + 400)
 
 
 @pytest.mark.parametrize("name", ["limits of b", "the detectors", "the gateway or detectors"])
 def test_health_fails_when_alerts_could_not_be_raised(rig, name):
     rig.service.jobs.problems[name] = "it is stuck"
     assert rig.http.get("/healthz").status_code == 503
-    assert not rig.service.notifier.can_warn(rig.service)
+    assert not rig.service.front.notifier.can_warn(rig.service)
 
 
 @pytest.mark.usefixtures("quick")
@@ -252,7 +254,7 @@ def test_routes_hear_of_a_filling_disk_though_nothing_can_be_written(rig, hook, 
 
 def live_through(rig, problems_at, start, end):
     """As one run of the service."""
-    [place] = rig.service.notifier.destinations
+    [place] = rig.service.front.notifier.destinations
     watch = outages.Outages(rig.folder.path / "outages.json", "http://console", start)
     for now in range(start, end, 2):
         watch.observe(problems_at(now), now)

@@ -79,7 +79,7 @@ def test_a_pager_has_an_incident_for_a_notice_only_if_it_asks(tmp_path, monkeypa
 
 
 def test_a_notice_that_reaches_no_one_stops_neither_health_nor_the_heartbeat(rig, webhook):
-    webhook.status, notifier = 500, rig.service.notifier
+    webhook.status, notifier = 500, rig.service.front.notifier
     put(rig, alert := notice())
     notify(rig)
     assert [each.attempts for each in rig.store.outbox.about(alert.id)] == [1]

@@ -18,7 +18,7 @@ AMBER = "WARNING limit alert on Test bridge: joint"
 
 def notify(rig, later=0):
     """Plan and deliver, as if this many seconds had passed."""
-    places, now = rig.service.notifier.destinations, time.time() + later
+    places, now = rig.service.front.notifier.destinations, time.time() + later
     Planner(rig.store, places, rig.config, rig.log.backlog).plan(now)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "time", lambda: now)

@@ -43,7 +43,7 @@ def test_an_end_resolves_only_its_own_incident_also_after_a_restart(rig, pagers)
     notify(rig)
     assert pagers.open == [RED, AMBER]
     put(rig, ended(amber), news=False)
-    rig.service.notifier = Notifier(rig.store, rig.config, "http://console", rig.log.backlog)
+    rig.service.front.notifier = Notifier(rig.store, rig.config, "http://console", rig.log.backlog)
     notify(rig)
     assert (pagers.open, len(pagers.incidents)) == ([RED], 2)
 
@@ -93,7 +93,7 @@ def test_a_test_message_reaches_the_service_and_leaves_nothing_open(rig, server,
 
 
 def test_an_outage_is_an_incident_until_it_is_over(rig, pagers, tmp_path):
-    [place] = rig.service.notifier.destinations
+    [place] = rig.service.front.notifier.destinations
     outages = Outages(tmp_path / "outages.json", "http://console", 0)
     for now, problems in ((0, {"disk": "full"}), (70, {"disk": "full"}), (400, {})):
         outages.observe(problems, now)

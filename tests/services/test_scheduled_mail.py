@@ -42,7 +42,7 @@ def at(moment):
 def started(path, inbox, moment, table="reports", to="to=owner@example.org", **schedule):
     with at(moment):
         rig = zurich(path, **{table: [{"name": "owner", "to": [inbox.url(to)]} | schedule]})
-        rig.service.mailer.plan()
+        rig.service.front.mailer.plan()
     return rig
 
 
@@ -50,8 +50,8 @@ def work(rig, moment):
     """One turn of each of the mailer's jobs. Returns their problems."""
     problems = {}
     with at(moment):
-        rig.service.mailer.plan()
-        for name, job in rig.service.mailer.deliveries().items():
+        rig.service.front.mailer.plan()
+        for name, job in rig.service.front.mailer.deliveries().items():
             try:
                 job()
             except Unavailable as error:
@@ -77,7 +77,7 @@ def test_a_report_goes_once_on_the_sites_morning_also_across_restarts(monthly, i
     work(monthly, "2024-08-01 06:59")
     assert states(monthly) == []
     with at("2024-08-01 07:00"):
-        monthly.service.mailer.plan()  # and it stops before it has sent anything
+        monthly.service.front.mailer.plan()  # and it stops before it has sent anything
     for restart, moment in (("2024-08-01 07:10", "2024-08-01 07:20"), ("2024-08-09", "2024-08-31")):
         rig = started(tmp_path, inbox, restart)
         assert work(rig, moment) == work(rig, moment) == {}
@@ -211,7 +211,7 @@ def test_a_mail_server_that_hangs_or_refuses_delays_no_page_and_stops_no_heartbe
     inbox.is_hanging, inbox.answer = True, "554 No"
     rig.http.post("/api/v1/mail", json=JULY | {"schedule": "owner", "bridge": "b", "by": "Ann"})
     with notifying(rig):
-        rig.service.mailer.start(rig.service.jobs)
+        rig.service.front.mailer.start(rig.service.jobs)
         eventually(lambda: inbox.has_hung)
         put(rig, made_up())
         eventually(lambda: webhook.titles("duty"))
@@ -219,7 +219,7 @@ def test_a_mail_server_that_hangs_or_refuses_delays_no_page_and_stops_no_heartbe
         inbox.is_hanging = False
         eventually(lambda: 'report "owner" to owner@example.org' in rig.service.problems())
         assert rig.http.get("/healthz").json()["status"] == "degraded"
-        assert rig.service.notifier.can_warn(rig.service)
+        assert rig.service.front.notifier.can_warn(rig.service)
 
 
 @pytest.mark.parametrize(

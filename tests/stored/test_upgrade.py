@@ -50,7 +50,7 @@ def send(rig, readings):
 
 def messages_due(rig):
     """Nothing is sent: the address in the sample has no receiver."""
-    [duty] = places = rig.service.notifier.destinations
+    [duty] = places = rig.service.front.notifier.destinations
     Planner(rig.store, places, rig.config, rig.log.backlog).plan(time.time() + 3600)
     waiting = rig.store.outbox.waiting(duty.key)
     return [(rig.store.alert(n.alert).channels[0], n.kind) for n in waiting if n.kind != "reminder"]

@@ -2,21 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 
 from fastapi import FastAPI
 
 from spanwatch.site.schema import Site
-from spanwatch_services.condition.service import Conditions
-from spanwatch_services.console.app import create_app
-from spanwatch_services.console.context import Console
-from spanwatch_services.console.derived_windows import keep_all_windows
-from spanwatch_services.console.reporting.letters import write_letter
+from spanwatch_services.console.front import Front
 from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
-from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.site_files import SiteFiles
-from spanwatch_services.notify.mailer import Mailer
-from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.run.member import STALLED_SECONDS
 from spanwatch_services.run.outputs import OutputFollower
 from spanwatch_services.runtime.kafka.lanes import Record
@@ -36,15 +28,10 @@ class ConsoleService(OutputFollower):
         self, setting: Setting, sites: Sequence[Site], files: SiteFiles | None = None
     ) -> None:
         super().__init__(setting)
-        self._files = files
         self.config.check_bridges([site.bridge.id for site in sites])
         self._store, self._log = Store(self.folder.store), KafkaWriter(self.cluster, self._behind)
         self._gateway = Gateway(self._log, self.config, self.comparer())
-        folder, config, store = self.folder, self.config, self._store
-        self._notifier = Notifier(store, config, self.url, self._log.backlog)
-        write = partial(write_letter, store, self.url)
-        self._mailer = Mailer(store, config, lambda: self._gateway.sites, self._log.backlog, write)
-        self._conditions = Conditions(folder.condition, config.condition, store.open_alerts)
+        self._front = Front(self, self._store, self._gateway, self._log.backlog, files, self.watch)
         self._heard = time.monotonic()
         for site in sites:
             self._gateway.know_site(site)
@@ -55,32 +42,16 @@ class ConsoleService(OutputFollower):
         self._store.keep_only(self._gateway.sites)
 
     def application(self, guard: Guard) -> FastAPI:
-        console = Console(
-            store=self._store,
-            conditions=self._conditions,
-            gateway=self._gateway,
-            backlog=self._log.backlog,
-            process=self,
-            destinations=self._notifier.destinations,
-            config=self.config,
-            url=self.url,
-            site_files=self._files,
-            watch=self.watch,
-        )
-        app = create_app(console, guard)
-        app.include_router(intake_routes(self._gateway))  # so that `spanwatch send` has one address
-        return app
+        return self._front.application(guard)
 
     def start(self) -> None:
         super().start()
-        self._notifier.start(self)
-        self._mailer.start(self.jobs)
-        self.jobs.repeat("windows", lambda: keep_all_windows(self._store, self._gateway), pause=600)
+        self._front.start()
 
     def close(self) -> None:
         super().close()
         self._store.database.close()
-        self._conditions.close()
+        self._front.conditions.close()
 
     def lane_of(self, record: Record) -> str:
         """So that one bridge's history holds up no other bridge, and no alert."""

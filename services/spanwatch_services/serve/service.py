@@ -10,22 +10,15 @@ from fastapi import FastAPI
 
 from spanwatch.monitor.limit_monitor import LimitMonitor
 from spanwatch.site.schema import Site
-from spanwatch_services.condition.service import Conditions
-from spanwatch_services.console.app import create_app
-from spanwatch_services.console.context import Console
-from spanwatch_services.console.derived_windows import keep_all_windows
-from spanwatch_services.console.reporting.letters import write_letter
+from spanwatch_services.console.front import Front
 from spanwatch_services.detector.detector import Detector
 from spanwatch_services.detector.metrics import worker_samples
 from spanwatch_services.detector.saved import Saved
 from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.gateway.gateway import Gateway
-from spanwatch_services.gateway.http import intake_routes
 from spanwatch_services.gateway.jobs import start_intake
 from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.limits.checker import Checker, warm_up
-from spanwatch_services.notify.mailer import Mailer
-from spanwatch_services.notify.notifier import Notifier
 from spanwatch_services.record.record import Record
 from spanwatch_services.record.shelf import Damaged
 from spanwatch_services.recorder.recorder import Recorder
@@ -46,19 +39,14 @@ class Service(Process):
         self, setting: Setting, sites: Sequence[Site], files: SiteFiles | None = None
     ) -> None:
         super().__init__(setting)
-        self._files = files
         folder, config = self.folder, self.config
         config.check_bridges([site.bridge.id for site in sites])
         folder.claim(None)
         self.log, self.store = SqliteLog(folder.log), Store(folder.store)
         comparer = Comparer(lambda: str(folder.records), lambda: nullcontext(self.log))
         self.gateway = Gateway(self.log, config, comparer)
-        self.notifier = Notifier(self.store, config, self.url, self.log.backlog)
-        write = partial(write_letter, self.store, self.url)
-        self.mailer = Mailer(
-            self.store, config, lambda: self.gateway.sites, self.log.backlog, write
-        )
-        self.conditions = Conditions(folder.condition, config.condition, self.store.open_alerts)
+        self.front = Front(self, self.store, self.gateway, self.log.backlog, files, self.watch)
+        self.conditions = self.front.conditions
         self.recorder = Recorder(config.influxdb) if config.influxdb else None
         self.spool = Spool(folder.spool, self.recorder) if self.recorder else None
         self.workers: dict[str, Worker[Saved]] = {}
@@ -90,21 +78,7 @@ class Service(Process):
                 self._start_workers(bridge)
 
     def application(self, guard: Guard) -> FastAPI:
-        console = Console(
-            store=self.store,
-            conditions=self.conditions,
-            gateway=self.gateway,
-            backlog=self.log.backlog,
-            process=self,
-            destinations=self.notifier.destinations,
-            config=self.config,
-            url=self.url,
-            site_files=self._files,
-            watch=self.watch,
-        )
-        app = create_app(console, guard)
-        app.include_router(intake_routes(self.gateway))
-        return app
+        return self.front.application(guard)
 
     def start(self) -> None:
         jobs, config, self._started = self.jobs, self.config, True
@@ -112,13 +86,11 @@ class Service(Process):
             self._start_workers(bridge)
         jobs.repeat("warm-up", warm_up, pause=86_400)
         jobs.repeat("retention", self.prune, pause=3600)
-        jobs.repeat("windows", partial(keep_all_windows, self.store, self.gateway), pause=600)
         self.conditions.start(jobs, self.recorder.write_points if self.recorder else None)
         if self.spool:
             jobs.repeat("recorder", self.spool.drain, pause=1)
         start_intake(jobs, self.gateway, config, self.folder)
-        self.notifier.start(self)
-        self.mailer.start(self.jobs)
+        self.front.start()
 
     def close(self) -> None:
         for part in (self.log.database, self.store.database, self.conditions, self.spool):
