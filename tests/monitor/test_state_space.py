@@ -9,7 +9,8 @@ from statsmodels.tsa.arima.model import ARIMA
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
 from spanwatch.common.grid import HOUR, Grid
-from spanwatch.monitor.detect.evidence import DRIFT, SHAPE_OF, STEP, Evidence
+from spanwatch.monitor.detect.evidence import SHAPE_OF, Evidence
+from spanwatch.monitor.detect.thresholds import DRIFT, STEP
 from spanwatch.monitor.predict import kalman
 from spanwatch.monitor.predict.noise import Noise
 from spanwatch.monitor.predict.predictor import Refit

@@ -134,30 +134,36 @@ def test_a_logged_event_is_not_learnt_from():
     assert "propped for bearing works" in paging(update)[0].evidence[-1]
 
 
+def real_record(shared, name):
+    folder = shared / "records" / name
+    frame = pd.read_csv(folder / "readings.csv", index_col="time", parse_dates=True)
+    return Monitor(load_site(folder / "site.toml")), frame
+
+
 @pytest.mark.parametrize(
-    ("record", "channel", "first", "start"),
+    ("record", "channel", "first", "start", "size"),
     [
-        pytest.param(
-            *("colle-isarco", "strain_P_ue", "2017-12-05", "2018-06-01"),
-            marks=pytest.mark.xfail(
-                reason="in a first year it passes for the seasons", strict=True
-            ),
-        ),
-        ("la-tuque", "LTU016PIAPE910", "2010-08-01", "2014-02-01"),
+        *(("colle-isarco", "strain_P_ue", "2017-12-05", "2018-06-01", n) for n in (1.5, -1.5, 3)),
+        ("la-tuque", "LTU016PIAPE910", "2010-08-01", "2014-02-01", 1.5),
     ],
 )
-def test_a_six_month_drift_in_a_real_record_is_still_alerting_at_its_end(
-    shared, record, channel, first, start
+def test_a_six_month_drift_in_a_real_record_is_never_cleared_while_it_goes_on(
+    shared, record, channel, first, start, size
 ):
-    folder = shared / "records" / record
-    frame = pd.read_csv(folder / "readings.csv", index_col="time", parse_dates=True)
+    monitor, frame = real_record(shared, record)
     start, length = pd.Timestamp(start), pd.Timedelta(days=182)
     frame = frame[first : start + length].copy()
-    frame[channel] += 1.5 * frame[channel].std() * np.clip((frame.index - start) / length, 0, 1)
-    monitor = Monitor(load_site(folder / "site.toml"))
-    monitor.process(frame)
-    drifts = [a for a in monitor.open_alerts if (a.type, a.channels[0]) == ("drift", channel)]
-    assert any(alert.raised > start.tz_localize("UTC") and alert.size > 0 for alert in drifts)
+    frame[channel] += size * frame[channel].std() * np.clip((frame.index - start) / length, 0, 1)
+    alerts = [a for a in monitor.process(frame).alerts if a.raised > start.tz_localize("UTC")]
+    drifts = [a for a in alerts if (a.type, a.channels[0]) == ("drift", channel)]
+    assert drifts
+    assert all(alert.size * size > 0 and not alert.cleared for alert in drifts)
+
+
+def test_a_dam_that_is_read_daily_does_not_page_for_its_first_seasons(shared):
+    monitor, frame = real_record(shared, "lga-pendulum")
+    update = monitor.process(frame["2011-11-01":"2013-11-01"])
+    assert [alert for alert in paging(update) if alert.category == "structural"] == []
 
 
 def test_a_healthy_bridge_of_180_channels_pages_at_most_four_times_in_two_years():
@@ -240,11 +246,45 @@ def test_gauges_that_are_set_to_zero_are_named_as_such_and_not_as_an_impact():
     assert "re-zeroed" in alert.summary
 
 
+def test_a_jump_part_of_the_way_back_long_afterwards_is_an_event_of_its_own():
+    frame = future(Step("joint_1", day(2), 4), Step("joint_1", day(25), -1.5), days=30)
+    first, second = trained().process(frame).alerts
+    assert (first.size, second.size) == pytest.approx((4, -1.5), rel=0.2)
+
+
+def test_a_long_drift_that_speeds_up_under_its_alert_raises_a_new_one():
+    frame = future(Drift("joint_1", day(1), "59D", 8), Drift("joint_1", day(50), "4D", 4), days=56)
+    slow, quick = trained().process(frame).alerts
+    assert (slow.type, slow.cleared, quick.type) == ("drift", None, "drift")
+    assert day(49) < quick.onset < day(52)
+
+
+def test_a_channel_whose_change_has_settled_is_a_neighbour_again():
+    def replay(*faults):
+        simulation = simulate(responses=2, days=100, interval="1h", faults=faults)
+        return Monitor(simulation.site).process(add_shared_weather(simulation.readings))
+
+    def add_shared_weather(frame):
+        weather = np.random.default_rng(0).normal(0, 0.01, len(frame)).cumsum()
+        own = ["joint_1", "strain_1"]
+        return frame.assign(
+            **{name: frame[name] + frame[name][:480].std() * weather for name in own}
+        )
+
+    healthy, changed = replay(), replay(Step("joint_1", "2024-01-25", 20))
+    assert [(a.channels, a.cleared) for a in paging(changed)] == [(("joint_1",), None)]
+    usual, now = (rows(each, "strain_1").smallest_step for each in (healthy, changed))
+    during, afterwards = slice("2024-01-28", "2024-02-05"), slice("2024-04-01", None)
+    assert now[during].median() > 1.3 * usual[during].median()
+    assert now[afterwards].median() < 1.2 * usual[afterwards].median()
+
+
 def test_the_quay_wall_is_not_said_to_have_moved_as_it_did_not(shared):
-    folder = shared / "records" / "incheon"
-    frame = pd.read_csv(folder / "readings.csv", index_col="time", parse_dates=True)
-    update = Monitor(load_site(folder / "site.toml")).process(frame[:"2023-08-01"])
-    for alert in of(update, "structural"):
-        if alert.type == "step":
-            assert 0.4 < alert.size / alert.reports[0].size < 2.5
+    """CG_2's own step that day is too slight to find. The weather then moves it much further."""
+    monitor, frame = real_record(shared, "incheon")
+    frame.loc["2022-11-26 06:00":, "CG_2"] += 0.2
+    update = monitor.process(frame[:"2023-08-01"])
+    [alert] = [a for a in of(update, "structural") if a.onset.year == 2022]
+    assert (alert.type, alert.channels) == ("step", ("CG_2",))
+    assert 0.15 < alert.size < 0.3
     assert rows(update, "CG_1").movement.diff().abs().max() < 0.5

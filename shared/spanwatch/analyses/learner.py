@@ -11,7 +11,7 @@ from spanwatch.analyses.record import Record
 from spanwatch.common.compiled import single_threaded
 from spanwatch.monitor.predict import features, selection, trees
 from spanwatch.monitor.predict.drivers import Drivers
-from spanwatch.monitor.predict.history import History, one_in
+from spanwatch.monitor.predict.history import History
 from spanwatch.monitor.predict.predictor import RESULT, Step
 from spanwatch.monitor.predict.responses import Responses
 from spanwatch.monitor.predict.traffic import Traffic
@@ -123,9 +123,7 @@ class Learner:
                 model = Model(
                     record, name, kept, view, responses.filters[response, view].copy(), own
                 )
-                rows, steps = responses.history.rows, own["step"]
-                rows = rows[rows["step"].searchsorted(steps[one_in(len(own) // 64 + 1, len(own))])]
-                features.describe(kept.inputs, model.coefficients, rows)
+                responses.describe(kept.inputs, model.coefficients, own["step"])
                 models.append(model)
         return models
 

@@ -58,7 +58,9 @@ class Model:
     def coefficient_errors(self, rows: np.ndarray, since: np.ndarray) -> np.ndarray:
         """Row × independent error: what each does to the prediction's change `since` other rows."""
         now, before = (self._centred(self._table(each)) for each in (rows, since))
-        own = self._loadings[1:, : now.shape[1]]
+        model = self.fit.model
+        loadings = [model["coefficients"], *model["views"][self.view]["loadings"][1:]]
+        own = model["scale"] * np.array(loadings, float)[:, : now.shape[1]]
         kept = np.r_[GAIN, TREES + 1 : len(self.filter["mean"])]
         variances, axes = np.linalg.eigh(self.filter["covariance"][np.ix_(kept, kept)])
         return (now - before.mean(axis=0)) @ (own.T @ axes * np.sqrt(variances.clip(0)))
@@ -66,8 +68,7 @@ class Model:
     @cached_property
     def coefficients(self) -> np.ndarray:
         """Of each feature."""
-        state = self.filter["mean"]
-        return np.r_[1, state[GAIN], state[TREES + 1 :]] @ self._loadings
+        return self.fit.model["scale"] * self.fit.coefficients(self.view, self.filter["mean"])
 
     @property
     def recent_error(self) -> float:
@@ -85,13 +86,6 @@ class Model:
     def measured(self) -> np.ndarray:
         """Which of the record's rows have the channel's reading and all of the model's drivers."""
         return complete(self.fit.inputs, self.record.rows, self.record.response(self.name))
-
-    @property
-    def _loadings(self) -> np.ndarray:
-        """On the features: the part that stays as fitted, the gain's, and each coefficient's."""
-        model = self.fit.model
-        fixed, *learnt = model["views"][self.view]["loadings"]
-        return model["scale"] * np.array([fixed, model["coefficients"], *learnt], float)
 
     def _table(self, rows: np.ndarray) -> np.ndarray:
         rows = plain(rows) if self.is_plain else rows

@@ -95,26 +95,22 @@ class Structure:
                 found = diagnosis.as_found(regression, shape, onset)
             else:
                 found = diagnosis.diagnose(regression, shape, since)
-            if diagnosis.is_new(regression, found):
+            if diagnosis.is_new(regression, found, step.context.grid):
                 return Finding(alarm, regression, found)
         self.incidents.hurry(alarm.response)
-        self.responses.state["judged_until"][alarm.response] = step.number
         self.evidence.forget(alarm.response, step.number)
-        self.responses.schedule.hurry(self.responses.users_of(alarm.response))
+        self.responses.dismiss(alarm.response, step.number)
         return None
 
     def _review(self, step: Step) -> None:
         responses, incidents = self.responses, self.incidents
         for incident, change in incidents.due(step.number):
-            response, scene = (
-                change.response,
-                self.scene(step.context, step.number, step.statistics),
-            )
+            response = change.response
             is_read = responses.innovations["weight"][response, BY_DRIVERS] > 0
-            if not (
-                is_read and responses.trusted(step.number)[response] and incident in incidents.open
-            ):
+            is_ready = is_read and responses.trusted(step.number)[response]
+            if not (is_ready and incident in incidents.open):
                 continue
+            scene = self.scene(step.context, step.number, step.statistics)
             with fitting_alone():
                 regression = self.regression(step, response, change.view, FOREVER)
                 measured = incidents.review(incident, change, regression, scene)
@@ -128,9 +124,7 @@ class Structure:
         fit = self.responses.fit(step.context, response)
         for each in (view, BY_DRIVERS):
             if fit.model["views"]["fitted"][each] and len(fit.rows_for(each).steps) >= MIN_ROWS:
-                state, test = (
-                    self.responses.filters[response, each],
-                    self.evidence.tests[response, each],
-                )
-                return Regression(fit, each, state["mean"], since, np.maximum(test["own_past"], 1))
+                state = self.responses.filters[response, each]["mean"]
+                own_past = self.evidence.tests[response, each]["own_past"]
+                return Regression(fit, each, state, since, np.maximum(own_past, 1))
         return None

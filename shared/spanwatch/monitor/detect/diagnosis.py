@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.common.grid import FOREVER
+from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import FADED, LEAST_COEFFICIENT_CHANGE, SURELY
 from spanwatch.monitor.ledger.exclusions import Shape
 from spanwatch.monitor.predict.interventions import Intervention
@@ -10,6 +10,7 @@ from spanwatch.monitor.predict.regression import Regression
 
 TRIED = 12  # onsets at a time
 CLEARER = 1.2  # times the evidence for a step or a drift, to call it a changed coefficient
+UNEXPLAINED = 0.7  # of the evidence for the alarm's shape: if so much is left, that shape stands
 SEIZURE_ROWS = 500  # how far back earlier guesses at one may lie
 FEWEST_ROWS = 8  # a drift of fewer readings is a step
 
@@ -20,7 +21,12 @@ def diagnose(regression: Regression, shape: Shape, earliest: int) -> Interventio
     start = int(steps.searchsorted(earliest))
     found = [_best_onset(regression, "step", start, len(steps) - 2, regression.open)]
     found.append(_best_onset(regression, "drift", start, len(steps) - FEWEST_ROWS, regression.open))
-    evidence, best = max(found, key=lambda pair: pair[0])
+    (evidence, best), (weaker, other) = sorted(found, key=lambda pair: -pair[0])
+    # A small jump during a long drift may be the clearer, and yet not be what raised the alarm.
+    if other.shape == shape and weaker:
+        [left] = regression.evidence([other], [*regression.open, best])
+        if left > UNEXPLAINED * weaker:
+            evidence, best = weaker, other
     if shape == "thermal_coefficient" or regression.open:
         return _seizure(regression, start, evidence) or best
     return best
@@ -39,7 +45,8 @@ def _seizure(regression: Regression, start: int, rival: float) -> Intervention |
     evidence, seizure = _best_onset(regression, "thermal_coefficient", first, last, known)
     size = regression.measure([*known, seizure]).changes[-1].size
     # One change is likelier than several that explain a little more.
-    is_clearer = evidence > np.sqrt(squares) * CLEARER ** (1 - 2 * min(len(guesses), 1))
+    margin = 1 / CLEARER if guesses else CLEARER
+    is_clearer = evidence > margin * np.sqrt(squares)
     return seizure if is_clearer and LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else None
 
 
@@ -56,14 +63,16 @@ def followed(regression: Regression, owner: str, known: list[Intervention]) -> l
     return [*others, tried[squares.argmax()] if squares.max() > squares[0] + FADED**2 else last]
 
 
-def is_new(regression: Regression, change: Intervention) -> bool:
+def is_new(regression: Regression, change: Intervention, grid: Grid) -> bool:
     """Whether it is more than the open changes, measured afresh and followed up to now."""
     known = regression.open
-    for owner in dict.fromkeys(each.owner for each in known):
+    unsettled = [each.owner for each in known if change.onset < each.settled_at(grid)]
+    if not unsettled:
+        return True
+    for owner in dict.fromkeys(unsettled):
         known = followed(regression, owner, known)
-    return not known or regression.evidence([change], known)[
-        0
-    ] > SURELY * regression.understatement(change)
+    [evidence] = regression.evidence([change], known)
+    return bool(evidence > SURELY * regression.understatement(change))
 
 
 def joined(changes: list[Intervention]) -> list[Intervention]:

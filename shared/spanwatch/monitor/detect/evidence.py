@@ -14,20 +14,21 @@ import numpy as np
 from spanwatch.common.compiled import Array, Record, record, vector_kernel
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS, STATED
-from spanwatch.monitor.detect.thresholds import AGES, own_past, thresholds
+from spanwatch.monitor.detect.thresholds import AGES, COEFFICIENT, DRIFT, STEP, own_past, thresholds
 from spanwatch.monitor.ledger.exclusions import SHAPES
 from spanwatch.monitor.predict.features import MAX_NEIGHBOURS
 from spanwatch.monitor.predict.kalman import GAIN, LEVEL, SLOPE, TERMS
 from spanwatch.monitor.predict.predictor import Refit
 from spanwatch.monitor.predict.training import BY_DRIVERS, VIEWS
 
-STEP, DRIFT, COEFFICIENT = range(len(SHAPES))
 # Onsets thin out with age: of the odd multiples of each power of 2, the latest two are kept.
 _POWERS = (11, 15, 6)  # for each shape
 CANDIDATES = 2 * sum(_POWERS)
 SHAPE_OF = np.repeat(range(len(SHAPES)), 2 * np.array(_POWERS))
 LASTING = 3  # readings in a row past the threshold, so that one outlier raises nothing
 NEARING = 0.6
+BASELINE = 0.2  # of a drift's age: the record that it needs before its onset
+OUTGROWN = 3  # times its age when it was last dealt with
 PLAIN = 1.15  # a score that counts twice
 
 
@@ -54,6 +55,7 @@ def _test_type(size: int) -> np.dtype:
         neighbours=(np.int32, MAX_NEIGHBOURS),  # -1 in the places left over
         slopes=(np.float32, MAX_NEIGHBOURS),
         scale=float,
+        first_step=int,
         watched_from=int,
         step=int,  # of the last reading, as is the thermal movement
         thermal=float,
@@ -90,22 +92,18 @@ class Evidence:
     def start_again(self, refit: Refit, grid: Grid) -> None:
         """Run through the past as the new model sees it, and set the thresholds by that."""
         for view, innovations in zip(VIEWS, refit.innovations, strict=True):
-            own, peaks = (
-                self.tests[refit.response, view : view + 1],
-                np.zeros((2, len(SHAPES), AGES)),
-            )
+            own = self.tests[refit.response, view : view + 1]
             own[:] = 0
             own["watched_from"], own["neighbours"] = FOREVER, -1
             near, own["scale"] = slice(len(refit.neighbours)), refit.scale
             own["neighbours"][0, near] = list(refit.neighbours)
             own["slopes"][0, near] = list(refit.neighbours.values())
             if innovations is not None:
-                _replay(own, innovations, self.powers, peaks)
+                own["first_step"], own["watched_from"] = innovations["step"][0], refit.watched_from
+                own["own_past"] = past = own_past(*_replay(own, innovations, self.powers))
                 span = int(innovations["step"][-1] - innovations["step"][0]) + 1
-                own["own_past"] = own_past(*peaks)
-                own["limits"] = (own["own_past"] * thresholds(span, grid, len(self.tests))) ** -2.0
+                own["limits"] = thresholds(past, span, view, grid, len(self.tests)) ** -2.0
                 own["strictness"] = own["limits"][0, SHAPE_OF, own["age"][0]]
-                own["watched_from"] = refit.watched_from
 
     def nearing(self, since: int) -> int | None:
         """The onset of the clearest change `since` then, if it is well on its way to an alarm."""
@@ -141,7 +139,7 @@ def _advance(
         for view in range(len(VIEWS)):
             test, seen = tests[response, view], innovations[response, view]
             if seen.weight:
-                _take_in(test, seen, powers, unused)
+                _take_in(test, seen, powers, unused, seen.step)
                 _judge(test, seen.step, horizon, sensitivity)
                 alarm = alarm or test.beyond >= LASTING
                 score = max(score, test.score)
@@ -159,14 +157,19 @@ def _advance(
 
 
 @vector_kernel
-def _replay(tests: Array, innovations: Array, powers: Array, peaks: np.ndarray) -> None:
+def _replay(tests: Array, innovations: Array, powers: Array) -> np.ndarray:
+    peaks = np.zeros((2, len(SHAPES), AGES))
     for row in range(len(innovations)):
-        _take_in(tests[0], innovations[row], powers, peaks)
+        _take_in(tests[0], innovations[row], powers, peaks, innovations[-1].step)
+    return peaks
 
 
 @vector_kernel
-def _take_in(test: Record, seen: Record, powers: Array, peaks: np.ndarray) -> None:
-    """`peaks` gathers, by shape and age, a count of candidates and their peaks' 8th powers."""
+def _take_in(test: Record, seen: Record, powers: Array, peaks: np.ndarray, now: int) -> None:
+    """`peaks` gathers, by shape and age, a count of past candidates and their peaks' 8th powers.
+
+    One that may be a change still under way `now` is left out, or it would raise its own threshold.
+    """
     unabsorbed, mark, years = test.unabsorbed, test.mark, np.float32(seen.gap * seen.years)
     for candidate in range(CANDIDATES):
         unabsorbed[LEVEL, candidate] += years * unabsorbed[SLOPE, candidate]
@@ -193,7 +196,8 @@ def _take_in(test: Record, seen: Record, powers: Array, peaks: np.ndarray) -> No
     for candidate in range(CANDIDATES):
         age, shape = test.age[candidate], SHAPE_OF[candidate]
         if seen.step + 1 - test.onset[candidate] >= 2 << age and age < AGES - 1:
-            if test.peak[candidate] and 2 * seen.gap <= 1 << age:
+            is_past = test.onset[candidate] < max(test.watched_from, now - (4 << age))
+            if is_past and test.peak[candidate] and 2 * seen.gap <= 1 << age:
                 peaks[0, shape, age] += 1
                 peaks[1, shape, age] += min(float(test.peak[candidate]), 150.0) ** 4
             while seen.step + 1 - test.onset[candidate] >= 2 << age and age < AGES - 1:
@@ -253,6 +257,19 @@ def _hand_on(test: Record, candidate: int, power: int, multiple: int) -> None:
 
 
 @vector_kernel
+def _is_watched(test: Record, candidate: int, step: int) -> bool:
+    """A drift whose start has been dealt with counts again once it has run far beyond that.
+
+    One that spans nearly all the record does not count: it is the channel's own creep.
+    """
+    onset = test.onset[candidate]
+    if SHAPE_OF[candidate] != DRIFT:
+        return bool(onset >= test.watched_from)
+    has_baseline = onset - test.first_step >= BASELINE * (step - onset)
+    return bool(has_baseline and onset + (step - onset) // OUTGROWN >= test.watched_from)
+
+
+@vector_kernel
 def _judge(test: Record, step: int, horizon: int, sensitivity: float) -> None:
     most, sharpest_step, sharpest_drift = np.float32(0), np.float32(0), np.float32(0)
     for candidate in range(CANDIDATES):
@@ -267,7 +284,7 @@ def _judge(test: Record, step: int, horizon: int, sensitivity: float) -> None:
                 sharpest_drift = max(sharpest_drift, information * strictness)
         if (
             shown**2 * strictness > most * information
-            and test.onset[candidate] >= test.watched_from
+            and _is_watched(test, candidate, step)
             and (shape != COEFFICIENT or abs(shown) > LEAST_COEFFICIENT_CHANGE * information)
             and information > 0
         ):

@@ -11,7 +11,8 @@ import numpy as np
 
 from spanwatch.common.compiled import Array, fitting_alone
 from spanwatch.monitor.detect.detector import Alarm
-from spanwatch.monitor.detect.evidence import COEFFICIENT, SHAPE_OF, Evidence
+from spanwatch.monitor.detect.evidence import SHAPE_OF, Evidence
+from spanwatch.monitor.detect.thresholds import COEFFICIENT
 from spanwatch.monitor.predict.pca import Pca
 from spanwatch.monitor.predict.training import BY_DRIVERS
 

@@ -35,10 +35,8 @@ class Incidents:
         ledger, grid, estimates = scene.context.ledger, scene.context.grid, []
         for alarm, regression, new in findings:
             estimate = regression.measure([*regression.open, new])
-            new = estimate.changes[-1]
-            incident, change = self._home(alarm, new, regression, scene)
-            changes = joined([*estimate.changes[:-1], new._replace(owner=incident.alert)])
-            estimate = _pruned(regression.measure(changes), regression)
+            incident, change = self._home(alarm, estimate.changes[-1], regression, scene)
+            estimate = _simplest(estimate, incident.alert, regression)
             change.measure(regression, estimate, incident.alert, grid)
             change.is_rezeroed = change.shape == "step" and _is_rezeroed(change, regression, scene)
             estimates.append((incident, change, estimate))
@@ -152,10 +150,13 @@ class Incidents:
         return incident, incident.changes[-1]
 
 
-def _pruned(estimate: Estimate, regression: Regression) -> Estimate:
-    """Without the earlier guesses at the same change that the last has explained away."""
+def _simplest(estimate: Estimate, owner: str, regression: Regression) -> Estimate:
+    """Give the last change to `owner`, less earlier guesses that it prolongs or explains away."""
+    owned = [*estimate.changes[:-1], estimate.changes[-1]._replace(owner=owner)]
+    changes = joined(owned)
+    estimate = estimate._replace(changes=owned) if changes == owned else regression.measure(changes)
     while True:
-        changes, owner = estimate.changes, estimate.changes[-1].owner
+        changes = estimate.changes
         evidence = abs(sizes(changes)) / np.sqrt(abs(np.diag(estimate.covariance)))
         earlier = [place for place, each in enumerate(changes[:-1]) if each.owner == owner]
         weakest = min(earlier, key=evidence.__getitem__, default=None)

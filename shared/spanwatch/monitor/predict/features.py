@@ -23,6 +23,7 @@ from spanwatch.monitor.predict.history import one_in
 MAX_DRIVERS, MAX_THERMOMETERS, MAX_NEIGHBOURS = 12, 8, 6
 KNEES = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0)  # °C at which the thermal slope may change
 SEEN_BEYOND = 4.0  # °C past a knee before it is used
+DAILY_CYCLE_HOURS = 12  # steps of this length are too long to show it
 
 # After the calendar: the thermometers' mean, now and at the three slowest paces; frost; the mean
 # above each knee; friction; warming, at two paces; each neighbour and its recent change;
@@ -165,7 +166,7 @@ def prior_scales(
     scales[WARM:FRICTION][np.array(KNEES) > warmest - SEEN_BEYOND] = np.inf
     scales[TREND] = np.inf  # creep is one of the filter's own states
     scales[ANNUAL : ANNUAL + 8] = np.repeat([1, 4, 9, 16], 2) / ANNUAL_PRIOR
-    if grid.hours >= 12:
+    if grid.hours >= DAILY_CYCLE_HOURS:
         scales[:WEEKEND] = np.inf
     if grid.hours > 24 or hours < 14 * 24:
         scales[WEEKEND:TREND] = np.inf

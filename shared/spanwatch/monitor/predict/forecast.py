@@ -20,6 +20,7 @@ from spanwatch.monitor.predict.training import BY_DRIVERS, VIEWS
 COVERAGE = 0.95
 WIDTH = 2.3  # of the band far ahead, in standard deviations: Student's t with 8 degrees of freedom
 MOVE_HALF_LIFE = 8  # steps, of the average that a neighbour's recent change is measured from
+OUTAGE = 6  # times the gap before: the average has missed too much, and must recover
 LEARNING_YEARS = 1 / 365  # in new weather, until it is no longer new
 REVISION_YEARS = 0.1  # over which `movement` takes on what a refit has changed
 
@@ -27,6 +28,8 @@ STATE = record(
     origin=float,  # its first value; the models work from here, to keep their precision
     average=float,
     read_at=int,
+    gap=int,  # steps between its last two readings
+    recovered_at=int,  # the step from which its average is of use again, after an outage
     watched_from=int,
     judged_until=int,  # what began before this step has been dealt with, and is not raised again
     stale_at=int,
@@ -53,17 +56,22 @@ def follow(states: Array, step: int, readings: np.ndarray, values: Array, moves:
             state.origin, state.read_at = reading, step
         values[response] = moves[response] = reading - state.origin
         if not np.isnan(reading):
-            kept = 0.5 ** ((step - state.read_at) / MOVE_HALF_LIFE)
+            gap = step - state.read_at
+            kept = 0.5 ** (gap / MOVE_HALF_LIFE)
             moves[response] = kept * (values[response] - state.average)
             state.average, state.read_at = values[response] - moves[response], step
-            is_read = True
+            if gap > OUTAGE * state.gap > 0:
+                state.recovered_at = step + min(gap // OUTAGE, 2 * MOVE_HALF_LIFE)
+            if step < state.recovered_at:
+                moves[response] = np.nan
+            state.gap, is_read = gap, True
     return is_read
 
 
 def follow_history(rows: np.ndarray) -> Array:
     """Work out the rows' moves from their values. Returns the states that this leaves."""
     states = np.zeros(rows["values"].shape[1], STATE)
-    states["read_at"] = NEVER
+    states["read_at"] = states["recovered_at"] = NEVER
     for step, values, moves in zip(rows["step"], rows["values"], rows["moves"], strict=True):
         follow(states, step, values.astype(float), values, moves)
     return states

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.grid import FOREVER, NEVER, Grid
+from spanwatch.monitor.constants import LONGEST_HOLD_HOURS
 from spanwatch.monitor.ledger.exclusions import SHAPES, Exclusion, Exclusions, Shape
 
 
@@ -23,6 +24,15 @@ class Intervention(NamedTuple):
     def is_open(self) -> bool:
         return self.end == FOREVER
 
+    def settled_at(self, grid: Grid) -> int:
+        """The step by which it has rested for long enough to be taken as over."""
+        if self.shape == "thermal_coefficient" or (self.shape, self.until) == ("drift", FOREVER):
+            return FOREVER
+        rest = settling_steps(grid)
+        if self.shape == "step":
+            return max(self.found, self.onset) + rest
+        return self.until + max(rest, (self.until - self.onset) // 2)
+
     def as_exclusion(self, channel: str, grid: Grid) -> Exclusion:
         """Of an open one. The ledger goes by time, not by steps."""
         onset, found, until = map(grid.instant, (self.onset, self.found, self.until))
@@ -31,6 +41,10 @@ class Intervention(NamedTuple):
         return Exclusion(
             self.owner, self.shape, (channel,), onset, FOREVER, found, size, until, self.is_sure
         )
+
+
+def settling_steps(grid: Grid) -> int:
+    return grid.steps(LONGEST_HOLD_HOURS, at_least=12)
 
 
 def interventions_of(channel: str, exclusions: Exclusions, grid: Grid) -> list[Intervention]:
@@ -49,6 +63,16 @@ def interventions_of(channel: str, exclusions: Exclusions, grid: Grid) -> list[I
         for each in exclusions.of(channel, *SHAPES, "restart")
     ]
     return sorted(found, key=lambda each: (each.onset, each.found, each.shape))
+
+
+def unsettled(exclusions: Exclusions, grid: Grid, step: int) -> list[str]:
+    """The channels with an open change that may still be going on."""
+    return [
+        channel
+        for channel in dict.fromkeys(exclusions.under_alert)
+        for each in interventions_of(channel, exclusions, grid)
+        if each.is_open and step < each.settled_at(grid)
+    ]
 
 
 def patterns(changes: Sequence[Intervention], steps: np.ndarray, thermal: np.ndarray) -> np.ndarray:

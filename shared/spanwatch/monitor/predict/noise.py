@@ -42,6 +42,11 @@ class Noise:
         """In steps. The level is the limit of a last and still slower term."""
         return QUICKEST * self.cadence * SLOWER ** np.arange(TERMS + 1)
 
+    @property
+    def wander(self) -> float:
+        """The standard deviation of the AR terms, but for the slowest, which is seldom seen."""
+        return float(np.sqrt(np.exp(self.log_variances[1:TERMS]).sum()))
+
     def new_filter(self, size: int = NOISE_STATES) -> Array:
         """One that has seen nothing. Its coefficients, if any, are left to be given priors."""
         models, variances = np.zeros(1, kalman.filter_type(size)), np.exp(self.log_variances)

@@ -41,8 +41,8 @@ class Regression:
             noise.new_filter(), series._replace(values=felt, shocks=fit.shocks(accepted))
         )
         added = self.patterns(modelled(self.open)) @ sizes(modelled(self.open))
-        creep = state[SLOPE] * noise.years * (self.steps - self.steps[-1])
-        self.residuals = self.scale * (residuals - creep) + added  # about some level
+        self._years = noise.years * (self.steps - self.steps[-1])
+        self._residuals = self.scale * (residuals - state[SLOPE] * self._years) + added
 
         spreads = np.sqrt(priors(len(state)))
         columns = np.column_stack([series.inputs * spreads, series.values + added / self.scale])
@@ -51,6 +51,20 @@ class Regression:
         factor = cholesky(inputs.T @ inputs + np.eye(len(spreads)), lower=True, check_finite=False)
         self._learnable = solve_triangular(factor, inputs.T, lower=True, check_finite=False)
         self._learnt = self._learnable @ self._values
+        self._inputs, self._white_inputs, self._factor = columns[:, :-1], inputs, factor
+
+    def residuals(self, changes: Sequence[Intervention] = ()) -> np.ndarray:
+        """The readings less the weather and the creep, about some level.
+
+        The filter has put a part of each of the `changes` that it takes for noise down to those
+        two. That part is given back, or a slow drift would seem to have returned as it was learnt.
+        """
+        unsure = [each for each in changes if not each.is_sure]
+        [white] = kalman.whiten(self._noise, (self.patterns(unsure) @ sizes(unsure))[:, None]).T
+        weather = solve_triangular(self._factor.T, self._learnable @ white, check_finite=False)
+        errors = (white - self._white_inputs @ weather) / np.sqrt(self._noise["weight"])
+        creep = self._noise["gain"][:, SLOPE] @ errors
+        return self._residuals + self._inputs @ weather + creep * self._years
 
     def patterns(self, changes: Sequence[Intervention]) -> np.ndarray:
         return patterns(changes, self.steps, self.thermal)

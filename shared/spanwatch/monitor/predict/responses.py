@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, fitting_alone
+from spanwatch.common.compiled import Array, Record, fitting_alone
 from spanwatch.common.grid import FOREVER, NEVER
 from spanwatch.monitor.constants import WATCHED_AFTER_HOURS, WATCHED_AFTER_READINGS
 from spanwatch.monitor.context import Context
@@ -55,7 +55,7 @@ class Responses:
         state = np.zeros(count, forecast.STATE)
         state["origin"], state["width"] = np.nan, forecast.WIDTH
         state["watched_from"] = state["stale_at"] = FOREVER
-        state["judged_until"] = NEVER
+        state["judged_until"] = state["recovered_at"] = NEVER
         return cls(
             channels=np.array(channels, np.int64),
             history=History.new(drivers, count),
@@ -147,10 +147,8 @@ class Responses:
         innovations: list[np.ndarray | None] = [None] * len(VIEWS)
         if not model["views"]["fitted"][BY_DRIVERS]:
             return innovations
-        rows, thermal = self.history.rows, model["scale"] * fit.thermal(data)
-        typical = data.steps[one_in(len(data.steps) // 64 + 1, len(data.steps))]
-        coefficients = model["scale"] * model["coefficients"].astype(float)
-        features.describe(fit.inputs, coefficients, rows[rows["step"].searchsorted(typical)])
+        thermal = model["scale"] * fit.thermal(data)
+        self.describe(fit.inputs, model["scale"] * model["coefficients"].astype(float), data.steps)
         temperatures = data.table[data.learnt, features.TEMPERATURE]
         fit.inputs["coldest"], fit.inputs["warmest"] = temperatures.min(), temperatures.max()
         alerted = [change for change in data.changes if change.is_open]
@@ -165,12 +163,19 @@ class Responses:
             self.filters[response, view] = started[0]
         return innovations
 
+    def describe(self, inputs: Record, coefficients: np.ndarray, steps: np.ndarray) -> None:
+        """Note in `inputs` how a prediction follows each driver, over a sample of those steps."""
+        rows, typical = self.history.rows, steps[one_in(len(steps) // 64 + 1, len(steps))]
+        features.describe(inputs, coefficients, rows[rows["step"].searchsorted(typical)])
+
     def restate(self, response: int, regression: Regression, changes: list[Intervention]) -> None:
         """Take up new sizes of its open changes. The filters have found the difference already."""
         now = interventions.formula(changes, regression.steps, regression.thermal)
         self.state["alerted"][response] = now
         if _outline(changes) != _outline(regression.open):
             self.schedule.hurry([response])
+        if {each.until for each in changes} != {each.until for each in regression.open}:
+            self.schedule.hurry(self.users_of(response))  # a drift that had settled has gone on
 
     def trusted(self, step: int) -> np.ndarray:
         """The responses whose models are not waiting for a refit."""
@@ -196,6 +201,11 @@ class Responses:
         """What is known of its past has changed. Refit it, and all that lean on it."""
         self.schedule.hurry([response, *self.users_of(response)])
 
+    def dismiss(self, response: int, step: int) -> None:
+        """An alarm was nothing new. No refit is to raise it again, and its users must drop it."""
+        self.state["judged_until"][response] = step
+        self.schedule.hurry(self.users_of(response))
+
     def invalidate(self, drivers: Drivers, channel: int, since: int) -> None:
         """Take back what a channel reported between the start of its fault and its discovery."""
         for response in np.flatnonzero(self.channels == channel).tolist():
@@ -215,7 +225,7 @@ class Responses:
                     self.schedule.hurry([response])
 
     def _choose_inputs(self, step: Step, response: int, keep: bool) -> bool:
-        """Sound drivers, and neighbours under no alert. True if the drivers are not the same."""
+        """Sound drivers, and neighbours that are not on the move. True if the drivers differ."""
         rows, statistics, drivers = self.history.rows, step.statistics, step.drivers
         own = np.flatnonzero(np.isfinite(rows["values"][:, response]))
         if len(own) < MIN_ROWS:
@@ -225,8 +235,9 @@ class Responses:
         sound = (faults == 0) | ((faults == SILENT) & (statistics["good_run"] > 0))
         healthy = sound[drivers.channels]
         healthy[:count] &= ~drivers.thermometers.state["faulty"]
-        alerted = np.isin(self.names(step.context), step.context.exclusions.under_alert)
-        allowed = ~self.related[response] & sound[self.channels] & ~alerted
+        moving = interventions.unsettled(step.context.exclusions, step.context.grid, step.number)
+        allowed = ~self.related[response] & sound[self.channels]
+        allowed &= ~np.isin(self.names(step.context), moving)
         before, near = self.drivers(response), self.neighbours(response)
         used = selection.choose_drivers(rows, own, response, count, healthy, before * keep)
         chosen = selection.choose_neighbours(rows, own, response, allowed, near * keep)

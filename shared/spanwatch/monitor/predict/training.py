@@ -12,17 +12,26 @@ from scipy.linalg import lapack
 from scipy.ndimage import uniform_filter1d
 
 from spanwatch.common.compiled import Array, Record, record
-from spanwatch.monitor.constants import COEFFICIENT_DRIFT, FLOOR, OWN_PRIOR
+from spanwatch.monitor.constants import (
+    ANNUAL_PRIOR,
+    COEFFICIENT_DRIFT,
+    FLOOR,
+    OWN_PRIOR,
+    UNSEEN_SEASON,
+    WIDEST_PRIOR,
+)
 from spanwatch.monitor.predict import interventions, kalman, trees
 from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR
 from spanwatch.monitor.predict.features import (
     FEATURE_COUNT,
+    NEAR,
     NEIGHBOURS,
     TEMPERATURE,
     prior_scales,
     tree_columns,
 )
 from spanwatch.monitor.predict.history import usual_cadence
+from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.kalman import COEFFICIENTS, GAIN, NOISE_STATES, TREES, Series
 from spanwatch.monitor.predict.noise import VARIANCES, Noise
 from spanwatch.monitor.predict.training_data import TrainingData
@@ -30,6 +39,7 @@ from spanwatch.site.schema import Trees
 
 MIN_ROWS = 24
 BY_DRIVERS, WITH_NEIGHBOURS = VIEWS = (0, 1)
+FIRST_PRIOR = 0.25  # the variance of each coefficient, where the search starts
 FOLDS_A_RECORD = 12  # stretches of time, which fall to the two halves of the trees by turns
 
 
@@ -78,14 +88,13 @@ class Fit:
         fitted = own["log_variances"].copy(), own["cadence"], years, own["usual_motion"]
         return Noise(*fitted, floor=FLOOR**2)
 
-    def centred(self, data: TrainingData) -> np.ndarray:
-        """The features, with 0 for the neighbours where they cannot be used."""
-        table = data.table - self.model["centre"][: data.table.shape[1]]
-        table[~data.shared, NEIGHBOURS] = 0
-        return table
+    def project(self, data: TrainingData, weights: np.ndarray) -> np.ndarray:
+        """The centred features times `weights`, which has a row for each feature."""
+        count = data.table.shape[1]
+        return data.table @ weights[:count] - self.model["centre"][:count] @ weights[:count]
 
     def thermal(self, data: TrainingData) -> np.ndarray:
-        return self.centred(data) @ self.model["coefficients"][: data.table.shape[1]]
+        return self.project(data, self.model["coefficients"])
 
     def healthy(self, data: TrainingData, thermal: np.ndarray) -> np.ndarray:
         """The readings*, less the known changes."""
@@ -101,7 +110,7 @@ class Fit:
         """What the view's filter is given, with the trees' out-of-fold predictions."""
         data, model = self.rows_for(view), self.model
         loadings = np.vstack([model["coefficients"], model["views"][view]["loadings"]])
-        inputs = (self.centred(data) @ loadings[:, : data.table.shape[1]].T).astype(float)
+        inputs = self.project(data, loadings.T).astype(float)
         values = self.healthy(data, inputs[:, 0]) - inputs[:, 1]
         inputs[:, 1] = trees.predict_unseen(
             self.forest, data.table, data.steps // model["fold"] % 2
@@ -162,24 +171,30 @@ class Fit:
         self, view: int, data: TrainingData, resolution: float, is_warm: bool
     ) -> np.ndarray:
         """Fit the noise and the coefficients by turns. Returns the features' typical sizes."""
-        model, own, table = self.model, self.model["views"][view], self.centred(data)
+        model, own, table = self.model, self.model["views"][view], data.table
         hours, warmest = np.ptp(data.steps) * data.grid.hours, data.table[:, TEMPERATURE].max()
         scales = prior_scales(self.inputs, table, warmest, hours, data.grid)
         if view == BY_DRIVERS:
             scales[NEIGHBOURS] = np.inf
+        elif data.neighbours_changes:  # a neighbour's step is no part of its usual movement
+            for column in NEAR + 2 * np.flatnonzero(scales[NEIGHBOURS][::2] < np.inf):
+                usual = _levelled(table[:, column], data.steps, data.neighbours_changes).std()
+                scales[column : column + 2] = usual if usual > 1e-9 else np.inf
         used, thermal = np.flatnonzero(scales < np.inf), self.thermal(data)
         rows = np.empty((len(table), len(used) + 1))
         x, rows[:, -1] = rows[:, :-1], self.healthy(data, thermal)
-        x[:] = table[:, used] / scales[used]
-        moments, shocks, calm = x.T @ x / len(x), self.shocks(data), np.zeros(len(x))
-        slopes = _solve(moments + 1e-3 * np.eye(len(used)), x.T @ rows[:, -1] / len(x))
-        noise = Noise.guess(
-            rows[:, -1] - x @ slopes, usual_cadence(data.steps), self.noise(view).years
-        )
-        noise.floor, variances = FLOOR**2, np.full(len(used), 0.25)
+        x[:] = (table[:, used] - model["centre"][used]) / scales[used]
+        # The search starts from ordinary least squares, which a neighbour's step would mislead.
+        breaks = data.neighbours_changes if view == WITH_NEIGHBOURS else []
+        plain = _levelled(rows, data.steps, breaks) if breaks else rows
+        products, shocks, calm = plain.T @ plain / len(x), self.shocks(data), np.zeros(len(x))
+        moments = products[:-1, :-1]
+        slopes = _solve(moments + 1e-3 * np.eye(len(used)), products[:-1, -1])
+        residuals = plain[:, -1] - plain[:, :-1] @ slopes
+        noise = Noise.guess(residuals, usual_cadence(data.steps), self.noise(view).years)
+        noise.floor, variances = FLOOR**2, np.full(len(used), FIRST_PRIOR)
         # Until a season has come twice, a free yearly cycle could explain away any slow drift.
         is_yearly = (used >= ANNUAL) & (used < TEMPERATURE) & (hours < 1.5 * HOURS_A_YEAR)
-        ceilings = np.where(is_yearly, variances, np.inf)
         if is_warm:
             noise.log_variances = own["log_variances"].copy()
             if own["priors"][used].any():
@@ -196,6 +211,8 @@ class Fit:
             noise.measure_motion(series)
             white = kalman.whiten(kalman.run(noise.new_filter(), series), rows)
             gram = white.T @ white
+            season = min((UNSEEN_SEASON * noise.wander / ANNUAL_PRIOR) ** 2, FIRST_PRIOR)
+            ceilings = np.where(is_yearly, season, WIDEST_PRIOR)
             slopes, variances = _relevance(gram, variances, ceilings)
             fitted = x @ slopes
             series = Series(data.steps, rows[:, -1] - fitted, fitted[:, None], calm, shocks)
@@ -225,10 +242,13 @@ def _usual_movement(data: TrainingData, resolution: float) -> float:
     for change in changes:
         calm[slice(*data.steps.searchsorted([change.onset, change.end]))] = False
     calm |= calm.sum() < MIN_ROWS
-    breaks = sorted(change.onset for change in changes)
-    spell, values = np.searchsorted(breaks, data.steps[calm], "right"), data.values[calm]
-    means = np.bincount(spell, values) / np.maximum(np.bincount(spell), 1)
-    return max(float((values - means[spell]).std()), resolution, 1e-12)
+    return max(_levelled(data.values[calm], data.steps[calm], changes).std(), resolution, 1e-12)
+
+
+def _levelled(rows: np.ndarray, steps: np.ndarray, changes: list[Intervention]) -> np.ndarray:
+    """Each row less the mean of its spell, between one change's onset and the next."""
+    spells = np.split(rows, steps.searchsorted(sorted(change.onset for change in changes)))
+    return np.concatenate([spell - spell.mean(axis=0) for spell in spells if len(spell)])
 
 
 def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
@@ -246,7 +266,10 @@ def _relevance(
         factor = lapack.dtrtri(lapack.dpotrf(gram[:-1, :-1] + np.diag(penalties))[0])[0]
         slopes = factor @ (gram[:-1, -1] @ factor)
         squares = slopes**2 + (factor**2).sum(axis=1)
-        variances = np.minimum(OWN_PRIOR * squares + (1 - OWN_PRIOR) * squares.mean(), ceilings)
+        # Thermometers that are much alike take huge, opposed coefficients. A plain mean would
+        # lend that freedom to all the others, which could then explain any slow change away.
+        typical = np.exp(np.log(squares).mean())
+        variances = np.minimum(OWN_PRIOR * squares + (1 - OWN_PRIOR) * typical, ceilings)
     return slopes, variances
 
 

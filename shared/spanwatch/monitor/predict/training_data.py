@@ -12,6 +12,7 @@ from spanwatch.monitor.predict.features import NEIGHBOURS, feature_table
 from spanwatch.monitor.predict.interventions import Intervention, interventions_of
 
 LEAP = 30  # usual changes between readings
+LASTING = 5  # readings on each side of a leap, most of which must bear it out
 
 
 @dataclass
@@ -21,7 +22,7 @@ class TrainingData:
     grid: Grid
     steps: np.ndarray
     values: np.ndarray
-    table: np.ndarray  # row × feature
+    table: np.ndarray  # row × feature; 0 for the neighbours where they cannot be used
     unsettled: np.ndarray  # row × lag, as in the history
     doubts: np.ndarray  # row × the model's drivers, likewise
     learnt: np.ndarray  # False where a driver is a guess, and in a logged event that is not over
@@ -60,9 +61,13 @@ class TrainingData:
         for other in everyone:
             shared &= ~exclusions.during(other, steps, grid, "excluded", "muted")
             for change in interventions_of(other, exclusions, grid):
+                if not (change.is_open or change.is_sure):  # a wander that has come and gone
+                    continue
                 start = NEVER if change.shape == "thermal_coefficient" else change.onset
-                shared[slice(*steps.searchsorted([start, change.end]))] = False
-                theirs.append(Intervention("step", max(change.onset, change.end)))
+                end = min(change.end, change.settled_at(grid))
+                shared[slice(*steps.searchsorted([start, end]))] = False
+                theirs.append(Intervention("step", max(change.onset, end)))
+        table[~shared, NEIGHBOURS] = 0
         changes = interventions_of(name, exclusions, grid) + _leaps(steps, values, watched_from)
         turns = [turn for each in (*changes, *theirs) for turn in (each.onset, each.end)]
         for each in (name, *everyone):
@@ -98,4 +103,14 @@ def _leaps(steps: np.ndarray, values: np.ndarray, watched_from: int) -> list[Int
     if not early.any():
         return []
     rows = np.flatnonzero(early > LEAP * np.median(moves[moves > 0])) + 1
-    return [Intervention("step", int(steps[row]), values[row] - values[row - 1]) for row in rows]
+    leaps = [(row, values[row] - values[row - 1]) for row in rows]
+    return [
+        Intervention("step", int(steps[row]), size)
+        for row, size in leaps
+        if _lasting_move(values, row) / size > 0.5  # else it is a peak, or the fall from one
+    ]
+
+
+def _lasting_move(values: np.ndarray, row: int) -> float:
+    before, after = values[max(row - LASTING, 0) : row], values[row : row + LASTING]
+    return float(np.median(after) - np.median(before))

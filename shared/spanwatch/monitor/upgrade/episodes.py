@@ -76,20 +76,12 @@ def _incidents(state: Json, scene: Scene) -> list[Incident]:
 
 def _intervention(incident: Incident, change: Change, scene: Scene) -> Exclusion:
     """A first guess, from the size that version 1 last gave it."""
-    grid, channels = scene.context.grid, (scene.name(change),)
-    days = (scene.step + 1 - change.onset) * grid.hours / 24
-    size = change.size / days if change.shape == "drift" else change.size
-    onset, found = grid.instant(change.onset), grid.instant(max(incident.raised, change.onset))
-    return Exclusion(
-        incident.alert,
-        change.shape,
-        channels,
-        onset,
-        FOREVER,
-        found,
-        size,
-        grid.instant(scene.step),
+    size = change.size / (scene.step + 1 - change.onset) if change.shape == "drift" else change.size
+    found = max(incident.raised, change.onset)
+    guess = Intervention(
+        change.shape, change.onset, size, found, FOREVER, incident.alert, scene.step
     )
+    return guess.as_exclusion(scene.name(change), scene.context.grid)
 
 
 def _measure(structure: Structure, step: Step, response: int) -> None:
@@ -121,6 +113,6 @@ def _measure(structure: Structure, step: Step, response: int) -> None:
 def _largest_jumps(regression: Regression, since: int) -> list[Intervention]:
     """A search by ever finer onsets can pass over a sharp step in a long period."""
     onsets = regression.steps[:-1] + 1
-    jumps = abs(np.diff(regression.residuals)) * (onsets >= since)
+    jumps = abs(np.diff(regression.residuals())) * (onsets >= since)
     largest = onsets[np.argsort(-jumps, kind="stable")[:TRIED]]
     return [as_found(regression, "step", onset) for onset in largest[largest >= since].tolist()]
