@@ -1,6 +1,6 @@
 """Time the console's monitoring pages with ten years of 180 channels at 10-minute steps.
 
-All data is simulated: one year's results, repeated, are written straight into the store (5 GB),
+All data is simulated: one year's results, repeated, are written straight into the store (2 GB),
 with made-up alerts and works. `docs/console.md` has the figures.
 """
 

@@ -1,121 +1,156 @@
 """`spanwatch serve` for 200 simulated bridges of 180 channels, at one-minute steps in real time.
 
-One bridge is learnt until its history is at its full size. The fleet is copies of it, taken a few
-steps apart through a round of refits, so that as many refit at once as on a real fleet's busy days.
+A tenth of every bridge's loggers send a day at a time, and all of those send at the same moment.
+One bridge is learnt until its history is at its full size, and the fleet is copies of it.
 """
 
 import argparse
-import copy
 import os
 import re
 import resource
+import shutil
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import httpx
 import numpy as np
+import pandas as pd
+from revisions import send
 
-from spanwatch import Monitor
 from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.simulate import simulate
+from spanwatch.site.edits import DatedSite
 from spanwatch.site.file import parse_site
+from spanwatch_services.detector.checkpoints import Checkpoints
+from spanwatch_services.detector.saved import Saved
+from spanwatch_services.detector.track import Track
+from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.outputs import Status
 from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from services.harness import Rig, Server, site_toml
 
-DAY, APART, LEARNT_DAYS = 1440, 7, 12
+DAY, LEARNT_DAYS, LATE_LOGGERS = 1440, 8, 4  # of 40
+NOW = LEARNT_DAYS * DAY  # the first row that the fleet is sent
+AHEAD = "1d"  # rows may be ahead of the clock, so that it does not matter how long learning takes
 
 
-def learn(monitor: Monitor, readings) -> int:
-    """Returns the row at which the next round of refits is under way."""
-    costs = []
-    for day in range(LEARNT_DAYS):
-        began = time.process_time()
-        monitor.process(readings.iloc[day * DAY : (day + 1) * DAY])
-        costs.append(time.process_time() - began)
-    print(f"CPU seconds for one bridge, day by day: {np.round(costs).astype(int).tolist()}")
-    schedule, row = monitor._state.pipeline.structure.responses.schedule.entries, LEARNT_DAYS * DAY
-    wait = max(int(np.percentile(schedule["due_at"] - schedule["seen"], 25)), 0)
-    monitor.process(readings.iloc[row : row + wait])
-    return row + wait
+def learn(folder: Path, text: str, readings: pd.DataFrame, late: list[str]) -> None:
+    """The late loggers have yet to send the last day."""
+    rig, costs = Rig(folder, [text], max_ahead=AHEAD), []
+    for start in range(0, NOW, DAY):
+        day = readings[start : start + DAY]
+        costs.append(send(rig, day.drop(columns=late)))
+        if start + DAY < NOW:
+            costs[-1] += send(rig, day[late])
+    print(f"CPU seconds for one bridge, day by day: {np.round(costs, 1).tolist()}", flush=True)
+    rig.service.workers["simulated"].save()
+    rig.service.close()
 
 
-def make_fleet(folder: Path, count: int):
-    """Site files and a data folder. Returns the readings, and each bridge's next row."""
-    bridge = simulate(responses=150, thermometers=29, days=LEARNT_DAYS + 7, interval="1min")
-    text = site_toml(bridge.site)
-    monitor = Monitor(parse_site(text))
-    row = learn(monitor, bridge.readings)
-    rows = {f"bridge-{number}": row + number * APART for number in range(count)}
-    texts = {name: text.replace('"simulated"', f'"{name}"') for name in rows}
-    Rig(folder / "data", texts.values()).service.close()
-    (folder / "sites").mkdir()
-    for name, row in rows.items():
-        (folder / "sites" / f"{name}.toml").write_text(texts[name])
-        twin = copy.deepcopy(monitor)
-        twin._state.context.site, twin.ledger.bridge = parse_site(texts[name]), name
-        Snapshots(folder / "data" / "snapshots" / name, Monitor.restore).save(
-            Snapshot(1, Status(), twin)
-        )
-        monitor.process(bridge.readings.iloc[row : row + APART])
-    return bridge.readings, rows
+def copy_bridge(learnt: Path, data: Path, texts: dict[str, str], since: int) -> None:
+    """Each gets its record, its snapshot, and its last checkpoint before the late readings."""
+    saved = Snapshots(learnt / "snapshots/simulated", Saved.restore).newest().state
+    head = Record(str(learnt / "records/simulated")).head
+    checkpoints = Checkpoints(str(learnt / "snapshots/simulated/checkpoints"), saved.checkpoints)
+    checkpoints.void_after(since)
+    earlier: Track = checkpoints.latest(saved.site_file, saved.live.start)
+    Rig(data, texts.values()).service.close()
+    for name, text in texts.items():
+        site, snapshots = parse_site(text), data / "snapshots" / name
+        for track in (saved.live, earlier):
+            track.state.context.site, track.monitor.ledger.bridge = site, name
+        own = replace(saved, site_file=site, checkpoints=[])
+        Checkpoints(str(snapshots / "checkpoints"), own.checkpoints).save(earlier, 1, since)
+        Snapshots(snapshots, Saved.restore).save(Snapshot(1, Status(), own))
+        (record := data / "records" / name).mkdir(parents=True)
+        for page in head.pages:
+            (record / page.file).hardlink_to(learnt / "records/simulated" / page.file)
+        own_head = head.model_copy(update={"offset": 1, "site": DatedSite(site)})
+        (record / f"{1:015}.json").write_text(own_head.model_dump_json())
 
 
-def used(server: Server) -> tuple[float, float]:
-    """The process's CPU seconds, and its peak memory in GB."""
+def used(server: Server) -> tuple[float, float, float]:
+    """The process's CPU seconds, and its memory in GB: now, and at its peak."""
     process = Path("/proc", str(server.process.pid))
     ticks = sum(map(int, (process / "stat").read_text().split()[13:15]))
-    peak = re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]
-    return ticks / os.sysconf("SC_CLK_TCK"), int(peak) * 1024 / 1e9
+    status = (process / "status").read_text()
+    now, peak = (int(re.search(rf"{key}:\s*(\d+)", status)[1]) for key in ("VmRSS", "VmHWM"))
+    return ticks / os.sysconf("SC_CLK_TCK"), now * 1024 / 1e9, peak * 1024 / 1e9
 
 
-def catch_up(server: Server, offsets: dict[str, int]) -> None:
-    with httpx.Client(base_url=server.url, timeout=600) as http:
-        for name, offset in offsets.items():
-            while http.get(f"/api/v1/bridges/{name}/progress").json()["offset"] < offset:
-                time.sleep(0.2)
+def send_to_all(http: httpx.Client, names: list[str], rows: pd.DataFrame) -> dict[str, int]:
+    body = b"".join(chunk for _, chunk in csv_chunks(rows))
+    answers = {name: http.post(f"/{name}/readings", content=body) for name in names}
+    return {name: answer.raise_for_status().json()["offset"] for name, answer in answers.items()}
 
 
-def one_minute(server: Server, readings, rows: dict[str, int]) -> float:
-    """Every bridge sends at once. Returns the seconds until all have been judged."""
-    began, offsets = time.perf_counter(), {}
-    with httpx.Client(base_url=server.url, timeout=600) as http:
-        for name, row in rows.items():
-            body = b"".join(chunk for _, chunk in csv_chunks(readings.iloc[[row]]))
-            answer = http.post(f"/api/v1/bridges/{name}/readings", content=body)
-            offsets[name], rows[name] = answer.raise_for_status().json()["offset"], row + 1
-    catch_up(server, offsets)
-    return time.perf_counter() - began
+def catch_up(http: httpx.Client, offsets: dict[str, int], key: str) -> int:
+    """Returns how many bridges then have a revision to come or under way."""
+    revising = 0
+    for name, offset in offsets.items():
+        while (progress := http.get(f"/{name}/progress").json())[key] < offset:
+            time.sleep(0.2)
+        revising += progress["revising"] is not None
+    return revising
+
+
+def run(server: Server, names: list[str], readings: pd.DataFrame, late: list[str], most: int):
+    """The late day comes in the second minute. It ends with a whole minute free of revisions."""
+    with httpx.Client(base_url=f"{server.url}/api/v1/bridges", timeout=600) as http:
+        catch_up(http, dict.fromkeys(names, 2), "offset")
+        while catch_up(http, dict.fromkeys(names, 2), "offset"):
+            time.sleep(1)
+        print("Loaded: {:.0f} s of CPU, memory {:.1f} GB".format(*used(server)), flush=True)
+        for minute in range(1, most + 1):
+            began, before = time.perf_counter(), used(server)[0]
+            offsets = send_to_all(http, names, readings.iloc[[NOW + minute - 1]].drop(columns=late))
+            revising = catch_up(http, offsets, "taken")
+            seconds = time.perf_counter() - began
+            if minute == 2:
+                send_to_all(http, names, readings[NOW - DAY : NOW][late])
+            time.sleep(max(began + 60 - time.perf_counter(), 0))
+            cpu, memory, peak = used(server)
+            print(
+                f"Minute {minute}: judged in {seconds:.1f} s, with {revising} revisions left; "
+                f"{cpu - before:.1f} s of CPU; memory {memory:.1f} GB, peak {peak:.1f} GB; "
+                f"load average {os.getloadavg()[0]:.1f}",
+                flush=True,
+            )
+            if minute > 2 and not revising:
+                break
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bridges", type=int, default=200)
-    parser.add_argument("--minutes", type=int, default=5)
+    parser.add_argument("--bridges", type=int, default=200, help="each needs 0.2 GB of disk")
+    parser.add_argument("--minutes", type=int, default=30, help="at most")
     options = parser.parse_args()
+    start = pd.Timestamp.now("UTC").floor("h") + pd.Timedelta(hours=1, days=-LEARNT_DAYS)
+    bridge = simulate(150, 29, LEARNT_DAYS + 1, interval="1min", start=start)
+    text, readings = site_toml(bridge.site), bridge.readings
+    loggers = {f"span_{number + 1}" for number in range(LATE_LOGGERS)}
+    late = [name for name, channel in bridge.site.channels.items() if channel.source in loggers]
+    names = [f"bridge-{number}" for number in range(options.bridges)]
+    texts = {name: text.replace('"simulated"', f'"{name}"') for name in names}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        readings, rows = make_fleet(folder, options.bridges)
-        began = time.perf_counter()
-        with Server(folder, "--site", folder / "sites", "--data", folder / "data") as server:
-            catch_up(server, dict.fromkeys(rows, 2))
-            print(f"All {len(rows)} are loaded after {time.perf_counter() - began:.0f} s")
-            for minute in range(1, options.minutes + 1):
-                before = used(server)[0]
-                seconds = one_minute(server, readings, rows)
-                time.sleep(max(60 - seconds, 0))
-                cpu, peak = used(server)
-                print(
-                    f"Minute {minute}: judged in {seconds:.1f} s, {cpu - before:.1f} s of CPU, "
-                    f"peak memory {peak:.1f} GB, load average {os.getloadavg()[0]:.1f}",
-                    flush=True,
-                )
+        sites, data, settings = folder / "sites", folder / "data", folder / "serve.toml"
+        learn(folder / "learnt", text, readings, late)
+        copy_bridge(folder / "learnt", data, texts, readings.index[NOW - DAY].value)
+        shutil.rmtree(folder / "learnt")
+        sites.mkdir()
+        for name in names:
+            (sites / f"{name}.toml").write_text(texts[name])
+        settings.write_text(f'max_ahead = "{AHEAD}"')
+        with Server(folder, "--site", sites, "--data", data, "--config", settings) as server:
+            run(server, names, readings, late, options.minutes)
             print(f"Health: {server.get('/healthz').json()}")
             server.process.terminate()
             server.process.wait()

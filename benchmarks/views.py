@@ -90,7 +90,7 @@ def time_pages(rig: Rig) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--years", type=int, default=10, help="each needs 0.5 GB of disk")
+    parser.add_argument("--years", type=int, default=10, help="each needs 0.1 GB of disk")
     with tempfile.TemporaryDirectory() as folder:
         time_pages(prepare(Path(folder) / "data", parser.parse_args().years))
     print(f"{os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}")

@@ -5,7 +5,9 @@ They only save time. One that is missing, damaged or of another version is passe
 
 import re
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from isal import isal_zlib as zlib
 
@@ -18,6 +20,8 @@ from spanwatch_services.runtime.snapshots import IN_MEMORY
 from spanwatch_services.runtime.threads import logger
 
 OVERSHOOT = 0.7  # of the age of a change: a rewind begins at most about this much before it
+MOST_SPARES = 16  # in the memory of one process, as each is as large as a live monitor
+_SPARES: WeakValueDictionary[str, Track] = WeakValueDictionary()  # by place
 _NAME = re.compile(r"\d{15}_-?\d+\.checkpoint")
 
 
@@ -36,6 +40,7 @@ class Checkpoints:
         """`valid` is kept up to date, oldest first."""
         self._place, self._valid = Place(place), valid
         self.spare: Track | None = None  # in memory, where the next change is likely to begin
+        self._spare_at: int | None = None  # or the instant of the checkpoint that stands for it
 
     def due_at(self, track: Track, goal: int, steps: int) -> int:
         """Where the track should next leave one, at least so many steps after the last."""
@@ -50,10 +55,20 @@ class Checkpoints:
             self._place.write(checkpoint.name, zlib.compress(archive.dump(track), level=1))
         kept: list[Checkpoint] = []
         for each in sorted({*self._valid, checkpoint}, key=lambda each: each.until):
-            if kept[1:] and each.until - kept[-2].until <= OVERSHOOT * (goal - each.until):
+            is_dense = kept[1:] and each.until - kept[-2].until <= OVERSHOOT * (goal - each.until)
+            if is_dense and kept[-1].until != self._spare_at:
                 kept.pop()
             kept.append(each)
         self._valid[:] = kept
+
+    def keep_spare(self, track: Track, offset: int, goal: int) -> None:
+        """The next revision is likely to set out from where this track is now."""
+        self.spare = self._spare_at = None
+        if len(_SPARES) < MOST_SPARES:
+            self.spare = _SPARES[str(self._place)] = deepcopy(track)
+        else:
+            self._spare_at = track.until
+            self.save(track, offset, goal)
 
     def void_after(self, instant: int) -> None:
         self._valid[:] = [each for each in self._valid if each.until <= instant]
@@ -63,6 +78,7 @@ class Checkpoints:
     def latest(self, site: Site, start: int) -> Track:
         """The track that has come farthest, or else a new one."""
         spare, self.spare = self.spare, None
+        _SPARES.pop(str(self._place), None)
         spare = spare if spare and spare.fits(site, start) else None
         while self._valid and not (spare and spare.until >= self._valid[-1].until):
             if (track := self._load(self._valid[-1])) and track.fits(site, start):

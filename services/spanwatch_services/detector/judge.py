@@ -6,7 +6,6 @@ piece at a time, and takes its place once it has caught up.
 
 import time
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from spanwatch.alerts import Alert
 from spanwatch.common.grid import DAY, FOREVER, NEVER, nanoseconds, to_moment
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.site.schema import Site
+from spanwatch_services.detector import turns
 from spanwatch_services.detector.change import LONGEST_BURST, Change
 from spanwatch_services.detector.checkpoints import Checkpoints
 from spanwatch_services.detector.saved import Saved
@@ -133,7 +133,9 @@ class Judge:
         if self.revision or not saved.live:
             return 0
         if saved.change:
-            return saved.change.due_in(time.time(), horizon, is_idle)
+            wait = 0 if saved.change.rewrites else turns.wait(saved.live.monitor.site.bridge.id)
+            due = saved.change.due_in(time.time(), horizon, is_idle)
+            return max(due, wait) if wait else due
         return 0 if saved.live.is_short_of(horizon, self._record) else float("inf")
 
     def advance(self, offset: int, is_current: bool) -> Piece | None:
@@ -157,7 +159,7 @@ class Judge:
             revision.findings |= {found.id: found for found in piece.findings}
             revision.decisions += piece.decisions
             if track.until == revision.meeting and not saved.change:
-                self._checkpoints.spare = deepcopy(track)
+                self._checkpoints.keep_spare(track, offset, goal)
         return piece
 
     def take_over(self, site: Site) -> bool:
@@ -165,6 +167,7 @@ class Judge:
         revision = self.revision
         if not revision or revision.track.is_short_of(self.judged_until, self._record):
             return False
+        turns.end(site.bridge.id)
         revision.track.adopt(site)
         reached = revision.track.grid.floor(revision.track.until)
         if self._saved.live and reached < self._saved.live.until:  # its steps were shorter
@@ -175,6 +178,8 @@ class Judge:
     def _begin(self, site: Site) -> Revision:
         saved, start = self._saved, self._record.start(nanoseconds(site.bridge.interval))
         assert saved.change
+        if saved.live:
+            turns.begin(site.bridge.id)
         self._checkpoints.void_after(saved.change.since)
         track = self._checkpoints.latest(site, start)
         track.adopt(site)

@@ -14,6 +14,7 @@ from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.place import Place
 from spanwatch_services.runtime.threads import logger
 
+CACHED_PAGES = 8  # in one process, of about 4 MB each
 HEAD = re.compile(r"\d{15}\.json")
 _PAGE = re.compile(r"\d{15}-\w+\.parquet")
 
@@ -32,7 +33,6 @@ class Shelf:
     def __init__(self, place: str) -> None:
         self._place = Place(place)
         self._heads: dict[str, set[str]] = {}  # the latest two, with their pages
-        self.read = lru_cache(maxsize=2)(self._read)
 
     def head(self) -> Head:
         """The newest that is sound."""
@@ -69,7 +69,8 @@ class Shelf:
             if each[:15] < oldest and each not in needed:
                 self._place.remove(each)
 
-    def _read(self, name: str) -> Table:
+    @lru_cache(CACHED_PAGES)  # noqa: B019 (a shelf is small, and all share the one cache)
+    def read(self, name: str) -> Table:
         try:
             data = self._place.read(name)
         except FileNotFoundError:

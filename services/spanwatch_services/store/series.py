@@ -1,14 +1,15 @@
 """Results by step, stored so that both adding a step and reading years of a channel are quick.
 
 New steps go into `recent`, all channels to a row. They are then sealed into `chunks`: a row for a
-channel and at most one UTC day, whose totals are in `summaries`.
+channel and at most one UTC day, whose totals are in `summaries`. Older chunks become `packs`.
 """
 
 import json
 import sqlite3
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,11 @@ import pandas as pd
 from spanwatch.common.grid import DAY
 from spanwatch.monitor.screening.status import LEARNING, MAINTENANCE, OK, STATUSES
 from spanwatch_services.runtime.outputs import Steps
+from spanwatch_services.store import packs
+from spanwatch_services.store.packing import FIELDS
+from spanwatch_services.store.packing import KEPT as KEPT
+from spanwatch_services.store.packs import OF_CHANNEL, Pack
 
-KEPT = np.dtype(
-    [("time", "<i8"), ("status", "i1"), ("value", "<f8"), ("expected", "<f8")]
-    + [(name, "<f4") for name in ("half_width", "minimum", "maximum", "score", "movement")]
-)
 MAX_RECENT = 256  # rows, before they are sealed although their day is not over
 TOTALS = {"steps": "sum", "good": "sum", "judged": "sum", "inside": "sum"}
 TOTALS |= {"minimum": "min", "maximum": "max"}
@@ -34,6 +35,7 @@ def add(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
     waiting, oldest = db.execute(query, [bridge]).fetchone()
     if waiting >= MAX_RECENT or steps.last // DAY > oldest // DAY:
         _seal(db, bridge)
+    packs.keep_up(db, bridge, steps)
 
 
 def replace(
@@ -45,36 +47,49 @@ def replace(
 ) -> None:
     """Of these channels, only the steps are left from the span's first instant up to its second."""
     _seal(db, bridge)
-    (start, end), where = span, "WHERE bridge = ? AND channel = ? AND first"
+    (start, end), where = span, f"{OF_CHANNEL} AND first"
     query = f"SELECT first, last, records FROM chunks {where} > ? AND first < ? AND last >= ?"
     doomed, edges = [], defaultdict[bytes, dict[str, np.ndarray]](dict)  # those by their times
     for channel in channels:
-        for first, last, data in db.execute(query, [bridge, channel, start - DAY, end, start]):
-            doomed.append((bridge, channel, first))
+        found = db.execute(query, [bridge, channel, start - DAY, end, start]).fetchall()
+        packed = packs.overlapping(db, bridge, channel, start, end)
+        for first, last, stored in [*found, *((each.first, each.last, each) for each in packed)]:
+            doomed.append((bridge, channel, first, last))
             if first < start or last >= end:
-                records = np.frombuffer(data, KEPT)
+                records = _joined(db, [stored], FIELDS)
                 for part in (records[records["time"] < start], records[records["time"] >= end]):
                     edges[part["time"].tobytes()][channel] = part
+        for each in packed:
+            packs.remove(db, each)
     for name in ("chunks", "summaries"):
-        db.executemany(f"DELETE FROM {name} {where} = ?", doomed)
+        db.executemany(f"DELETE FROM {name} {where} BETWEEN ? AND ?", doomed)
     for parts in (each for times, each in edges.items() if times):
-        _put(db, bridge, list(parts), np.column_stack(list(parts.values())))
+        grid = np.frombuffer(b"".join(part.tobytes() for part in parts.values()), KEPT)
+        _put_days(db, bridge, list(parts), grid.reshape(len(parts), -1).T)
     if steps:
         _put_days(db, bridge, list(steps.channels), _kept(steps))
+        packs.keep_up(db, bridge, steps)
 
 
 def read(
-    db: sqlite3.Connection, bridge: str, channels: Sequence[str], start: int, end: int
+    db: sqlite3.Connection,
+    bridge: str,
+    channels: Sequence[str],
+    start: int,
+    end: int,
+    fields: Sequence[str] = FIELDS,
 ) -> Iterator[np.ndarray]:
-    """Each channel's KEPT records from `start` up to `end`."""
-    query = """SELECT records FROM chunks
-        WHERE bridge = ? AND channel = ? AND first > ? AND first < ? ORDER BY first"""
+    """Each channel's KEPT records from `start` up to `end`. Fewer `fields` are quicker."""
+    query = f"SELECT first, records FROM chunks {OF_CHANNEL} AND first > ? AND first < ?"
     recent = list(_recent(db, bridge, end))
     for channel in channels:
-        parts = [row[0] for row in db.execute(query, [bridge, channel, start - DAY, end])]
+        found = db.execute(query, [bridge, channel, start - DAY, end]).fetchall()
+        found += [(each.first, each) for each in packs.overlapping(db, bridge, channel, start, end)]
+        parts = [stored for _, stored in sorted(found, key=lambda each: each[0])]
         parts += [g[:, names.index(channel)].tobytes() for names, g in recent if channel in names]
-        records = np.frombuffer(b"".join(parts), KEPT)
-        yield records[slice(*np.searchsorted(records["time"], [start, end]))]
+        records = _joined(db, parts, fields)
+        first, stop = (bisect_left(records["time"], instant) for instant in (start, end))
+        yield records[first:stop] if fields == FIELDS else records[first:stop][list(fields)]
 
 
 def table(records: np.ndarray) -> pd.DataFrame:
@@ -136,6 +151,20 @@ def channels_of(db: sqlite3.Connection, bridge: str) -> list[str]:
     return list(dict.fromkeys([*recent, *(row[0] for row in sealed)]))
 
 
+def _joined(
+    db: sqlite3.Connection, parts: Sequence[bytes | Pack], fields: Sequence[str]
+) -> np.ndarray:
+    """Of a pack, only the `fields` are sure to be filled."""
+    sizes = [part.steps * KEPT.itemsize if isinstance(part, Pack) else len(part) for part in parts]
+    data = np.empty(sum(sizes), np.uint8)
+    for part, (start, stop) in zip(parts, pairwise(accumulate(sizes, initial=0)), strict=True):
+        if isinstance(part, Pack):
+            packs.read(db, part, data[start:stop].view(KEPT), fields)
+        else:
+            data.data[start:stop] = part
+    return data.view(KEPT)
+
+
 def _recent(
     db: sqlite3.Connection, bridge: str, end: int = 2**63 - 1
 ) -> Iterator[tuple[list[str], np.ndarray]]:
@@ -155,7 +184,7 @@ def _seal(db: sqlite3.Connection, bridge: str) -> None:
 def _kept(steps: Steps) -> np.ndarray:
     grid, records = steps.grid, np.empty(steps.grid.shape, KEPT)
     with np.errstate(over="ignore"):
-        for name in KEPT.names or ():
+        for name in FIELDS:
             is_width = name == "half_width"
             records[name] = (grid["upper"] - grid["lower"]) / 2 if is_width else grid[name]
     return records

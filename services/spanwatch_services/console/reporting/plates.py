@@ -25,6 +25,7 @@ from spanwatch_services.store import Store, periods, series
 
 CLOSE_UPS = 6
 MOST_RECORDS = 2_500_000  # steps times channels; beyond that, plots show each day's extremes
+_DRAWN = ("time", "status", "value", "expected", "half_width", "minimum", "maximum")
 BINS_IN_ALL, FEWEST_BINS, MOST_BINS = 50_000, 60, 500
 
 
@@ -43,7 +44,7 @@ def draw(store: Store, site: Site, report: Report) -> Plates:
     steps = (report.end - report.start) / site.bridge.interval
     is_by_day = steps * len(names) > MOST_RECORDS and end - start > 14 * DAY
     with store.database.reading() as db:
-        found: Iterator[np.ndarray] = series.read(db, report.bridge, names, start, end)
+        found: Iterator[np.ndarray] = series.read(db, report.bridge, names, start, end, _DRAWN)
         if is_by_day:
             width = max((end - start) // bins, DAY)
             found = (periods.daily_extremes(db, report.bridge, n, start, end, width) for n in names)

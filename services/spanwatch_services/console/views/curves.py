@@ -39,9 +39,10 @@ def read_curves(
     """Only responses have the weather taken out; the others stay as measured."""
     start, end = period
     instants = to_instant(start) if start else NEVER, to_instant(end) if end else FOREVER
+    fields = ["time", "status", "value", *(["movement"] if values == "compensated" else [])]
     curves = []
     with store.database.reading() as db:
-        found = series.read(db, site.bridge.id, names, *instants)
+        found = series.read(db, site.bridge.id, names, *instants, fields)
         for name, records in zip(names, found, strict=True):
             is_compensated = values == "compensated" and site.channels[name].is_response
             curves.append(_curve(name, records, is_compensated, with_set_aside))

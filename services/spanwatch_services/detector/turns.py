@@ -1,0 +1,25 @@
+"""A process's bridges take turns at judging late readings, since each needs a second monitor.
+
+They share one processor, so a few at a time finish no later than all at once.
+"""
+
+import time
+
+AT_ONCE = 4
+LONGEST_SECONDS = 60  # after which a revision goes on, but no longer keeps another waiting
+_began: dict[str, float] = {}  # by bridge
+
+
+def wait(bridge: str) -> float:
+    """0 if it may begin, or else the seconds after which to ask again."""
+    since = time.monotonic() - LONGEST_SECONDS
+    others = sum(began > since for name, began in _began.copy().items() if name != bridge)
+    return 0 if others < AT_ONCE else 1
+
+
+def begin(bridge: str) -> None:
+    _began[bridge] = time.monotonic()
+
+
+def end(bridge: str) -> None:
+    _began.pop(bridge, None)
