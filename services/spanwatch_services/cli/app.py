@@ -1,5 +1,7 @@
 """The `spanwatch` program."""
 
+import atexit
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -83,3 +85,7 @@ def main(
     ] = False,
 ) -> None:
     """Learn how a bridge moves with temperature and traffic, and say when that changes."""
+    # Imports and the compiler make a million objects that stay. Searching them for garbage at
+    # Python's usual pace, and once more at the exit, would take a fifth of a short run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)

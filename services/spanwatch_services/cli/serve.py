@@ -54,14 +54,11 @@ def serve(
 
     def on_ready(service: Service) -> None:
         fleet.follow(service.jobs, service.watch)
-        fleet.simulate(service.jobs, service.gateway)
         if demo:
-            from spanwatch_services.condition.demo import demo_inspections
-            from spanwatch_services.serve.demo_views import add_demo_views
+            from spanwatch_services.serve.demo_start import start_demo
 
-            add_demo_views(folder, service.gateway.sites["viaduct"])
-            service.conditions.accept(demo_inspections(list(service.workers)), "simulation")
-            say("These bridges are simulated. Their history is loading now.")
+            start_demo(service, fleet.simulated)
+            say("These bridges are simulated. The viaduct's history loads first, then the rest.")
         if not fleet.sites:
             say(f"There is no bridge yet. Add one at {service.url}/new", "yellow")
         if not config.routes:

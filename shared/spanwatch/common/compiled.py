@@ -8,17 +8,19 @@ from typing import Annotated, Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.lib.recfunctions import repack_fields
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; inside a kernel its fields are attributes
+_OPTIONS = {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
 def kernel(function: Function, **options: object) -> Function:
     """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
-    options |= {"nogil": True, "forceinline": True, "error_model": "numpy"}
+    options |= {"nogil": True, **_OPTIONS}
     compile_it = partial(numba.njit, function, **options)
     try:
         return cast(Function, compile_it(cache=True))
@@ -31,6 +33,14 @@ def kernel(function: Function, **options: object) -> Function:
 def vector_kernel(function: Function) -> Function:
     """One whose sums may be taken in any order, so that the processor adds several at once."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def inner(function: Function) -> Function:
+    """A part of other kernels, which Python never calls. It sums as its caller does.
+
+    It compiles sooner than a kernel: it needs no wrapper, nor a copy for each constant it is given.
+    """
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def single_threaded() -> AbstractContextManager[object]:

@@ -97,15 +97,15 @@ class Pipeline:
         values = readings["value"]
         self.screen.judge(step, readings, statuses)
         self._pass_on_faults(context, statuses)
-        is_weather_muted = not muted.all()  # works on the whole bridge do not stop the weather
-        muted = muted & (statuses < EXCLUDED)
-        if is_weather_muted:
+        # Here and below, count_nonzero() is several times quicker than any() and all().
+        count, muted = np.count_nonzero(muted), muted & (statuses < EXCLUDED)
+        if 0 < count < len(muted):  # works on the whole bridge do not stop the weather
             statuses[muted] = MAINTENANCE
         self.drivers.advance(step, context.grid, values, statuses, habits)
         statuses[muted] = MAINTENANCE
         self._report_faults(context, step, values, muted, statuses == RETIRED)
         self.faults.raise_dismissed(context, step, muted)
-        if habits["jolt"].any():
+        if np.count_nonzero(habits["jolt"]):
             self._report_impact(context, step, values, muted)
         return statuses
 
@@ -175,7 +175,7 @@ class Pipeline:
         faults[disagreeing[faults[disagreeing] == 0]] = DISAGREES
         faults[muted] = self.reported[muted]
         faults[retired] = RETIRED
-        if (faults == self.reported).all():
+        if not np.count_nonzero(faults != self.reported):
             return
         since = habits["fault_since"].copy()
         wrong = faults[disagreeing] == DISAGREES

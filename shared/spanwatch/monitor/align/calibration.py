@@ -86,8 +86,9 @@ def _reject(
     codes: Array,
 ) -> None:
     # Codes are nearly always far from zero, so most values need not be compared with each.
-    smallest = np.full(len(columns), LARGEST)
+    smallest = np.empty(len(columns))
     for column, index in enumerate(columns):
+        smallest[column] = LARGEST
         for code in range(codes.shape[1]):
             if abs(codes[index, code]) < smallest[column]:
                 smallest[column] = abs(codes[index, code])

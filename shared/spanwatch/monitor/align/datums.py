@@ -44,7 +44,7 @@ class Datums:
         self, context: Context, step: int, readings: Array, statuses: Array, habits: Array
     ) -> np.ndarray:
         """The readings as the first gauges would give them. One that jumps becomes suspect."""
-        if not (self.dates or self.shifts.any()):
+        if not (self.dates or np.count_nonzero(self.shifts)):
             return readings
         start, end, self.jumps = context.grid.instant(step), context.grid.instant(step + 1), {}
         for index, dates in self.dates.items():
@@ -73,6 +73,6 @@ class Datums:
                 moved = readings["value"][index] - before - result["expected"]
                 self.shifts[index] = before + moved * (abs(moved) > _BANDS * result["half_width"])
         self.jumps = {}
-        if self.shifts.any():
+        if np.count_nonzero(self.shifts):
             for name in ("expected", "thermal", "ensemble"):
                 results[name] += self.shifts[modelled]

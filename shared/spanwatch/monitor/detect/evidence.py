@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS, STATED
 from spanwatch.monitor.detect.thresholds import AGES, COEFFICIENT, DRIFT, STEP, own_past, thresholds
@@ -164,7 +164,7 @@ def _replay(tests: Array, innovations: Array, powers: Array) -> np.ndarray:
     return peaks
 
 
-@vector_kernel
+@inner
 def _take_in(test: Record, seen: Record, powers: Array, peaks: np.ndarray, now: int) -> None:
     """`peaks` gathers, by shape and age, a count of past candidates and their peaks' 8th powers.
 
@@ -211,7 +211,7 @@ def _take_in(test: Record, seen: Record, powers: Array, peaks: np.ndarray, now: 
     test.step, test.thermal = seen.step, seen.thermal
 
 
-@vector_kernel
+@inner
 def _begin_candidates(test: Record, seen: Record, powers: Array) -> None:
     """Those whose onsets have come since the last reading take the places of older ones."""
     for pair in range(len(powers)):
@@ -235,7 +235,7 @@ def _begin_candidates(test: Record, seen: Record, powers: Array) -> None:
                 test.unabsorbed[LEVEL, candidate] = -test.thermal
 
 
-@vector_kernel
+@inner
 def _hand_on(test: Record, candidate: int, power: int, multiple: int) -> None:
     """A step shows only from its very onset, so if it is stronger it takes the next one's place."""
     while multiple % 2 == 0 and power < _POWERS[STEP]:
@@ -256,7 +256,7 @@ def _hand_on(test: Record, candidate: int, power: int, multiple: int) -> None:
         test.strictness[heir] = test.strictness[candidate]
 
 
-@vector_kernel
+@inner
 def _is_watched(test: Record, candidate: int, step: int) -> bool:
     """A drift whose start has been dealt with counts again once it has run far beyond that.
 
@@ -269,7 +269,7 @@ def _is_watched(test: Record, candidate: int, step: int) -> bool:
     return bool(has_baseline and onset + (step - onset) // OUTGROWN >= test.watched_from)
 
 
-@vector_kernel
+@inner
 def _judge(test: Record, step: int, horizon: int, sensitivity: float) -> None:
     most, sharpest_step, sharpest_drift = np.float32(0), np.float32(0), np.float32(0)
     for candidate in range(CANDIDATES):

@@ -147,7 +147,9 @@ class Limits:
         values = block.values if block.unscreened is None else block.unscreened
         interval = nanoseconds(self.site.bridge.interval)
         rows = (block.columns, block.instants, values, interval, apart)
-        passed, statuses, rates = _measure(self.channels, self._possible, self._lowest, *rows)
+        passed = np.zeros((len(block.columns), len(KINDS)), bool)
+        statuses, rates = np.zeros(values.shape, np.int8), np.full(values.shape, np.nan)
+        _measure(self.channels, self._possible, self._lowest, *rows, passed, statuses, rates)
         for name, kind, watch in self.all_watches():
             if watch.is_active:
                 passed[block.columns == self.site.index[name], KINDS.index(kind)] = True
@@ -228,10 +230,11 @@ def _measure(
     values: np.ndarray,
     interval: int,
     apart: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which limits each column passes, and each reading's status and rate an hour."""
-    passed = np.zeros((len(columns), 3), np.bool_)
-    statuses, rates = np.zeros(values.shape, np.int8), np.full(values.shape, np.nan)
+    passed: np.ndarray,
+    statuses: np.ndarray,
+    rates: np.ndarray,
+) -> None:
+    """Write which limits each column has passed, and each reading's status and rate an hour."""
     for row, instant in enumerate(instants):
         for column, index in enumerate(columns):
             value, channel = values[row, column], channels[index]
@@ -256,4 +259,3 @@ def _measure(
             passed[column, 0] |= value > lowest[index, 0]
             passed[column, 1] |= -value > lowest[index, 1]
             passed[column, 2] |= rate > lowest[index, 2]
-    return passed, statuses, rates

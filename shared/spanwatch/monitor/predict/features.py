@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.common.grid import Grid
 from spanwatch.monitor.constants import ANNUAL_PRIOR
 from spanwatch.monitor.predict.drivers import (
@@ -55,7 +55,7 @@ INPUTS = record(
 )
 
 
-@kernel
+@inner
 def fill_features(
     out: np.ndarray, model: Record, calendar: Array, memory: Array, values: Array, moves: Array
 ) -> int:
@@ -88,7 +88,7 @@ def fill_features(
     return EACH + PER_DRIVER * model.driver_count
 
 
-@kernel
+@inner
 def _mean(memory: Array, drivers: Array, slot: int) -> float:
     total = 0.0
     for driver in drivers:
@@ -96,7 +96,7 @@ def _mean(memory: Array, drivers: Array, slot: int) -> float:
     return total / max(len(drivers), 1)
 
 
-@kernel
+@inner
 def has_inputs(model: Record, known: Array) -> bool:
     """Whether every driver that the model uses was really measured."""
     for place in range(model.driver_count):  # noqa: SIM110 (numba has no generators)

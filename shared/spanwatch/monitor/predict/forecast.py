@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
 from spanwatch.common.grid import NEVER
 from spanwatch.monitor.constants import NEW_WEATHER
 from spanwatch.monitor.predict import kalman, trees
@@ -134,7 +134,8 @@ def advance(
                 own.inputs[GAIN], own.inputs[TREES] = thermal, by_trees / 2 / model.scale
                 for place in range(COEFFICIENTS, len(own.mean)):
                     own.inputs[place] = _dot(features, view.loadings[place - COEFFICIENTS + 1])
-                kalman.predict(own, seen, step, thermal, 0.0 if np.isnan(value) else doubt)
+                felt = 0.0 if np.isnan(value) else doubt
+                kalman.predict(own, seen, step, np.float64(thermal), felt)  # the types of a refit
                 weight, lately = (seen.variance + own.floor) ** -2, 0.0
                 for term in range(QUICK_TERMS):
                     lately += own.mean[term]
@@ -187,7 +188,7 @@ def keep_band_honest(band: Record, error: float, variance: float) -> None:
     band.variance = variance
 
 
-@vector_kernel
+@inner
 def _centre(features: np.ndarray, model: Record) -> bool:
     """Also says whether all the neighbours are there. A missing one becomes 0."""
     is_whole = True
@@ -199,7 +200,7 @@ def _centre(features: np.ndarray, model: Record) -> bool:
     return is_whole
 
 
-@vector_kernel
+@inner
 def _dot(features: np.ndarray, weights: np.ndarray) -> float:
     total = np.float32(0)
     for feature in range(FEATURE_COUNT):
@@ -207,12 +208,12 @@ def _dot(features: np.ndarray, weights: np.ndarray) -> float:
     return float(total)
 
 
-@vector_kernel
+@inner
 def _added(formula: np.ndarray, step: int, thermal: float) -> float:
     return formula[0] + formula[1] * step + formula[2] * thermal
 
 
-@vector_kernel
+@inner
 def _doubt(inputs: Record, drivers: Array, unsettled: Array) -> float:
     """The likely error from lags that a gap has left wrong, or from drivers that are guesses."""
     lagging = guessed = 0.0

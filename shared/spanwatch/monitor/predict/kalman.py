@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
 from spanwatch.monitor.constants import CALM_SHARE, VOLATILITY_RATE
 
 TERMS, QUICK_TERMS = 6, 3
@@ -111,7 +111,7 @@ def predict(model: Record, out: Record, step: int, thermal: float, doubt: float)
     out.predicted, out.variance, out.weight, out.doubt = predicted, variance, 0.0, doubt
 
 
-@vector_kernel
+@inner
 def _move(model: Record, stride: int, activity: float, unrest: float, doubt: float) -> None:
     size, covariance, years = len(model.mean), model.covariance, stride * model.years
     model.mean[LEVEL] += years * model.mean[SLOPE]

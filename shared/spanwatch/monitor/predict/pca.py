@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, kernel
+from spanwatch.common.compiled import Array, inner, kernel
 
 MAX_COMPONENTS = 10
 MIN_ROWS = 24
@@ -52,86 +52,98 @@ class Pca:
 
     def statistics(self, table: np.ndarray) -> np.ndarray:
         """For each row, Hotelling's T² along the usual patterns; and Q, its distance from them."""
-        return _score_table(table.astype(float), *self._model)
+        return _score_table(self._standardised(table), *self._model)
 
     def project(self, values: np.ndarray) -> np.ndarray:
         """One row's place along each component."""
-        standard = (values - self.mean) / self.scale
-        return _project(standard, self.components, self.variances, self.noise)
+        return _project(self._standardised(values), *self._model)
 
     def score(self, values: np.ndarray, results: np.ndarray) -> float:
         """Write one step's `pca_` columns. Returns Q as a share of its limit."""
-        return _score_step(
-            values, *self._model, self.explained, self.t2_limit, self.q_limit, results
-        )
+        parts = self._standardised(values[None])
+        found = _score_table(parts, *self._model)
+        _write_step(found, parts, self.explained.sum(), self.t2_limit, self.q_limit, results)
+        return found[1, 0] / self.q_limit
+
+    def _standardised(self, values: np.ndarray) -> np.ndarray:
+        return np.subtract(values, self.mean, order="C") / self.scale
 
     @property
-    def _model(self) -> tuple[Array, Array, Array, Array, float]:
-        return self.mean, self.scale, self.components, self.variances, self.noise
+    def _model(self) -> tuple[Array, Array, float]:
+        return self.components, self.variances, self.noise
 
 
 @kernel
 def _project(standard: np.ndarray, components: Array, variances: Array, noise: float) -> np.ndarray:
     """With channels missing, a row's place along the components is the most probable one."""
     count, lacking = len(variances), 0
-    gram, along = np.eye(count), np.zeros(count)
-    for channel, value in enumerate(standard):
-        if np.isnan(value):
-            lacking += 1
-            gram -= np.outer(components[:, channel], components[:, channel])
-        else:
-            for component in range(count):
-                along[component] += components[component, channel] * value
-    if len(standard) - lacking < 2:
-        return along * np.nan
+    gram, along = np.zeros((count, count)), np.zeros(count)
+    for channel in range(len(standard)):
+        lacking += np.isnan(standard[channel])
+        for row in range(count):
+            if not np.isnan(standard[channel]):
+                along[row] += components[row, channel] * standard[channel]
+                continue
+            for column in range(count):
+                gram[row, column] -= components[row, channel] * components[column, channel]
+    for row in range(count):
+        gram[row, row] += 1 + noise / variances[row] * lacking / len(standard)
+        if len(standard) - lacking < 2:
+            along[row] = np.nan
     if lacking:
-        along = np.linalg.solve(gram + np.diag(noise / variances * lacking / len(standard)), along)
+        _solve(gram, along)
     return along
 
 
-@kernel
+@inner
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> None:
+    """In place, for a positive definite matrix. numba takes seconds to compile its own solver."""
+    for pivot in range(len(vector)):
+        for row in range(len(vector)):
+            if row != pivot:
+                factor = matrix[row, pivot] / matrix[pivot, pivot]
+                vector[row] -= factor * vector[pivot]
+                for column in range(pivot, len(vector)):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    for row in range(len(vector)):
+        vector[row] /= matrix[row, row]
+
+
+@inner
 def _score(
     standard: np.ndarray, components: Array, variances: Array, noise: float
 ) -> tuple[float, float]:
     """T² and Q of a row, which is left holding each channel's part of Q."""
-    along, t2 = _project(standard, components, variances, noise), 0.0
+    along, t2, q = _project(standard, components, variances, noise), 0.0, 0.0
     for component in range(len(along)):
         t2 += along[component] ** 2 / variances[component]
         for channel in range(len(standard)):
             standard[channel] -= along[component] * components[component, channel]
-    standard *= standard
-    return t2, np.nan if np.isnan(t2) else np.nansum(standard)
+    for channel in range(len(standard)):
+        standard[channel] *= standard[channel]
+        q += 0.0 if np.isnan(standard[channel]) else standard[channel]
+    return t2, np.nan if np.isnan(t2) else q
 
 
 @kernel
-def _score_table(
-    table: np.ndarray, mean: Array, scale: Array, components: Array, variances: Array, noise: float
-) -> np.ndarray:
-    found = np.empty((2, len(table)))
+def _score_table(table: np.ndarray, components: Array, variances: Array, noise: float) -> Array:
+    found = np.zeros((2, len(table)))
     for row in range(len(table)):
-        found[0, row], found[1, row] = _score(
-            (table[row] - mean) / scale, components, variances, noise
-        )
+        found[0, row], found[1, row] = _score(table[row], components, variances, noise)
     return found
 
 
 @kernel
-def _score_step(
-    values: np.ndarray,
-    mean: Array,
-    scale: Array,
-    components: Array,
-    variances: Array,
-    noise: float,
-    explained: Array,
+def _write_step(
+    found: np.ndarray,
+    parts: np.ndarray,
+    share: float,
     t2_limit: float,
     q_limit: float,
     results: np.ndarray,
-) -> float:
-    parts, share = (values - mean) / scale, explained.sum()
-    t2, q = _score(parts, components, variances, noise)
+) -> None:
     for channel in range(len(results)):
         result = results[channel]
-        result.pca_t2, result.pca_q, result.pca_contribution = t2, q, parts[channel]
+        result.pca_t2, result.pca_q = found[0, 0], found[1, 0]
         result.pca_t2_limit, result.pca_q_limit, result.pca_explained = t2_limit, q_limit, share
-    return q / q_limit
+        result.pca_contribution = parts[0, channel]

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, kernel, record
+from spanwatch.common.compiled import Array, inner, kernel, record
 from spanwatch.common.grid import DAY, Grid, nanoseconds
 from spanwatch.monitor.predict import forecast, kalman
 from spanwatch.monitor.predict.drivers import HOURS_A_YEAR
@@ -107,7 +107,7 @@ def _forecast(
     return difference
 
 
-@kernel
+@inner
 def _profile(week: Array, slot: int) -> tuple[float, float]:
     """The slot's usual traffic and spread; from the same hour of another day if it is new."""
     for days_back in range(7):

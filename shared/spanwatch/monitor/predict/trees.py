@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.monitor.predict.history import one_in
 from spanwatch.site.schema import MAX_SPLITS, Trees
 
@@ -87,7 +87,7 @@ def flatten(estimators: Any, columns: np.ndarray, share: float) -> np.ndarray:
     return forest[forest["left"][:, 0] > 0]  # a tree with no split says nothing
 
 
-@kernel
+@inner
 def predict_row(forest: Array, features: np.ndarray) -> float:
     total = 0.0
     for tree in range(len(forest)):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.common.grid import NEVER, Grid
 from spanwatch.monitor.screening.status import MISSING, NOISY, OK, SILENT, SPIKE, STUCK, SUSPECT
 from spanwatch.site.schema import Site
@@ -116,7 +116,7 @@ def _judge(
                 habits.fault = OK
 
 
-@kernel
+@inner
 def _absence(habits: Record, reading: Record, step: int, day: int, patience: int) -> int:
     if reading.rejected in (MISSING, SILENT):  # of a derived channel, which knows why
         return reading.rejected
@@ -131,7 +131,7 @@ def _absence(habits: Record, reading: Record, step: int, day: int, patience: int
     return SUSPECT if reading.rejected else MISSING
 
 
-@kernel
+@inner
 def _presence(habits: Record, reading: Record, step: int, day: int) -> int:
     value, gap = reading.value, step - habits.last_step
     change = value - habits.last if habits.count else 0.0
@@ -154,7 +154,7 @@ def _presence(habits: Record, reading: Record, step: int, day: int) -> int:
     return status
 
 
-@kernel
+@inner
 def _learn_cadence(habits: Record, gap: int, day: int) -> None:
     usual = gap if habits.count < 4 else min(gap, 3 * habits.cadence)
     habits.cadence += (usual - habits.cadence) / min(habits.count, 20)
@@ -164,7 +164,7 @@ def _learn_cadence(habits: Record, gap: int, day: int) -> None:
     habits.long_gap = max(habits.long_gap * fading**4, min(gap, day))
 
 
-@kernel
+@inner
 def _repetition(habits: Record, repeated: bool, change: float, step: int) -> int:
     """A coarse sensor repeats itself in calm weather; a stuck one does so for far longer."""
     if repeated and habits.may_stick:
@@ -189,7 +189,7 @@ def _repetition(habits: Record, repeated: bool, change: float, step: int) -> int
     return OK
 
 
-@kernel
+@inner
 def _roughness(habits: Record, value: float, change: float, scale: float, step: int) -> int:
     """Noise zigzags; a spike leaves and comes back; a true jump stays, and is then accepted."""
     reversal = change * habits.last_change < 0
@@ -207,7 +207,7 @@ def _roughness(habits: Record, value: float, change: float, scale: float, step: 
     return SUSPECT if habits.zigzag_share > 0.1 else OK
 
 
-@kernel
+@inner
 def _notice_jolt(habits: Record, reading: Record, scale: float, gap: int) -> None:
     """An impact may last a second and vanish from the step's mean, so look at its extremes."""
     swing = max(abs(reading.value - habits.last), reading.maximum - reading.minimum)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 
 LEAST_ERROR = 3.0  # °C; sun and shade can part two healthy thermometers by less
 SPREADS = 5.0
@@ -165,7 +165,7 @@ def _compare(
         state.shift *= state.faulty
 
 
-@kernel
+@inner
 def _leave_out(swept: np.ndarray, left_out: np.ndarray, pivot: int) -> int:
     """The sweep operator. It leaves the others' precision, and the pivot's regression on them."""
     diagonal = swept[pivot, pivot]
@@ -179,7 +179,7 @@ def _leave_out(swept: np.ndarray, left_out: np.ndarray, pivot: int) -> int:
     return 1
 
 
-@kernel
+@inner
 def _estimate(
     state: Record,
     index: int,
