@@ -1,10 +1,8 @@
 """A folder in which loggers append to, replace and rotate files. Nothing in it is changed."""
 
 import os
-import time
 import zlib
 from pathlib import Path
-from stat import S_ISREG
 from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -26,16 +24,13 @@ from spanwatch_services.gateway.parsed import Parsed, merged, refusal, rejection
 from spanwatch_services.gateway.payloads import parse_file
 from spanwatch_services.gateway.stations import Feeder, Opening, claim
 from spanwatch_services.runtime.config import Folder
-from spanwatch_services.runtime.files import is_clutter, write_durably
+from spanwatch_services.runtime.files import Listed, Listing, Stamp, write_durably
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.messages import Readings
 from spanwatch_services.runtime.threads import logger
 
 ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
-QUIET_SECONDS = 5  # before a file that must be read whole counts as finished
 ABANDONED_SECONDS = 600  # before a line without an end is reported
-
-Stamp = tuple[int, int, int]  # inode, size and time of change
 
 
 class Progress(BaseModel):
@@ -51,7 +46,7 @@ class FolderWatcher:
     def __init__(self, folder: Folder, gateway: Gateway, progress_file: Path) -> None:
         self._folder, self._gateway, self._progress_file = folder, gateway, progress_file
         self._options = ReadOptions(decimal=folder.decimal, encoding=folder.encoding)
-        self._progress = Progress()
+        self._progress, self._listing = Progress(), Listing()
         self._site: Site | None = None
         self._settled: dict[str, Stamp] = {}  # files with nothing more to give as they are
         self._unread: dict[str, str] = {}  # why, by path
@@ -67,7 +62,7 @@ class FolderWatcher:
             # An edit may be what a file was waiting for.
             self._site, self._settled, self._openings = site, {}, {}
         files = self._files()
-        changed = [name for name in files if self._settled.get(name) != _stamp(files[name])]
+        changed = [name for name in files if self._settled.get(name) != files[name].stamp]
         if changed:
             self._read_round(changed, files, site)
         self._unread = {name: why for name, why in self._unread.items() if name in files}
@@ -75,59 +70,52 @@ class FolderWatcher:
         if self._unread:
             raise InputError("; ".join(list(self._unread.values())[:3]))
 
-    def _files(self) -> dict[str, os.stat_result]:
+    def _files(self) -> dict[str, Listed]:
         """Oldest first: those that match, and those that were being read before a renaming."""
         folder = self._folder.path
         matching = set(folder.glob(self._folder.pattern))
         inodes = {cursor.inode for cursor in self._progress.cursors.values()}
-        found = {}
-        for path in sorted(matching.union(folder.iterdir())):
-            try:
-                status = path.stat()
-            except FileNotFoundError:
-                continue
-            wanted = path in matching or (status.st_ino in inodes and self._is_known(path, status))
-            if wanted and not is_clutter(path) and S_ISREG(status.st_mode):
-                found[str(path)] = status
-        return dict(sorted(found.items(), key=lambda item: item[1].st_mtime_ns))
+        return {
+            str(file.path): file
+            for file in self._listing.look(matching.union(folder.iterdir()))
+            if file.path in matching or (file.stamp.inode in inodes and self._is_known(file.path))
+        }
 
-    def _is_known(self, path: Path, status: os.stat_result) -> bool:
+    def _is_known(self, path: Path) -> bool:
         """An inode alone is not enough, as it may have gone to an unrelated file."""
-        if not S_ISREG(status.st_mode):
-            return False
         with path.open("rb") as stream:
             return self._cursor_for(str(path), stream).offset > 0
 
-    def _read_round(self, changed: list[str], files: dict[str, os.stat_result], site: Site) -> None:
+    def _read_round(self, changed: list[str], files: dict[str, Listed], site: Site) -> None:
         progress, budget = self._progress, ROUND_BYTES
         resumed = {name: end for name, end in progress.round.items() if name in files}
         pieces, cursors, ends, settled = [], {}, {}, {}
         feeders = dict(progress.feeders)
         for name in resumed or changed:
+            file, piece = files[name], Parsed()
             try:
-                with Path(name).open("rb") as stream:
-                    before = self._cursor_for(name, stream)
-                    size = resumed.get(name, files[name].st_size)
-                    ends[name] = (
-                        size if is_read_whole(stream) else min(size, before.offset + budget)
-                    )
-                    piece, cursors[name] = self._read(
-                        Path(name), stream, before, ends[name], site, feeders
-                    )
+                with file.path.open("rb") as stream:
+                    cursor = before = self._cursor_for(name, stream)
+                    size = resumed.get(name, file.stamp.size)
+                    if not is_read_whole(stream):
+                        ends[name] = end = min(size, before.offset + budget)
+                        piece, cursor = self._read_on(file, stream, before, end, site, feeders)
+                    elif before.offset != size and _is_complete(file, stream, resumed.get(name)):
+                        ends[name] = size
+                        piece, cursor = self._read_whole(file.path, site), moved_to(stream, size)
             except (InputError, OSError) as error:
                 self._unread[name] = str(error)
-                pieces.append(self._refused(Path(name), error))
+                pieces.append(self._refused(file.path, error))
                 if isinstance(error, InputError):
-                    settled[name] = _stamp(files[name])
+                    settled[name] = file.stamp
                 continue
             self._unread.pop(name, None)
             pieces.append(piece)
-            age = time.time() - files[name].st_mtime
-            if cursors[name].offset == files[name].st_size or (
-                age > ABANDONED_SECONDS and ends[name] == files[name].st_size
-            ):
-                settled[name] = _stamp(files[name])
-            if (budget := budget - (cursors[name].offset - before.offset)) <= 0:
+            cursors[name] = cursor
+            is_abandoned = file.quiet > ABANDONED_SECONDS and ends.get(name) == file.stamp.size
+            if cursor.offset == file.stamp.size or is_abandoned:
+                settled[name] = file.stamp
+            if (budget := budget - (cursor.offset - before.offset)) <= 0:
                 break
 
         if any(piece.frame.size or piece.rejected or piece.doubted for piece in pieces):
@@ -143,24 +131,20 @@ class FolderWatcher:
         self._save(Progress(cursors=kept | cursors, feeders=feeders))
         self._settled = {n: s for n, s in (self._settled | settled).items() if n in files}
 
-    def _read(
+    def _read_whole(self, path: Path, site: Site) -> Parsed:
+        file = File(path.name, File.from_path(path).data)
+        return _with_a_channel(path, parse_file(file, site, self._options))
+
+    def _read_on(
         self,
-        path: Path,
+        file: Listed,
         stream: BinaryIO,
         cursor: Cursor,
         end: int,
         site: Site,
         feeders: dict[str, Feeder],
     ) -> tuple[Parsed, Cursor]:
-        status = os.fstat(stream.fileno())
-        age = abs(time.time() - status.st_mtime)
-        if is_read_whole(stream):
-            if cursor.offset == end or age < QUIET_SECONDS:
-                return Parsed(), cursor
-            file = File(path.name, File.from_path(path).data)
-            return _with_a_channel(path, parse_file(file, site, self._options)), moved_to(
-                stream, end
-            )
+        path = file.path
         opening = (
             self._opening_of(path, stream, site) if cursor.offset < end else Opening(self._options)
         )
@@ -168,7 +152,8 @@ class FolderWatcher:
         parsed, cursor = read_on(path, stream, cursor, end, site, opening.options)
         parsed = _with_a_channel(path, parsed) if is_new else parsed
         claim(path.name, parsed, opening, feeders)
-        if age > ABANDONED_SECONDS and cursor.lines and cursor.offset < end == status.st_size:
+        is_abandoned = file.quiet > ABANDONED_SECONDS and _is_as_listed(file, stream)
+        if is_abandoned and cursor.lines and cursor.offset < end == file.stamp.size:
             stream.seek(cursor.offset)
             if (rest := stream.read(65_536)).strip():
                 reason = f"{path.name}: its last line has no end, so it may be cut short"
@@ -217,5 +202,10 @@ def _with_a_channel(path: Path, parsed: Parsed) -> Parsed:
     return parsed
 
 
-def _stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def _is_complete(file: Listed, stream: BinaryIO, resumed_size: int | None) -> bool:
+    """One that a round had taken in before a crash was found finished then."""
+    return (file.is_finished or resumed_size == file.stamp.size) and _is_as_listed(file, stream)
+
+
+def _is_as_listed(file: Listed, stream: BinaryIO) -> bool:
+    return Stamp.of(os.fstat(stream.fileno())) == file.stamp

@@ -111,8 +111,8 @@ class Subscriber:
         if rule.format == "influx":
             return parse_lines(file, {bridge: site}, bridge, now, tags=tags)[bridge]
         if rule.format == "csv":
-            return parse_text(file, site, layout)
-        return parse_json(file, site, now, channel, layout, tags)
+            return parse_text(file, site, layout, arrival=now)
+        return parse_json(file, site, now, channel, layout, tags, arrival=now)
 
     def _received(self, _: Client, __: Any, message: MQTTMessage) -> None:
         while self._line.is_full:

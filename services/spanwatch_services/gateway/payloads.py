@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -39,12 +40,17 @@ def source_layout(site: Site, source: str | None) -> Layout | None:
     return site.sources[source].layout if source is not None else None
 
 
-def parse_text(file: File, site: Site, layout: Layout | None = None) -> Parsed:
-    """A message of CSV or its kin, of JSON, or of line protocol with its times."""
+def parse_text(
+    file: File, site: Site, layout: Layout | None = None, arrival: float | None = None
+) -> Parsed:
+    """A message of CSV or its kin, of JSON, or of line protocol with its times.
+
+    Its `arrival`, in Unix time, places local times in the hour that autumn repeats.
+    """
     if documents.START.match(file.data):
-        return parse_json(file, site, layout=layout)
+        return parse_json(file, site, layout=layout, arrival=arrival)
     check_lines(file)
-    return parse_rows(file, site, ReadOptions(most_cells=MAX_CELLS, layout=layout))
+    return parse_rows(file, site, _options(layout, arrival))
 
 
 def parse_json(
@@ -54,19 +60,20 @@ def parse_json(
     channel: str | None = None,
     layout: Layout | None = None,
     tags: Tags = (),
+    arrival: float | None = None,
 ) -> Parsed:
     """Readings that have no time are given `now`, and those that have no tags these `tags`.
 
-    With `channel`, a bare value will do.
+    With `channel`, a bare value will do. `arrival` is as in `parse_text`.
     """
     check_lines(file)
     check_json(file)
     if _STATES_VERSION.match(file.data) and not (channel or layout or tags):
         with suppress(ValidationError, TooLarge):
             return _documented(file, site)
-    arrival = pd.Timestamp(round(now * 1e6), unit="us", tz="UTC").isoformat() if now else None
-    envelope = Envelope(arrival, channel, tags, namer_of(site))
-    options = ReadOptions(most_cells=MAX_CELLS, layout=layout)
+    stamp = pd.Timestamp(round(now * 1e6), unit="us", tz="UTC").isoformat() if now else None
+    envelope = Envelope(stamp, channel, tags, namer_of(site))
+    options = _options(layout, arrival)
     if _is_json_lines(file):
         return _sift_lines(file, site, options, envelope)
     reader = reading.MessageReader(file.name, site, options, envelope)
@@ -103,6 +110,11 @@ def parse_file(file: File, site: Site, options: ReadOptions) -> Parsed:
     except InputError as error:
         readable = or_nothing(lambda: _read(file, site, replace(options, lenient=True), envelope))
         raise Unusable(str(error), readable.all_in_doubt("garbled")) from None
+
+
+def _options(layout: Layout | None, arrival: float | None) -> ReadOptions:
+    moment = datetime.fromtimestamp(arrival, UTC) if arrival else None
+    return ReadOptions(most_cells=MAX_CELLS, layout=layout, arrival=moment)
 
 
 def _documented(file: File, site: Site) -> Parsed:

@@ -1,6 +1,7 @@
 """What a user can say about files that do not say it themselves."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 from spanwatch.site.layout import DateOrder, DecimalMark, Layout
@@ -24,6 +25,7 @@ class ReadOptions:
     lenient: bool = False
     most_cells: int = MAX_CELLS  # of text or JSON
     layout: Layout | None = None  # of every file, in place of those of the site's sources
+    arrival: datetime | None = None  # of a live message, which places it in the hour that repeats
 
     def with_defaults_of(self, bridge: Bridge) -> Self:
         return replace(

@@ -16,7 +16,7 @@ from spanwatch.formats.shelf import Part, Shelf, Span, Stored
 from spanwatch.formats.strays import believable_spans, may_have_strays, within_calendar
 from spanwatch.formats.table import check_shape, listing, quote
 from spanwatch.formats.tables import TableReader
-from spanwatch.formats.units import fold, known_unit
+from spanwatch.formats.units import known_unit, unit_key
 from spanwatch.site.layout import Layout
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted
@@ -172,7 +172,7 @@ def _units(
                 continue
             units[name] = unit
             other, source = claims.setdefault(name, (unit, block.file))
-            if fold(known_unit(unit) or unit) != fold(known_unit(other) or other):
+            if unit_key(unit) != unit_key(other):
                 remark = (
                     f"{block.file}, column {quote(name)}: its unit is {quote(unit)}, "
                     f"but {quote(other)} in {source}"

@@ -29,8 +29,8 @@ class TableReader:
     def blocks(self, tables: Iterable[Table], options: ReadOptions) -> Iterator[Block]:
         """Those of one file: a block for each sensor in each piece of each table."""
         declared = options.layout or Layout()
-        autumn, garbled = RepeatedHour(self.notes), Garbled()
-        unknown_autumn = RepeatedHour([])
+        autumn, garbled = RepeatedHour(self.notes, options.arrival), Garbled()
+        unknown_autumn = RepeatedHour([], options.arrival)
         known: dict[int, tuple[Layout, Clock]] = {}  # for the parts of the table being read
         for table in tables:
             table.lenient, table.garbled = options.lenient, garbled

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-# The usual spelling, then others. Letter case and spaces do not matter.
+# The usual spelling, then others. Spaces do not matter, nor letter case but for `_BY_CASE`.
 _SPELLINGS = [
     "°C C degC deg_C degreesC celsius oC",
     "°F F degF deg_F degreesF fahrenheit",
@@ -34,6 +34,9 @@ _SPELLINGS = [
     "s sec seconds",
 ]
 _PLAIN = "cm ft mm/m mrad rad arcsec N kN MN t g mg mm/s mph mm/h mV mV/V mA Pa kPa MPa psi dBm ms"
+# Written just so, these are not the units above that differ from them only in letter case.
+_BY_CASE = frozenset(["mN", "mPa", "Mm", "Mg", "MV", "MA", "Ms", "mS", "pA"])
+_PREFIX = re.compile(r"[mM](?=N|Pa|W|Hz|V|A|J|Ω|[oO]hm|[mg]\b)|[nN](?=m\b)")
 
 
 def remembered(function: Callable[[str], Result]) -> Callable[[str], Result]:
@@ -67,7 +70,24 @@ def known_unit(text: str) -> str | None:
     >>> known_unit("Deg C"), known_unit("[um/m]"), known_unit("north")
     ('°C', 'µε', None)
     """
-    return _USUAL.get(fold(text).strip("[]()"))
+    written = _as_written(text)
+    return written if written in _BY_CASE else _USUAL.get(fold(written))
+
+
+@remembered
+def unit_key(text: str) -> str:
+    """The same for all spellings of one unit, whether it is known or not.
+
+    >>> unit_key("MM") == unit_key("mm"), unit_key("mN·m") == unit_key("MN·m")
+    (True, False)
+    """
+    written = _as_written(text)
+    cased = 1 if _PREFIX.match(written) else 0
+    return known_unit(text) or written[:cased] + fold(written[cased:])
+
+
+def _as_written(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).split()).strip("[]()")
 
 
 @remembered

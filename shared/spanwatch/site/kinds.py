@@ -50,7 +50,7 @@ _KINDS_BY_UNITS: dict[str, tuple[Kind, ...]] = {
     "mm cm m µm in ft": ("displacement", "crack", "rain", "water_level"),
     "° mrad µrad rad arcsec mm/m": ("tilt", "wind", "strain"),
     "Hz": ("frequency", "strain", "crack", "force"),
-    "N kN MN kip t": ("force", "traffic"),
+    "mN N kN MN kip t": ("force", "traffic"),
     "g mg m/s² mm/s²": ("acceleration",),
     "m/s km/h mph": ("wind", "acceleration"),
     "W/m²": ("solar",),

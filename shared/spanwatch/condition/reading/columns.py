@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from spanwatch.common.errors import InputError
 from spanwatch.condition.ids import state_code
 from spanwatch.condition.inventory import COMPONENTS, INTERVAL
-from spanwatch.condition.reading import nbi, parts, wide
+from spanwatch.condition.reading import nbi, parts, unused, wide
 from spanwatch.condition.reading.dates import read_dates
 from spanwatch.condition.reading.headings import (
     Columns,
@@ -60,12 +60,14 @@ def read_table(
     if (totals := _is_total(table.columns[0], bridge)).any():
         table.note("set aside # of totals", int(totals.argmax()), tally=(int(totals.sum()), "row"))
         table.keep(~totals)
+    is_standard = nbi.DATE_HEADING in rest or bool(find_role("territory", list(rest)))
     found: dict[str, object] = {"bridge": _bridge_ids(bridge, rest)}
     is_nbi = nbi.DATE_HEADING in rest
     mark = options.decimal or table.decimal
     measures = [column for name, column in rest.items() if not is_nbi or name in nbi.QUANTITIES]
     mark = mark or decimal_mark(table, measures)
 
+    before = dict(rest)
     dated = [] if named.date else wide.take_dated_columns(table, rest, named.ratings)
     part = None if is_nbi else parts.column_of_components(rest)
     # `--rating` names headings or, failing that, the parts that the rows are for.
@@ -82,6 +84,13 @@ def read_table(
             found[role] = _covariate(table, column, mark)
     if title := rest.take("name"):
         found["name"] = _categories(pc.utf8_trim(title.text(), "' "))
+    if dated and not named.ratings:
+        used = [each.column for each in dated]
+        spare = [c for n, c in before.items() if c not in used and wide.may_rate(n)]
+        unused.refuse_look_alikes(table, used, spare, bridge, [each.rates for each in dated])
+    elif not (dated or is_standard or (named.ratings and by_heading)):
+        taken = {part, *(find_named(name, list(rest)) for name in named.keep)}
+        _check_unused(table, ratings, [c for n, c in rest.items() if n not in taken], bridge)
     others = _covariates(table, rest, named, mark, is_nbi)
 
     index = pd.MultiIndex.from_product([[table.file], table.lines], names=["file", "line"])
@@ -106,10 +115,22 @@ def _take_ratings(rest: _Unread, named: tuple[str, ...]) -> dict[str, Column]:
         usual = {name: at for name, at in usual.items() if name in simplify(at)}
     if not named and (not usual or "rating" in map(simplify, rest)):
         found["rating"] = rest.need("rating", "--rating")
-    elif not named and (unread := list(filter(may_rate_a_part, rest))):
-        advice = "if they are ratings, name every rating with --rating"
-        rest.table.note(f"the condition does not count {listing(unread)}; {advice}")
     return found | {name: rest.pop(at) for name, at in usual.items() if name not in found}
+
+
+def _check_unused(
+    table: Table, ratings: dict[str, Column], others: list[Column], bridge: Column
+) -> None:
+    """A column that is headed "rating" is as good as named, so there a note is enough."""
+    used = [ratings["rating"]] if "rating" in ratings else list(ratings.values())
+    if simplify(used[0].name) == "rating":
+        unread = unused.look_alikes(used, others, bridge)
+    else:
+        unused.refuse_look_alikes(table, used, others, bridge, list(ratings))
+        unread = [column.name for column in others if may_rate_a_part(column.name)]
+    if unread:
+        advice = "if they are ratings, name every rating with --rating"
+        table.note(f"the condition does not count {listing(unread)}; {advice}")
 
 
 def _is_total(first: Column, bridge: Column) -> np.ndarray:

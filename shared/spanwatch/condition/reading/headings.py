@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from spanwatch.condition.inventory import COMPONENTS, INTERVAL
 from spanwatch.formats.units import fold
+from spanwatch.formats.vocabulary import words_of
 
-_RATED = r"(cond(ition)?|co)?(rating|rate|rtg|state|code|score|grade|cs)?"
+_RATING = "ratings?|ratin|rate|rat|rtn?g|rt|score|grade|gcr|cs|note|nota|判定|评分|等级"
+_RATED = rf"(cond(ition)?|cnd|con?)?({_RATING}|state|code|index|r)?"
+_RATED_FIRST = rf"({_RATING}|cond(ition)?(rating)?(of)?|cr|r|zustand)?"
+_STRUCTURE = "(s|st|str|stru|struc|struct|structu|structur|structures?|estruc?tura)?"
 
 
 def _component(names: str, item: int, snbi: int) -> list[str]:
     """Its names, perhaps with its NBI item or a word such as "rating"; or the item alone."""
     return [
-        rf"(nbi)?(item)?(0?{item})?(rating|cond(ition)?)?({names}){_RATED}(nbi|item)?(0?{item})?",
+        rf"(nbi)?(item)?(0?{item})?{_RATED_FIRST}({names}){_RATED}(nbi|item)?(0?{item})?",
         rf"bc0{snbi}.*|(nbi|nbiitem|item|i)?0?{item}{_RATED}",
     ]
 
@@ -35,10 +39,12 @@ _ROLES = {
         r"|ano|año|année|(prüf)?jahr|(点検)?(実施)?年度",
     ],
     "territory": [r"statecode001|1state(name|code)|bl01.*"],
-    "deck": _component("deck|dk", 58, 1),
-    "superstructure": _component("su?pe?r?(st|str|struc|struct|structure)?", 59, 2),
-    "substructure": _component("sub(st|str|struc|struct|structu|structure)?", 60, 3),
-    "culvert": _component("culverts?|culv?", 62, 4),
+    "deck": _component("(bridge)?decks?|dc?k|tablero|tabuleiro|tablier|床版|桥面系?", 58, 1),
+    "superstructure": _component(f"su?pe?r?{_STRUCTURE}|(ü|ue)berbau|上部(工|構造|结构)", 59, 2),
+    "substructure": _component(
+        f"su?b{_STRUCTURE}|infraestruc?tura|unterbau|下部(工|構造|结构)", 60, 3
+    ),
+    "culvert": _component("culverts?|culv?t?|clvr?t?", 62, 4),
     "part": [
         r"(bridge|structure)?(component|element|part|member)s?(name|type)?|bauteil|部材名?|部位|构件",
         r"(span|element|elem|component)(id|no|nr|number)?|item",
@@ -56,9 +62,21 @@ _ROLES = {
         r"(overall)?cond(ition)?(rating|index|state|score|grade)?|overallrating|grade|bci|score"
         r"|nota|zustandsnote|判定区分|健全[性度]",
     ],
+    "summary": [rf"(overall|bridge|lowest|worst|min(imum)?)?{_RATED}(\d{{4}})?|bci|gfp"],
 }
 _SAYS_RATING = re.compile(
     r"(girder|beam|pier|abutment|bearing|foundation|truss|arch)(e?s)?" + _RATED
+)
+# These two are looked for among the words of a heading. The first are rated, but not for condition.
+_NO_CONDITION = re.compile(
+    r"\b(channel|chan|waterway|approach|scour|load|posting|operating|inventory|sufficiency"
+    r"|geometry|appraisal|priority|importance|consequence|risk)\b"
+)
+_FACT = re.compile(
+    r"\b(lane|span(?!s? ?\d)|cell|number|num|no|count|age|year|month|district|region|county|zone"
+    r"|owner|office|route|road|class|category|type|kind|material|design|length|len|width|height"
+    r"|area|skew|clearance|lat|latitude|lon|long|longitude|a?adtt?|traffic|truck|percent|pct|speed"
+    r"|detour|cost|weight|nhs|toll|urban|climate|salt|inspector|team|id|m|km|ft)s?\b"
 )
 
 
@@ -97,6 +115,20 @@ def as_component(heading: str) -> str | None:
     ['superstructure', 'substructure', 'deck', None]
     """
     return next((name for name in COMPONENTS if find_role(name, [heading])), None)
+
+
+def states_a_fact(heading: str) -> bool:
+    """Whether it names something other than condition, however much its cells look like ratings.
+
+    >>> [states_a_fact(each) for each in ("No. of spans", "Load rating", "Span 2", "Road grade")]
+    [True, True, False, False]
+    """
+    words = " ".join([*words_of(heading), *re.findall(r"\d+$", heading)])
+    says_rating = re.search(rf"\b({_RATING}|cond|condition)\b", words)
+    is_item = re.fullmatch(r"(nbi)?(item)?0?61", simplify(heading))
+    return bool(
+        _NO_CONDITION.search(words) or ((is_item or _FACT.search(words)) and not says_rating)
+    )
 
 
 def may_rate_a_part(heading: str) -> bool:

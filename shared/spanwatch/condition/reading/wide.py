@@ -86,6 +86,11 @@ def lengthen(
     return frame.iloc[row].assign(**columns, **ratings), list(cells)
 
 
+def may_rate(heading: str) -> bool:
+    """In such a table, only a column with a date or one for a component could hold ratings."""
+    return bool(_label_and_date(heading) or as_component(heading))
+
+
 def _label_and_date(heading: str) -> tuple[str, str] | None:
     if names_a_date(heading):
         return "", heading

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.formats.table import Cells, Column, Table, matches, quote
-from spanwatch.formats.units import fold, known_unit, split_unit
+from spanwatch.formats.units import fold, known_unit, split_unit, unit_key
 
 _DIGITS = r"[+−-]?[\d.,'’]*\d(?:[eE][+-]?\d+)?"
 _WITH_UNIT = rf"^(?P<number>{_DIGITS})[ \x{{a0}}\x{{202f}}]?(?P<unit>[^\d\s.,:+'-][^:]{{0,15}})$"
@@ -54,11 +54,9 @@ def plain_numbers(table: Table, column: Column, is_listed: bool) -> Cells | None
 
 def one_unit(table: Table, column: Column, units: Cells) -> str:
     """The unit of all of a channel's cells. A dashboard may have scaled some, as to 1.2 K."""
-    stated = {
-        fold(known_unit(u) or u): u for u in units.unique().to_pylist()[::-1] if u is not None
-    }
+    stated = {unit_key(u): u for u in units.unique().to_pylist()[::-1] if u is not None}
     if heading := column.unit or split_unit(column.name)[1]:
-        stated[fold(known_unit(heading) or heading)] = heading
+        stated[unit_key(heading)] = heading
         stated.pop("", None)
     if len(stated) > 1 and not table.lenient:
         found = " and ".join(quote(unit) if unit else "none" for unit in [*stated.values()][:3])

@@ -17,7 +17,7 @@ from spanwatch.formats.messages.records import MEASUREMENT, Key, Record, Tags
 from spanwatch.formats.messages.series import SeriesNamer, site_layouts
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import Cells, Column, Table, check_shape, quote
-from spanwatch.formats.units import known_unit, split_unit
+from spanwatch.formats.units import split_unit, unit_key
 from spanwatch.formats.unknown import MAX_UNKNOWN
 from spanwatch.formats.vocabulary import has_role, is_time_name, is_value
 from spanwatch.site.layout import Layout
@@ -206,7 +206,7 @@ class Tabulator:
         for series, unit in sorted(stated):
             if unit and (name := channels.get(series)):
                 first = units.setdefault(name, unit)
-                if (known_unit(first) or first) != (known_unit(unit) or unit):
+                if unit_key(first) != unit_key(unit):
                     cause = f"{quote(name)} comes in both {quote(first)} and {quote(unit)}"
                     raise InputError(f"{self._name}: {cause}")
         return units
