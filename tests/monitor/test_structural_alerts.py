@@ -246,6 +246,16 @@ def test_gauges_that_are_set_to_zero_are_named_as_such_and_not_as_an_impact():
     assert "re-zeroed" in alert.summary
 
 
+@pytest.mark.parametrize("row", range(64, 73))
+def test_one_peak_in_a_channels_first_days_is_not_taken_for_its_level(row):
+    channels = {"x": {"kind": "other", "aggregate": "peak"}}
+    site = Site.model_validate({"bridge": {"id": "b", "interval": "1h"}, "channels": channels})
+    times = pd.date_range("2024-01-01", periods=140, freq="h", tz="UTC")
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(10, 1, 140)}, times)
+    frame.iloc[row] = 400
+    assert Monitor(site).process(frame).alerts == []
+
+
 def test_a_jump_part_of_the_way_back_long_afterwards_is_an_event_of_its_own():
     frame = future(Step("joint_1", day(2), 4), Step("joint_1", day(25), -1.5), days=30)
     first, second = trained().process(frame).alerts

@@ -40,7 +40,7 @@ def inner(function: Function) -> Function:
 
     It compiles sooner than a kernel: it needs no wrapper, nor a copy for each constant it is given.
     """
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def single_threaded() -> AbstractContextManager[object]:

@@ -9,6 +9,7 @@ from spanwatch.common.compiled import Record
 from spanwatch.common.grid import FOREVER, NEVER, Grid
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.predict.features import NEIGHBOURS, feature_table
+from spanwatch.monitor.predict.history import usual_cadence
 from spanwatch.monitor.predict.interventions import Intervention, interventions_of
 
 LEAP = 30  # usual changes between readings
@@ -29,7 +30,7 @@ class TrainingData:
     shared: np.ndarray  # where its neighbours can be used
     changes: list[Intervention]
     neighbours_changes: list[Intervention]
-    stale_at: int = FOREVER  # the step from which an exclusion period makes this data wrong
+    stale_at: int = FOREVER  # the step from which this data must be gathered again
 
     @classmethod
     def gather(
@@ -68,8 +69,11 @@ class TrainingData:
                 shared[slice(*steps.searchsorted([start, end]))] = False
                 theirs.append(Intervention("step", max(change.onset, end)))
         table[~shared, NEIGHBOURS] = 0
-        changes = interventions_of(name, exclusions, grid) + _leaps(steps, values, watched_from)
+        leaps = _leaps(steps, values, watched_from)
+        changes = interventions_of(name, exclusions, grid) + leaps
         turns = [turn for each in (*changes, *theirs) for turn in (each.onset, each.end)]
+        # Only the readings after a leap can tell whether it was a peak.
+        turns += [leap.onset + round((LASTING - 1) * usual_cadence(steps)) for leap in leaps]
         for each in (name, *everyone):
             turns += [grid.first_step_from(e.end) for e in exclusions.of(each, "excluded")]
         return cls(
@@ -102,7 +106,7 @@ def _leaps(steps: np.ndarray, values: np.ndarray, watched_from: int) -> list[Int
     early = moves[: max(int(steps.searchsorted(watched_from)) - 1, 0)]
     if not early.any():
         return []
-    rows = np.flatnonzero(early > LEAP * np.median(moves[moves > 0])) + 1
+    rows = (np.flatnonzero(early > LEAP * np.median(moves[moves > 0])) + 1).tolist()
     leaps = [(row, values[row] - values[row - 1]) for row in rows]
     return [
         Intervention("step", int(steps[row]), size)
