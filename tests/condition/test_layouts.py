@@ -27,6 +27,7 @@ def by_rows(heading, *parts):
         "Bridge,Year,Deck,Super,Sub\na,2022,3,7,8\n",
         "BRKEY;INSP_YR;DKRATING;SUPRATING;SUBRATING\na;2022;3;7;8\n",
         "Str No,Date Inspected,Item 58,Item 59,Item 60\na,2022-07-01,3,7,8\n",
+        "id,year,DECK,SUPS,SUBS\na,2022,3,7,8\n",
         "id,year,58,59,60\na,2022,3,7,8\n",
         "id,year,DECK_COND_,SUPERSTRUC,SUBSTRUCTU\na,2022,3,7,8\n",
         "id,Deck 2022,Super 2022,Sub 2022,Rating 2022,ADT 2022\na,3,7,8,3,900\n",
@@ -52,9 +53,20 @@ def test_a_span_that_is_a_length_and_a_row_that_corrects_another_are_no_parts():
     assert rows(read(text)) == ["a 2020-07-01 7", "a 2020-07-01 6", "b 2020-07-01 5"]
 
 
-def test_a_column_that_may_be_a_rating_is_named():
-    [note] = read("bridge,year,Deck,Girders\na,2022,7,3\n").notes
-    assert 'does not count "Girders"' in note
+@pytest.mark.parametrize("heading", ["Girders", "Unterzug", "X7"])
+def test_a_column_that_may_make_a_bridge_poor_is_never_passed_over(heading):
+    text = f"bridge,year,Deck,{heading}\na,2022,7,3\n"
+    with pytest.raises(InputError, match=f'"{heading}" look like the ratings in "Deck"'):
+        read(text)
+    assert rows(read(text, ratings=("Deck",))) == ["a 2022-07-01 7"]
+    assert rows(read(text, ratings=("Deck", heading))) == ["a 2022-07-01 7 3"]
+    [note] = read(text.replace("Deck", "rating")).notes
+    assert f'does not count "{heading}"' in note
+
+
+def test_facts_and_appraisals_beside_the_ratings_are_no_ratings():
+    text = "bridge,year,Deck,Super,Sub,lanes,Channel,Overall\na,2022,7,7,3,2,5,3\n"
+    assert rows(read(text)) == ["a 2022-07-01 7 7 3"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from formats.helpers import read, series, times, values
+from formats.helpers import in_pieces, read, series, times, values
 from spanwatch.common.errors import InputError
 from spanwatch.site.layout import Layout
 
@@ -123,3 +123,37 @@ def test_two_loggers_files_that_interleave_are_not_merged_unless_told():
     merged = read(one, other, layout=Layout(id_columns=()))
     assert values(merged) == {"x": [1, 50, 1.1, 51, 1.2, 52]}
     assert len(read(one, other.replace(",5", ",1.")).frame) == 6
+
+
+@pytest.mark.parametrize("heading", ["H{:02}", "{}", "Hour {}", "{}h"])
+def test_a_days_hours_across_the_top_are_not_taken_for_channels(heading):
+    text = f"date,{','.join(map(heading.format, range(1, 25)))}\n"
+    text += "".join(f"2024-03-{day}{',1.5' * 24}\n" for day in (14, 15))
+    with pytest.raises(InputError, match="the headings are times of day"):
+        read(text)
+    assert read(text, layout=Layout(dates_across=False)).frame.shape == (2, 24)
+    assert read(text.replace("-14", "-14 08:00")).frame.shape == (2, 24)
+
+
+def test_a_date_that_is_given_once_a_day_holds_for_the_rows_below():
+    rows = [(f"2024-03-{day}", f"{hour:02}:00") for day in (14, 15, 16) for hour in range(24)]
+    lines = [f"{day * (clock == '00:00')},{clock},{n}\n" for n, (day, clock) in enumerate(rows)]
+    text = "Date,Time,x\n" + "".join(lines) + ",,\n"
+    with in_pieces(300):
+        in_parts = read(text)
+    for readings in (read(text), in_parts):
+        assert times(readings) == [f"{day} {clock}:00" for day, clock in rows]
+        assert readings.notes == []
+
+
+def test_a_stray_row_without_its_date_is_set_aside():
+    readings = read("Date,Time,x\n2024-03-14,23:00,1\n,00:00,2\n2024-03-15,01:00,3\n")
+    assert values(readings) == {"x": [1, 3]}
+    assert "1 row with no time" in readings.notes[0]
+
+
+def test_milli_and_mega_are_not_the_same_unit():
+    later = on_one_day("f [MN]", "09:00,1")
+    with pytest.raises(InputError, match='its unit is "MN", but "mN"'):
+        read(on_one_day("f [mN]", "08:00,1"), later)
+    assert read(on_one_day("f [mn]", "08:00,1"), later).units == {"f": "MN"}

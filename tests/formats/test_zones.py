@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 
 from formats.helpers import read, site_with, table_of, times, values
@@ -37,6 +39,23 @@ def test_an_autumn_hour_that_comes_once_is_summer_time_and_reported():
     readings = autumn("01:30", "02:00")
     assert times(readings) == ["2024-10-27 00:30:00", "2024-10-27 02:00:00"]
     assert "appears only once" in readings.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("clocks", "arrival", "utc"),
+    [
+        ("01:30", "00:31", "00:30"),
+        ("01:30", "01:31", "01:30"),
+        ("01:30", "01:25", "01:30"),
+        ("01:00 01:50", "01:00", "00:00 00:50"),
+        ("00:50 01:00", "01:05", "23:50 00:00"),
+        ("01:30", "09:00", "00:30"),
+    ],
+)
+def test_a_messages_arrival_places_it_in_the_autumn_hour(clocks, arrival, utc):
+    text = table_of(*(f"2024-10-27 {clock}" for clock in clocks.split()))
+    readings = read(text, site=LONDON, arrival=datetime.fromisoformat(f"2024-10-27 {arrival}Z"))
+    assert [time[11:16] for time in times(readings)] == utc.split()
 
 
 def test_a_time_that_does_not_exist_names_the_fixed_offset():

@@ -24,6 +24,7 @@ from spanwatch.formats import File
 from spanwatch_services.condition import folders
 from spanwatch_services.condition.history import history
 from spanwatch_services.condition.ledger import rating_names
+from spanwatch_services.runtime import files
 from spanwatch_services.runtime.log import Unavailable
 
 A = {"bridge": "A", "date": "2020-05-01"}
@@ -225,12 +226,12 @@ def test_a_watched_folder_gives_finished_files_once_and_names_those_it_refuses(
     watcher = folders.Folders([inbox], conditions.ledger, accept)
     watcher.poll()
     assert taken == []
-    later = time.monotonic() + folders.QUIET_SECONDS
-    monkeypatch.setattr(time, "monotonic", lambda: later)
+    later = time.monotonic() + files.QUIET_SECONDS
+    monkeypatch.setattr(files, "monotonic", lambda: later)
     for _ in range(2):
         with pytest.raises(InputError, match=r"b\.csv, line 2"):
             watcher.poll()
-    monkeypatch.setattr(folders, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(files, "QUIET_SECONDS", 0)
     (inbox / "b.csv").write_text("bridge,date,rating\nB,2020-05-01,7\n")
     folders.Folders([inbox], conditions.ledger, accept).poll()  # after a restart
     assert taken == ["a.csv", "b.csv", "b.csv"]

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 from contextlib import contextmanager, suppress
 
 import pandas as pd
@@ -182,12 +181,9 @@ def test_two_files_of_a_folder_that_disagree_both_meet_the_limits(tmp_path):
 
 def test_a_packed_file_with_a_garbled_cell_meets_its_limits(tmp_path):
     logger = Logger(tmp_path, pattern="*")
-    (file := logger.folder / "a.gz").write_bytes(
-        gzip.compress(as_csv([(OLD, 120, "5..1")]).encode())
-    )
-    os.utime(file, (1e9, 1e9))
+    (logger.folder / "a.gz").write_bytes(gzip.compress(as_csv([(OLD, 120, "5..1")]).encode()))
     with pytest.raises(InputError, match="not a number"):
-        logger.poll()
+        logger.poll_after(6)
     assert reds(logger.rig) == [("b", 120)]
 
 

@@ -1,6 +1,5 @@
 """A watched folder reads its files with the site's layouts, and keeps stations apart."""
 
-import os
 
 import pytest
 
@@ -46,6 +45,5 @@ def test_rows_without_a_date_keep_their_day_as_the_file_grows(tmp_path):
     logger = Logger(tmp_path)
     for text in ["Date: 2024-01-01\nTime,joint\n23:50,1\n", "00:00,2\n"]:
         logger.append(text)
-        os.utime(logger.folder / "a.csv", (1000, 1000))
-        logger.poll()
+        logger.poll_after(6)
     assert [f"{time:%d %H:%M}" for time in logger.rig.raw().index] == ["01 23:50", "02 00:00"]

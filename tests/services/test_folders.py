@@ -1,7 +1,9 @@
 import gzip
 import os
 import tempfile
+import time
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from services.harness import SITE, Rig
 from spanwatch.common.errors import InputError
 from spanwatch_services.gateway.folders import FolderWatcher
+from spanwatch_services.runtime import files
 from spanwatch_services.runtime.config import Folder
 
 HEAD = "time,joint\n"
@@ -41,6 +44,12 @@ class Logger:
             self.watcher.poll()
         finally:
             self.rig.drain()
+
+    def poll_after(self, seconds):
+        """The files are seen, and seen again when they have not changed for so long."""
+        self.poll()
+        with mock.patch.object(files, "monotonic", return_value=time.monotonic() + seconds):
+            self.poll()
 
     def assert_has_each_once(self, count):
         self.poll()
@@ -156,7 +165,10 @@ def test_a_packed_file_is_read_once_it_is_quiet(tmp_path):
     logger = Logger(tmp_path, pattern="*")
     file = logger.folder / "a.csv.gz"
     file.write_bytes(gzip.compress((HEAD + lines(0, 4)).encode()))
-    os.utime(file, (1e9, 1e9))
+    os.utime(file, (1e9, 1e9))  # as a copy that is still being made may say
+    logger.poll()
+    assert logger.rig.raw().empty
+    logger.poll_after(6)
     logger.assert_has_each_once(4)
     logger.restart()
     logger.assert_has_each_once(4)
@@ -164,7 +176,9 @@ def test_a_packed_file_is_read_once_it_is_quiet(tmp_path):
 
 def test_a_last_line_that_is_never_finished_is_reported_not_guessed(logger):
     logger.append(HEAD + lines(0, 3)[:-2])
-    os.utime(logger.folder / "a.csv", (1e9, 1e9))
+    logger.poll_after(590)
+    assert logger.rig.rejects() == []
+    logger.poll_after(610)
     logger.assert_has_each_once(2)
     assert logger.rig.rejects()[0].content == "2024-01-01 00:20:00,2.2"
 
@@ -182,7 +196,6 @@ def test_what_windows_and_loggers_leave_beside_the_readings_is_no_problem(tmp_pa
     logger = Logger(tmp_path, pattern="*")
     logger.append(HEAD + lines(0, 3))
     logger.append("\0\0\0", name)
-    os.utime(logger.folder / name, (0, 0))
-    logger.poll()
+    logger.poll_after(610)
     logger.assert_has_each_once(3)
     assert logger.rig.rejects() == []

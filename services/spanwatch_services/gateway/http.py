@@ -88,7 +88,8 @@ def intake_routes(gateway: Gateway) -> APIRouter:
         def take(file: File) -> Receipt:
             is_json = media == "application/json" or file.data.startswith(b"[")
             with keeping_refusal(bridge, file):
-                parsed = (parse_json if is_json else parse_text)(file, own_site, layout=layout)
+                parse = parse_json if is_json else parse_text
+                parsed = parse(file, own_site, layout=layout, arrival=time.time())
             receipt = gateway.accept(
                 bridge, parsed, file.name, throttle=True, is_answered=True, correction=correction
             )

@@ -42,7 +42,7 @@ class Merger:
 
     def _add_alone(self, record: Record, site: Site) -> None:
         try:
-            readings, unknown = parse_published(record.value, site)
+            readings, unknown = parse_published(record.value, site, record.received)
         except InputError as error:
             self.malformed.append((record, str(error)))
             return

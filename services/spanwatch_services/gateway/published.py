@@ -18,13 +18,15 @@ from spanwatch_services.gateway.payloads import parse_text
 from spanwatch_services.runtime.messages import Readings
 
 
-def parse_published(data: bytes, site: Site) -> tuple[Readings, list[str]]:
-    """As `parse_documented`, for a message of any kind."""
+def parse_published(
+    data: bytes, site: Site, arrival: float | None = None
+) -> tuple[Readings, list[str]]:
+    """As `parse_documented`, for a message of any kind. `arrival` is as in `parse_text`."""
     try:
         return parse_documented(File("Kafka", data), site)
     except ValidationError as error:
         if _is_of_another_kind(data, error, site):
-            return _parse_other(File("Kafka", data), site)
+            return _parse_other(File("Kafka", data), site, arrival)
         raise InputError(_cause(error)) from None
 
 
@@ -40,9 +42,9 @@ def _is_of_another_kind(data: bytes, error: ValidationError, site: Site) -> bool
     return bool(is_other and "too_long" not in kinds and reading.START.match(data[:4096]))
 
 
-def _parse_other(file: File, site: Site) -> tuple[Readings, list[str]]:
+def _parse_other(file: File, site: Site, arrival: float | None) -> tuple[Readings, list[str]]:
     """A part that cannot be used sends the whole message to the dead letters."""
-    parsed = parse_text(file, site)
+    parsed = parse_text(file, site, arrival=arrival)
     if lost := [each for each in parsed.rejected if each.content]:
         raise InputError(lost[0].reason.removeprefix("Kafka").lstrip(",: "))
     notes = (each.reason for each in parsed.rejected if "not in the site file" in each.reason)

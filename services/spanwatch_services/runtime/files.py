@@ -39,7 +39,7 @@ class Listed(NamedTuple):
 
 
 class Listing:
-    """Times files by our own clock: a copy may keep its source's time, and a server's may be off."""
+    """Times files by our own clock, since a copy may keep its source's time."""
 
     def __init__(self) -> None:
         self._since: dict[tuple[Path, Stamp, int], float] = {}

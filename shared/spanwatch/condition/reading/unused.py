@@ -1,4 +1,4 @@
-"""Columns that look like ratings and would not count. One of them may be what makes a bridge Poor."""
+"""Columns that look like ratings and would not count. One may be what makes a bridge Poor."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The hour that autumn repeats, whose passes the order of rows or a message's arrival tells apart."""
+"""The hour that autumn repeats. The order of rows, or a message's arrival, tells which pass."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -41,7 +41,7 @@ class RepeatedHour:
             return block
         held = self._held.setdefault(tuple(block.units), _Held(zone))
         held.falls -= int(np.sign(np.diff(block.times.view(np.int64))).sum())
-        held.earliest = block.times.min(initial=held.earliest)
+        held.earliest = np.append(block.times, held.earliest).min()
         if not (twice := repeat != 0).any():
             return block
         held.blocks.append(block[twice])
@@ -81,7 +81,7 @@ class RepeatedHour:
     def _live_pass(
         self, times: np.ndarray, repeat: np.ndarray, held: _Held
     ) -> Literal["first", "second"] | None:
-        """The pass that fits the arrival. Rows that run on from before the hour are of the first."""
+        """The pass that fits the arrival. Rows that run on from before the hour are the first."""
         if self._arrival is None:
             return None
         first, second = self._arrival - times.max(), self._arrival - (times + repeat).max()

@@ -41,6 +41,7 @@ class Clock:
         self._layout, self._order = layout, layout.date_order or options.date_order
         self._given = self.zone = zone_named(layout.timezone or options.timezone)
         self._latest: float | None = None  # seconds from the start's midnight, in undated rows
+        self._day = ""  # the last date, where only each day's first row has one
 
     def take_times(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """As `to_utc`. The table loses the columns that were used, and the rows with no time."""
@@ -48,6 +49,8 @@ class Clock:
         columns = [table.column(name) for name in layout.time_columns]
         zones = table.column(layout.zone_column) if layout.zone_column else None
         parts = dict(zip(layout.time_parts, columns, strict=False))
+        if "date" in parts and len(parts) > 1:
+            self._fill_dates(table, parts["date"], [c for p, c in parts.items() if p != "date"])
         counted = [column for part, column in parts.items() if part != "am-pm"]
         _drop_rows_without_time(table, counted or columns[:1])
         if not len(table.lines):
@@ -60,6 +63,17 @@ class Clock:
             _check_halves(table, times.clock)
         table.columns = [column for column in table.columns if column not in (*columns, zones)]
         return self._in_zones(table, times, zones) if zones else to_utc(table, times, self.zone)
+
+    def _fill_dates(self, table: Table, dates: Column, clocks: list[Column]) -> None:
+        """A spreadsheet may give each day once, as a merged cell does. A stray blank is a fault."""
+        first = Column("", dates.first_cells()).filled()
+        if 2 * first.sum() > len(first):
+            return
+        text = pa.chunked_array([[self._day], *dates.text().chunks])
+        days = pc.fill_null_forward(pc.if_else(pc.equal(text, ""), None, text))
+        self._day = days[-1].as_py() or ""
+        is_timed = np.any([_has_digits(column) for column in clocks], axis=0)
+        dates.cells = pc.if_else(is_timed, days[1:], text[1:]).fill_null("")
 
     def _from_pattern(self, table: Table, columns: list[Column]) -> Times:
         pattern = self._layout.time_format or ""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spanwatch.formats.table import Cells, Column, Table, matches, quote
-from spanwatch.formats.units import fold, known_unit, split_unit, unit_key
+from spanwatch.formats.units import known_unit, split_unit, unit_key
 
 _DIGITS = r"[+−-]?[\d.,'’]*\d(?:[eE][+-]?\d+)?"
 _WITH_UNIT = rf"^(?P<number>{_DIGITS})[ \x{{a0}}\x{{202f}}]?(?P<unit>[^\d\s.,:+'-][^:]{{0,15}})$"

@@ -1,5 +1,7 @@
 """Whether a table has its dates across the top, and which columns then name its rows."""
 
+import re
+
 import pandas as pd
 
 from spanwatch.formats.apply.shapes import date_columns
@@ -8,11 +10,13 @@ from spanwatch.formats.times import is_clock, is_date
 from spanwatch.formats.vocabulary import is_time_name, roles
 from spanwatch.site.layout import Layout
 
+_HOUR = re.compile(r"(?:h|he|hr|hour|hora|heure|stunde)[ _]?(\d\d?)|(\d\d?) ?(?:h|hr|时|時)?", re.I)
+
 
 def guess_shape(table: Table, layout: Layout) -> Layout:
     if layout.dates_across is False or (layout.time_columns and not layout.dates_across):
         return layout
-    if sum(is_clock(column.name) for column in table.columns if ":" in column.name) > 2:
+    if _are_times_of_day(table.columns):
         cause = "the headings are times of day; give each time a row of its own. If they name "
         raise table.error(f"{cause}channels, {setting('dates_across', 'false')}")
     dated = date_columns(table)
@@ -23,6 +27,21 @@ def guess_shape(table: Table, layout: Layout) -> Layout:
     ids = layout.id_columns or _row_names(table, [c for c in others if c.name != unit])
     guessed = {"dates_across": True, "id_columns": ids, "unit_column": layout.unit_column or unit}
     return layout.model_copy(update=guessed)
+
+
+def _are_times_of_day(columns: list[Column]) -> bool:
+    """Clock times, or all the hours of a day beside a column that gives only the day."""
+    headings = [column.name for column in columns]
+    if sum(is_clock(heading) for heading in headings if ":" in heading) > 2:
+        return True
+    hours = [int(found[1] or found[2]) for each in headings if (found := _HOUR.fullmatch(each))]
+    return hours in ([*range(24)], [*range(1, 25)]) and all(map(_has_no_clock, columns))
+
+
+def _has_no_clock(column: Column) -> bool:
+    """Nor is a Unix time. A spreadsheet's dates are at midnight."""
+    clock = r"[1-9]\d?:\d\d|\d:(?:[1-9]|0[1-9])|^\d{10}"
+    return not any(re.search(clock, cell) for cell in column.sample(is_time_name(column.name)))
 
 
 def _are_dates(dated: list[Column], others: list[Column]) -> bool:
