@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
@@ -17,6 +18,6 @@ PRELOADED = ["pytest", "spanwatch_services.serve.service", "spanwatch.analyses",
 def test_input_past_a_limit_is_refused_under_a_memory_cap(name, tmp_path):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([*PRELOADED, "openpyxl", "pypdf", "fastapi.testclient"])
-    with context.Pool(1) as child:
-        message = child.apply_async(refusal, [name, tmp_path]).get(PATIENCE)
+    with ProcessPoolExecutor(1, context) as child:  # which, unlike a Pool, may have children
+        message = child.submit(refusal, name, tmp_path).result(PATIENCE)
     assert re.search(CASES[name][0], message.replace(str(tmp_path), "")), message[:500]

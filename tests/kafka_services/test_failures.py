@@ -200,7 +200,12 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
             np.testing.assert_allclose(shown["expected"], expected["expected"][: len(shown)])
             assert len(shown) == DAYS * 24
 
-        eventually(lambda: console.http.get("/api/v1/condition/bridges").json().get("total") == 30)
+        def ranked():
+            """The list also has the monitored bridges that are under a structural alert."""
+            items = console.http.get("/api/v1/condition/bridges").json().get("bridges", [])
+            return sorted(item["bridge"] for item in items if item["rank"])
+
+        eventually(lambda: ranked() == sorted(set(inspections["bridge"])))
         for service in system.services:
             service.wait_until_healthy()
         assert workers(first).isdisjoint(workers(second))

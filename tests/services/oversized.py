@@ -236,7 +236,7 @@ CASES = {
     "readings' nesting": ("422", lambda p: post(p, READINGS, content=b"[" * 30 * MB)),
     "bad rows": (
         "422.*line 4",
-        lambda p: post(p, READINGS, content=ROWS + "2024-13-45 00:00,1\n" * 101),
+        lambda p: post(p, READINGS, content=ROWS + "2024-13-45 00:00,1\n" * 102),
     ),
     "nested readings": ("500,000", lambda p: packed(p, b"", b'{"a":[]}', 5 * MB)),
     "empty objects": ("1,500,000", lambda p: packed(p, b"[", b"{}, ", 30 * MB)),

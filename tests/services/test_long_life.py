@@ -41,7 +41,7 @@ def test_pages_list_every_alert_once_and_the_most_urgent_first(rig, past, path):
     assert listed == [alert.id for alert in by_urgency(past)]
     assert [">Next<" in text for text in texts] == [True, True, False]
     if "history" in path:
-        acted_on = re.findall(r">Alert (\S+)</a>", "".join(texts))
+        acted_on = re.findall(r'class="about" href="/alerts/([^"]+)"', "".join(texts))
         assert acted_on == [alert.id for alert in reversed(past)]
 
 

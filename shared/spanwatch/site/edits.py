@@ -89,16 +89,25 @@ def remarks(before: Site, after: Site, now: datetime, has_readings: set[str]) ->
             and name in has_readings
             and (old.scale, old.offset) != (channel.scale, channel.offset)
         ):
-            yield (
-                f"The new scale and offset of {name} apply from {when(now)}. "
-                "To correct earlier readings too, give it `calibrations` with a date."
-            )
+            yield _on_rescaling(name, channel, now)
         alike = [each for each in gone if before.channels[each].kind == channel.kind]
         if not old and alike and before.channels.keys().isdisjoint(channel.formerly):
             yield (
                 f"{name} is new and {listed(alike)} is gone. If it was renamed, add "
                 f'formerly = ["{alike[0]}"] to it, and it keeps its readings and alerts.'
             )
+
+
+def _on_rescaling(name: str, channel: Channel, now: datetime) -> str:
+    if past := [each.since for each in channel.calibrations if each.since <= now]:
+        return (
+            f"The new scale and offset of {name} have no effect, as its calibration of "
+            f"{when(max(past))} is in force. Change that, or add another to its `calibrations`."
+        )
+    return (
+        f"The new scale and offset of {name} apply from {when(now)}. "
+        "To correct earlier readings too, give it `calibrations` with a date."
+    )
 
 
 def _plain(channel: Channel, since: datetime) -> Calibration:
