@@ -177,3 +177,23 @@ def test_any_json_is_either_read_or_refused(moment, value):
     except InputError:
         return
     assert rows.frame().index.is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"time": "2020-01-01T00:00:00Z", "values": {"joint": 120, "deck": "5..1"}},
+        {"time": "2020-01-01T00:00:00", "values": {"joint": 120}},
+        [{"time": "2020-01-01T00:00:00Z", "joint": 120}, {"time": "12:99", "joint": 1}],
+    ],
+    ids=["a garbled value", "no offset", "another row's time"],
+)
+def test_a_red_reading_in_a_dead_letter_meets_its_limit(tmp_path, message):
+    rig = Rig(tmp_path)
+    merger = Merger("b", rig.gateway)
+    merger.add(records([message]))
+    merger.flush()
+    rig.drain()
+    assert len(merger.malformed) == 1
+    assert [(alert.severity, alert.size) for alert in rig.store.alerts()] == [("critical", 120)]
+    assert rig.raw().empty

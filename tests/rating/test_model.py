@@ -178,6 +178,7 @@ def test_stop_words_are_ignored(reports):
         (["rust"] * 10, [1, 2] * 4, None, "10 texts but 8 grades"),
         (["rust"] * 10, [1, None] * 5, None, "text 2 has no grade"),
         (["rust"] * 10, ["gut", "schlecht"] * 5, None, "cannot tell the order"),
+        (["rust"] * 10, [4, 7] * 5, None, "either end may be the best"),
         (["rust"] * 10, [1, 12] * 5, "nbi", '"12" is not on the scale'),
         (["rust"] * 20, range(20), None, "20 different grades"),
         (list("abcdefghij"), [1, 2] * 5, None, "no words in common"),

@@ -1,6 +1,5 @@
 """A watched folder reads its files with the site's layouts, and keeps stations apart."""
 
-
 import pytest
 
 from services.test_folders import Logger, lines

@@ -222,6 +222,14 @@ def test_an_edit_of_scale_leaves_the_past_alone_and_movement_carries_across(brid
     assert "joint_1 scale: 1 → 10" in bridge.store.events("simulated")[-1].detail
 
 
+def test_an_edit_of_scale_that_a_calibration_overrules_is_said_to_have_no_effect(bridge):
+    dated = [{"from": hours(0, 1).index[0], "scale": 1}]
+    send(bridge, hours(0, 24), 24)
+    bridge.service.watch(edited(lambda each: each["joint_1"].update(scale=10, calibrations=dated)))
+    bridge.drain()
+    assert "have no effect, as its calibration" in bridge.http.get("/bridges/simulated").text
+
+
 def test_a_calibration_dated_in_the_past_revises_it(bridge):
     frame = hours(0, 48)
     raw = frame.assign(joint_1=frame["joint_1"] * 2)

@@ -4,12 +4,13 @@ import time
 from collections import deque
 
 from spanwatch.common.errors import InputError
+from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.merge import Rows
 from spanwatch.formats.table import quote
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.gateway import Gateway
-from spanwatch_services.gateway.parsed import merged, rejection, rows_of
-from spanwatch_services.gateway.published import parse_published
+from spanwatch_services.gateway.parsed import Parsed, merged, rejection, rows_of
+from spanwatch_services.gateway.published import parse_published, readable_values
 from spanwatch_services.gateway.row_run import RowRun, plain_row
 from spanwatch_services.runtime.kafka.lanes import Record
 
@@ -23,6 +24,7 @@ class Merger:
         self.malformed: deque[tuple[Record, str]] = deque()  # each with its reason
         self._bridge, self._gateway = bridge, gateway
         self._waiting: deque[tuple[list[Record], Rows]] = deque()
+        self._doubted: list[Doubted] = []  # from the malformed
         self._unknown: dict[str, bool] = {}  # whether each has been reported
 
     def add(self, records: list[Record]) -> None:
@@ -45,6 +47,7 @@ class Merger:
             readings, unknown = parse_published(record.value, site, record.received)
         except InputError as error:
             self.malformed.append((record, str(error)))
+            self._doubted += readable_values(record.value, site, record.received)
             return
         for name in unknown[: MAX_UNKNOWN - len(self._unknown)]:
             self._unknown.setdefault(name, False)
@@ -52,6 +55,9 @@ class Merger:
 
     def flush(self) -> None:
         """After Unavailable, call it again."""
+        if self._doubted:
+            self._gateway.accept(self._bridge, Parsed(doubted=self._doubted), "Kafka")
+            self._doubted = []
         while window := self._window():
             if time.time() - self._waiting[0][0][0].received > BACKLOG_SECONDS:
                 self._gateway.hold_clock(self._bridge)

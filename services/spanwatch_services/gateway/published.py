@@ -10,10 +10,12 @@ from pydantic import ValidationError
 
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
+from spanwatch.formats.doubts import Doubted
 from spanwatch.formats.messages import reading
 from spanwatch.formats.unknown import keepable
 from spanwatch.site.schema import Site
 from spanwatch_services.gateway.documented import parse_documented
+from spanwatch_services.gateway.parsed import refusal
 from spanwatch_services.gateway.payloads import parse_text
 from spanwatch_services.runtime.messages import Readings
 
@@ -28,6 +30,14 @@ def parse_published(
         if _is_of_another_kind(data, error, site):
             return _parse_other(File("Kafka", data), site, arrival)
         raise InputError(_cause(error)) from None
+
+
+def readable_values(data: bytes, site: Site, arrival: float | None = None) -> list[Doubted]:
+    """Of a message that was refused. They still meet their limits."""
+    try:
+        return parse_text(File("Kafka", data), site, arrival=arrival).all_in_doubt("garbled")
+    except InputError as error:
+        return refusal("Kafka", error).doubted
 
 
 def _is_of_another_kind(data: bytes, error: ValidationError, site: Site) -> bool:

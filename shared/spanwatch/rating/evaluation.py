@@ -13,7 +13,7 @@ from spanwatch.condition.scales import Scale
 from spanwatch.formats.units import fold
 from spanwatch.rating.disagreement import compare
 from spanwatch.rating.fitting import check_examples, fit
-from spanwatch.rating.grades import Grade, rank_grades
+from spanwatch.rating.grades import Grade, check_direction, rank_grades
 from spanwatch.rating.metrics import Confusion
 from spanwatch.rating.stated import states_own_grade, warning_about
 from spanwatch.rating.text import Wording, checked
@@ -65,6 +65,7 @@ def evaluate(
     texts = checked(table["text"])
     grades, table["rank"] = rank_grades(table["grade"], scale)
     check_examples(texts, grades)
+    check_direction(grades, scale)
     wording = Wording.of(texts, stop_words, phrases)
     table, notes = _without_repeats(table.rename(columns={"grade": "inspector_grade"}))
     if len(table) < MIN_TEXTS:

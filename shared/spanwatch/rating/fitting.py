@@ -13,7 +13,7 @@ from spanwatch.formats.table import quote
 from spanwatch.rating.calibration import calibrate, probabilities
 from spanwatch.rating.decision import learn_cuts
 from spanwatch.rating.features import MAX_VOCABULARY, learn_vocabulary
-from spanwatch.rating.grades import Grade, rank_grades
+from spanwatch.rating.grades import Grade, check_direction, rank_grades
 from spanwatch.rating.model import RatingModel
 from spanwatch.rating.scoring import fit_scorer
 from spanwatch.rating.text import Wording, checked, lower
@@ -50,6 +50,7 @@ def fit(
             )
     labels, ranks = rank_grades(grades, scale)
     check_examples(texts, labels)
+    check_direction(labels, scale)
 
     wording = Wording.of(texts, stop_words, phrases)
     vocabulary, presence = learn_vocabulary(texts, wording)

@@ -15,6 +15,7 @@ from spanwatch.formats.units import fold
 
 Grade = int | float | str
 
+OFTEN_BEST = (7, 8, 9, 10)  # as the highest of the grades
 NUMERALS = {
     numeral: number
     for numerals in ("i ii iii iv v vi vii viii ix x", "一 二 三 四 五")
@@ -52,6 +53,15 @@ def rank_grades(
             "band them with a scale such as index:60,70,80,90"
         )
     return [_plain(distinct[index]) for index in first], ranks[codes]
+
+
+def check_direction(grades: list[Grade], scale: str | Scale | None) -> None:
+    """Short scales mostly begin with the best grade. Longer ones, like the NBI's, end with it."""
+    if scale is None and as_number(str(grades[-1])) in OFTEN_BEST:
+        raise InputError(
+            f"the grades run from {grades[0]} to {grades[-1]}, and either end may be the best; "
+            "give a scale, such as nbi, or list them best first, as in grades:1,2,3,4,5,6,7"
+        )
 
 
 def is_missing(grades: pd.Series, scale: str | Scale | None = None) -> np.ndarray:
