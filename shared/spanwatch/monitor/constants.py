@@ -14,7 +14,7 @@ CALM_SHARE = 0.5  # of the noise; the rest grows with the square of the predicte
 NEW_WEATHER = 0.1  # the thermal coefficient's error beyond the temperatures trained on, as a share
 
 # The coefficients.
-OWN_PRIOR = 0.9  # of a coefficient's prior variance, from its own size; the rest is typical of all
+OWN_PRIOR = 0.8  # of a coefficient's prior variance, from its own size; the rest is typical of all
 WIDEST_PRIOR = 1.0  # no one feature is expected to move the channel by more than it moves in all
 ANNUAL_PRIOR = 0.3  # the seasons that no thermometer explains
 UNSEEN_SEASON = 1.5  # times the noise: the most that they are, until they have come twice
@@ -32,7 +32,6 @@ CHANCES = 16  # an age that fits the record more often than this has more tries
 CHANCES_POWER = (0.13, 0.2, 0.2)  # by shape; most wanders look more like drifts than steps
 USUAL_PEAK = 2.0  # in standard errors; an age whose past peaks were higher is held to those
 OWN_PAST_POWER = 1.2  # a channel that has wandered far can wander further
-UNSEEN = 3.0  # times age / record: a record says little of wanders near its own length
 CROWD_POWER = 0.22  # of responses / 16: a large site has more tries, and holds less in its filters
 YOUNG_DAYS = 10.0  # the threshold is doubled for a record this short
 YOUNG_YEARS = 0.75  # likewise, if its steps are too long to show the daily cycle

@@ -43,7 +43,7 @@ def thresholds(past: np.ndarray, span: int, view: int, grid: Grid, responses: in
     slow = np.minimum(constants.SLOW_HOURS / (ages * grid.hours), 1)
     unseen[DRIFT] *= slow
     allowance[DRIFT] *= slow**constants.SLOW_POWER
-    allowance *= 1 + constants.UNSEEN * unseen
+    allowance *= 1 + unseen  # a record says little of wanders near its own length
     crowd = max(responses / 16, 1) ** constants.CROWD_POWER
     found = constants.THRESHOLD * crowd * np.c_[constants.BY_SHAPE].T * np.maximum(allowance, 1)
     found[COEFFICIENT, 2 * ages * grid.hours <= 24] = np.inf  # a coefficient needs a day's swing
