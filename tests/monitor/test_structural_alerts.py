@@ -76,6 +76,16 @@ def test_a_change_too_small_in_any_one_channel_is_found_when_several_share_it():
     assert "Too small in any one channel" in " ".join(alert.evidence)
 
 
+def test_channels_that_move_together_by_chance_raise_a_tenth_of_a_notice_a_channel_year():
+    shared = []
+    for seed in range(6):  # 39 channel-years
+        simulation = simulate(responses=16, days=150, interval="1h", seed=seed)
+        alerts = Monitor(simulation.site).process(simulation.readings).alerts
+        shared += [each.severity for each in alerts if "Too small in" in " ".join(each.evidence)]
+    assert len(shared) <= 4
+    assert set(shared) <= {"notice"}
+
+
 def test_a_joint_whose_thermal_movement_halves_is_reported_within_a_week():
     monitor = trained()
     before = rows(monitor.process(future(days=1)), "joint_1").thermal_coefficient.iloc[-1]

@@ -135,7 +135,8 @@ def _say_receipts(receipts: list[Any], bridge: str, correction: str | None) -> N
     keys = ("accepted", "repeated", "conflicts", "replaced")
     accepted, repeated, conflicts, replaced = (sum(r[key] or 0 for r in receipts) for key in keys)
     again = f", {repeated:,} of which it had already" if repeated else ""
-    say(f"{accepted:,} values of {bridge} are stored{again}.", "green")
+    verb = "is" if accepted == 1 else "are"
+    say(f"{counted(accepted, 'value')} of {bridge} {verb} stored{again}.", "green")
     if correction:
         undo = f"spanwatch undo {correction} --bridge {bridge}"
         say(f"They replace {counted(replaced, 'value')}. To take that back: {undo}", "green")

@@ -48,7 +48,10 @@ class SharedChanges:
 
     def _test(self, scores: np.ndarray) -> list[Alarm]:
         moved = abs(scores) > MOVED
-        candidates = np.flatnonzero(moved.sum(axis=1) >= LEAST_CHANNELS)
+        # Of many channels, a few always move together by chance. So their evidence beyond MOVED
+        # must add up to that of one channel at its own threshold.
+        is_clear = ((scores**2 - MOVED**2) * moved).sum(axis=1) > 1 - MOVED**2
+        candidates = np.flatnonzero(is_clear & (moved.sum(axis=1) >= LEAST_CHANNELS))
         if self.pca is None or not len(candidates):
             return []
         t2, q = self.pca.statistics(scores[candidates])

@@ -6,7 +6,7 @@ from spanwatch.monitor.incidents.advice import allowed_for, doubt, inspection
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, Scene
 from spanwatch.monitor.predict.training import BY_DRIVERS
-from spanwatch.site.wording import amount, listed, located, when
+from spanwatch.site.wording import amount, counted, listed, located, when
 
 
 def describe(incident: Incident, scene: Scene) -> dict[str, Any]:
@@ -116,7 +116,8 @@ def _evidence(incident: Incident, scene: Scene) -> tuple[str, ...]:
         if change.view != BY_DRIVERS and (neighbours := responses.neighbours(change.response)):
             names = [site.names[responses.channels[other]] for other in neighbours]
             against = listed([site.label(name) for name in names], 4)
-        weight = f"{abs(change.peak) / change.error:.0f} standard errors" if change.error else ""
+        errors = round(abs(change.peak) / change.error) if change.error > 0 else None
+        weight = "" if errors is None else counted(errors, "standard error")
         signed = "+" * (size > 0) + amount(size, unit)
         said = "; ".join(filter(None, [f"{signed} against {against}", weight]))
         lines.append(f"{located(site, scene.name(change))}: {said}.")
