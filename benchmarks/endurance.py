@@ -286,6 +286,8 @@ def judge(run: Run, years: int, hook: Webhook) -> bool:
     standing = [alert for alert in wrong if alert.resolution != "withdrawn"]
     print(f"Changes that paged no one: {len(unpaged)}")
     print(f"Alerts on wrong days: {len(wrong)}, of which {len(standing)} were not withdrawn")
+    for alert in standing:
+        print(f"  {alert.summary} Raised {alert.raised}; {alert.resolution}")
     false = [alert for alert in alerts if story.cause(alert) == "false"]
     watched = sum(len(story.site(year, 0)[1]) - DRIVERS for year in range(years))
     print(f"{len(alerts)} alerts; {len(false)} false in {watched} channel-years of responses:")

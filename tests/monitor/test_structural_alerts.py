@@ -4,6 +4,7 @@ import pytest
 
 from monitor_support import NOW, bridge, day, future, of, paging, rows, trained
 from spanwatch import Monitor, Site, load_site
+from spanwatch.commands import Rebaseline
 from spanwatch.simulate import Drift, Seizure, Step, simulate
 
 
@@ -264,6 +265,17 @@ def test_one_peak_in_a_channels_first_days_is_not_taken_for_its_level(row):
     frame = pd.DataFrame({"x": np.random.default_rng(0).normal(10, 1, 140)}, times)
     frame.iloc[row] = 400
     assert Monitor(site).process(frame).alerts == []
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_two_seized_bearings_that_were_accepted_are_quiet_as_each_others_neighbours(seed):
+    seizures = Seizure("joint_1", "2024-02-10"), Seizure("strain_1", "2024-04-10")
+    simulation = simulate(responses=2, days=260, interval="1h", seed=seed, faults=seizures)
+    monitor, readings = Monitor(simulation.site), simulation.readings
+    for period in (slice(None, "2024-02-25"), slice("2024-02-26", "2024-04-25")):
+        [alert] = paging(monitor.process(readings[period]))
+        monitor.command(Rebaseline(since=alert.onset, channels=alert.channels, by="Ops"))
+    assert monitor.process(readings["2024-04-26":]).alerts == []
 
 
 def test_a_jump_part_of_the_way_back_long_afterwards_is_an_event_of_its_own():

@@ -152,14 +152,15 @@ class Responses:
         temperatures = data.table[data.learnt, features.TEMPERATURE]
         fit.inputs["coldest"], fit.inputs["warmest"] = temperatures.min(), temperatures.max()
         alerted = [change for change in data.changes if change.is_open]
-        state["known"] = interventions.formula(
-            interventions.modelled(data.changes), data.steps, thermal
-        )
+        state["known"] = fit.known(BY_DRIVERS)
         state["alerted"] = interventions.formula(alerted, data.steps, thermal)
         state["commissioned"] = np.median((data.values - model["mean"] - thermal)[:48])
         for view in np.flatnonzero(model["views"]["fitted"]).tolist():
             started = fit.new_filter(view)
             innovations[view] = kalman.run(started, fit.series(view))
+            # A view that lacks the readings before a seizure has measured it from another zero.
+            shift = fit.known(view)[0] - state["known"][0]
+            started["mean"][0, kalman.LEVEL] += shift / model["scale"]
             self.filters[response, view] = started[0]
         return innovations
 

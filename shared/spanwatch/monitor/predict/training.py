@@ -102,6 +102,12 @@ class Fit:
         added = interventions.patterns(changes, data.steps, scale * thermal)
         return (data.values - self.model["mean"] - added @ interventions.sizes(changes)) / scale
 
+    def known(self, view: int) -> np.ndarray:
+        """The `formula` of the changes that have been taken out of the view's series."""
+        data = self.rows_for(view)
+        thermal = self.model["scale"] * self.thermal(data)
+        return interventions.formula(interventions.modelled(data.changes), data.steps, thermal)
+
     def shocks(self, data: TrainingData) -> np.ndarray:
         unit_rate = self.model["scale"] * data.grid.hours / HOURS_A_YEAR
         return interventions.shocks(data.changes, data.steps, unit_rate)
