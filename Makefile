@@ -24,10 +24,10 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 
-# About 50 minutes on Linux, with 14 GB of memory and 25 GB of disk. docs/benchmarks.md has the figures.
+# It takes hours, on Linux with 14 GB of memory and 50 GB of disk. docs/benchmarks.md has the figures.
 bench: setup kafka
-	for name in monitor fleet serve on_kafka reading revisions scale console_pages period_reports endurance recorder rating \
-			derive derive_accuracy "analyses speed" "condition refresh"; do \
+	for name in monitor fleet serve on_kafka reading revisions disk console_pages views period_reports endurance recorder rating \
+			derive derive_accuracy "analyses speed" "condition refresh" scale; do \
 		set -- $$name; $(RUN) python benchmarks/$$1.py $$2 || exit; \
 	done
 

@@ -66,6 +66,9 @@ READS = [
     *(f"{prefix}/condition/bridge?id={{structure}}" for prefix in ("", "/api/v1")),
     *(f"/api/v1/condition{part}" for part in ("", "/bridges", "/bridges.csv", "/deliveries")),
     *(f"/api/v1/condition/{part}" for part in ("suggestions", "models", "models/{number}")),
+    *("/health", "/ping", "/api/v1/mail", "/api/v1/drafts", "/condition/deliveries/{number}"),
+    *(f"{API}/{part}" for part in ("report", "report.html", "report/comments", "settings")),
+    *(f"{API}/views/{part}" for part in ("lines", "drawings", "saved")),
 ]
 
 
@@ -173,17 +176,16 @@ def time_routes(rig: Rig, readings: pd.DataFrame) -> dict[str, float]:
             call("POST", route, rig.service.conditions.ledger.deliveries(0, 1)[0].id, **options)
             rig.drain()
     call("POST", f"{API}/rebuild", 0, json={})
-    check_complete(rig, costs)
     return costs
 
 
-def check_complete(rig: Rig, costs: dict[str, float]) -> None:
+def not_timed(rig: Rig, costs: dict[str, float]) -> set[str]:
     described = rig.http.get("/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path in described for method in described[path]}
     for module in (pages, condition_pages, forms, rendering):
         routes |= {f"{m} {route.path}" for route in module.router.routes for m in route.methods}
     timed = {key.partition("?")[0].replace("{file}", "{name}") for key in costs}
-    assert routes <= timed, f"not timed: {routes - timed}"
+    return routes - timed
 
 
 def command(*arguments: object, **options: Any) -> float:
@@ -233,13 +235,14 @@ def main() -> None:
     parser.add_argument("--interval", default="10min", help="1h needs a sixth of the 14 GB of disk")
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
     parser.add_argument("--skip", nargs="*", choices=("folder", "learning"), default=[])
-    options, costs = parser.parse_args(), {}
+    options, costs, left_out = parser.parse_args(), {}, set()
     for name in options.cases:
         case = CASES[name]
         site, readings = bridge_of(case.channels, case.days, options.interval)
         with tempfile.TemporaryDirectory() as folder:
             rig = prepare(Path(folder) / "data", case, site, readings)
             costs[name] = time_routes(rig, readings)
+            left_out |= not_timed(rig, costs[name])
             if "folder" not in options.skip:
                 costs[name] |= time_folder_commands(rig, readings)
             rig.service.close()
@@ -250,6 +253,8 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 time_learning(Path(folder), *size)
     print(f"{os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}")
+    if left_out:
+        sys.exit("\n".join(["Not timed:", *sorted(left_out)]))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,8 @@ def backfill(data: Path, readings: pd.DataFrame) -> None:
         grid["expected"] = values + noise * rng.standard_normal(part.shape)
         grid["lower"], grid["upper"] = grid["expected"] - 2 * noise, grid["expected"] + 2 * noise
         grid["movement"] = values - grid["expected"]
-        grid["score"] = np.abs(grid["movement"]) / (10 * noise)
+        with np.errstate(invalid="ignore"):  # a single step has no noise
+            grid["score"] = np.abs(grid["movement"]) / (10 * noise)
         with store.database.writing() as db:
             series.add(db, "simulated", Steps(channels=tuple(part), records=grid.tobytes()))
     store.database.close()
