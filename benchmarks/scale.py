@@ -66,7 +66,7 @@ READS = [
     *(f"{prefix}/condition/bridge?id={{structure}}" for prefix in ("", "/api/v1")),
     *(f"/api/v1/condition{part}" for part in ("", "/bridges", "/bridges.csv", "/deliveries")),
     *(f"/api/v1/condition/{part}" for part in ("suggestions", "models", "models/{number}")),
-    *("/health", "/ping", "/api/v1/mail", "/api/v1/drafts", "/condition/deliveries/{number}"),
+    *("/health", "/ping", "/api/v1/mail", "/condition/deliveries/{number}"),
     *(f"{API}/{part}" for part in ("report", "report.html", "report/comments", "settings")),
     *(f"{API}/views/{part}" for part in ("lines", "drawings", "saved")),
 ]
