@@ -6,7 +6,7 @@ from itertools import chain, count
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spanwatch.common.errors import InputError
@@ -253,6 +253,7 @@ ANYTHING = st.recursive(
 
 @settings(max_examples=200)
 @given(st.dictionaries(st.sampled_from(KEYS), ANYTHING, max_size=4), st.booleans())
+@example({"time": None, "ts": "08:00", "joint": []}, False)
 def test_any_json_gives_readings_or_a_clear_error(message, has_site):
     file = File("m", json.dumps({"time": T0} | message).encode())
     with suppress(InputError):

@@ -69,11 +69,12 @@ class Clock:
         first = Column("", dates.first_cells()).filled()
         if 2 * first.sum() > len(first):
             return
-        text = pa.chunked_array([[self._day], *dates.text().chunks])
-        days = pc.fill_null_forward(pc.if_else(pc.equal(text, ""), None, text))
-        self._day = days[-1].as_py() or ""
+        text = dates.text()
+        given = pc.if_else(pc.equal(text, ""), None, text)
+        days = pc.fill_null_forward(given).fill_null(self._day)
+        self._day = days[-1].as_py() if len(days) else self._day
         is_timed = np.any([_has_digits(column) for column in clocks], axis=0)
-        dates.cells = pc.if_else(is_timed, days[1:], text[1:]).fill_null("")
+        dates.cells = pc.if_else(is_timed, days, text)
 
     def _from_pattern(self, table: Table, columns: list[Column]) -> Times:
         pattern = self._layout.time_format or ""
