@@ -98,6 +98,12 @@ def test_a_damaged_file_of_any_format_is_read_or_refused_but_never_crashes(conte
         assert read(content).frame.index.is_monotonic_increasing
 
 
+def test_an_archive_that_has_lost_a_files_name_is_refused():
+    before, _, after = CONTENTS["zip"].rpartition(b"logs/january.csv")
+    with pytest.raises(InputError, match=r"^a\.csv/: cannot unpack it"):
+        read(before + b"\0ogs/january.csv" + after)
+
+
 def test_one_cell_in_the_far_corner_of_a_sheet_is_refused_before_it_takes_all_memory():
     book, saved = Workbook(), io.BytesIO()
     book.active["A1"] = book.active["XFD1048576"] = 1

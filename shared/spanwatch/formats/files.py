@@ -176,8 +176,8 @@ def _unzip(outer: Source) -> Iterator[Source]:
             yield outer
             return
         for member in archive.infolist():
-            if not member.is_dir() and not Path(member.filename).name.startswith("."):
-                name = f"{outer.name}/{member.filename}"
+            name = f"{outer.name}/{member.filename}"
+            if not member.filename.endswith("/") and not Path(member.filename).name.startswith("."):
                 yield Source(name, partial(archive.open, member), member.file_size, outer.limit)
 
 
