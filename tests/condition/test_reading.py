@@ -73,6 +73,18 @@ def test_a_damaged_table_is_read_or_refused_but_never_crashes(text):
         assert {"bridge", "date"} <= set(read(text).table)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,year built,2019,2020\nA,1960,7\n", "without the table's 4 fields"),
+        ("bridge,year,rating\nTotal,2020,7\n", "1 row of totals"),
+    ],
+)
+def test_a_table_whose_every_row_is_set_aside_is_refused_with_the_cause(text, cause):
+    with pytest.raises(InputError, match=f"found no inspections.*line 2.*{cause}"):
+        read(text)
+
+
 def test_snbi_columns_are_recognised():
     text = "B.ID.01,B.L.01,B.C.01,B.C.04,B.IE.02,B.W.01\nX1,9,7,N,20250314,1960\n"
     inspections = read(text)

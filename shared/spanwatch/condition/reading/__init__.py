@@ -50,15 +50,17 @@ def read_inspections(
         for table in find_tables(file, columns, options):
             if len(table.lines):
                 frame, ratings = read_table(table, columns, options)
-                frames.append(frame)
-                rated_in |= {name: table.file for name in ratings if name not in rated_in}
+                if len(frame):  # all its rows may be totals, or unrated
+                    frames.append(frame)
+                    rated_in |= {name: table.file for name in ratings if name not in rated_in}
             notes += table.notes
         if sum(map(len, frames)) > MAX_ROWS:
             raise InputError(f"{file.name}: the files hold more than {MAX_ROWS:,} rows so far")
         if progress:
             progress(done)
     if not frames:
-        raise InputError(f"{file.name if inputs else 'no files'}: found no inspections")
+        cause = "; ".join(["found no inspections", *notes[:3]])
+        raise InputError(f"{file.name if inputs else 'no files'}: {cause}")
 
     if "rating" in rated_in and len(rated_in) > 1:
         raise InputError(
