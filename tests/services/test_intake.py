@@ -12,7 +12,7 @@ from formats.helpers import damaged
 from services.harness import SITE, Rig, minutes_ago, row
 from spanwatch.common.errors import InputError
 from spanwatch.formats import File
-from spanwatch.formats.messages.line_protocol import parse_point, readable_part
+from spanwatch.formats.messages.line_protocol import parse_point
 from spanwatch.site.file import parse_site
 from spanwatch_services.gateway import http
 from spanwatch_services.gateway.line_protocol import parse_lines
@@ -183,7 +183,7 @@ names = st.text("ab ,=é°\"'", min_size=1, max_size=8).map(lambda text: f"x{tex
 @given(
     names,
     st.dictionaries(names, names),
-    st.dictionaries(names, st.floats(-1e300, 1e300, allow_subnormal=False), min_size=1),
+    st.dictionaries(names, st.floats(-1e300, 1e300), min_size=1),
 )
 def test_what_influxdbs_own_client_writes_is_read_back(measurement, tags, fields):
     from influxdb_client import Point
@@ -193,11 +193,11 @@ def test_what_influxdbs_own_client_writes_is_read_back(measurement, tags, fields
     assert point == ((*sorted(tags.items()), ("measurement", measurement)), fields, SECONDS)
 
 
-def test_a_number_too_near_zero_is_refused_and_its_neighbours_stay_readable():
-    line = "m x=5e-324,joint=1"
-    with pytest.raises(InputError, match="field value"):
-        parse_point(line)
-    assert readable_part(line).fields == {"joint": 1}
+@pytest.mark.parametrize("number", ["5e-324", "-1.5E-310", f"0.{'0' * 310}7"])
+def test_a_number_very_near_zero_does_not_cost_its_line(number):
+    point = parse_point(rf'm a\ b={number},joint=1,note="x=5e-324" 7')
+    assert point.fields == {"a b": float(number), "joint": 1, "note": "x=5e-324"}
+    assert point.time == 7
 
 
 pieces = ["time", "joint", ",", ";", " ", "=", "\n", "1", ".", '"', "\\", T0, "{", "}", ":", "\xff"]

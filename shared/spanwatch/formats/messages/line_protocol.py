@@ -19,6 +19,7 @@ _FIELD = rf'{_NAME}=(?:{_TEXT}|[^, "\n]++)'
 _POINT = re.compile(
     rf"(?P<series>{_SERIES})(?P<fields>{_FIELD}(?:,{_FIELD})*+)(?P<time>(?: +-?\d++)?) *(?=\n|\Z)"
 )
+_TINY = re.compile(r"-?(?:\d(?:\.\d+)?[eE]-3\d\d|0\.0{300}\d+)")
 # A file is known by a first point that has a time.
 START = re.compile(
     rf"(?:#.*\n|\s)*+(?![{{\[]){_SERIES}{_FIELD}(?:,{_FIELD})*+ \d{{10,19}}\r?(?:\n|\Z)".encode()
@@ -49,7 +50,7 @@ def parse_point(line: str) -> Point:
     if len(line) > MAX_LINE:
         raise InputError(f"longer than {MAX_LINE:,} characters")
     try:
-        point = parse_line(line)
+        point = _parsed(line)
     except (LineFormatError, ValueError) as error:
         cause = str(error).removeprefix("Failed to parse ").rstrip(".")
         example = "measurement,tag=value field=1.5 timestamp"
@@ -67,6 +68,24 @@ def readable_part(line: str) -> Point | None:
     fields = [field for field in re.findall(_FIELD, found["fields"]) if _is_point(f"m {field}")]
     rest = found["series"] + ",".join(fields) + found["time"]
     return parse_point(rest) if fields and _is_point(rest) else None
+
+
+def _parsed(line: str) -> Any:
+    """As `parse_line`, which refuses the numbers nearest to zero although InfluxDB takes them."""
+    with suppress(LineFormatError):
+        return parse_line(line)
+    tiny = {}
+    if found := _POINT.fullmatch(line):
+        fields = re.findall(_FIELD, found["fields"])
+        for place, field in enumerate(fields):
+            name, _, value = field.rpartition("=")
+            if _TINY.fullmatch(value):
+                fields[place] = f"{name}=0"
+                tiny |= dict.fromkeys(parse_line(f"m {name}=0")["fields"], float(value))
+        line = found["series"] + ",".join(fields) + found["time"]
+    point = parse_line(line)
+    point["fields"] |= tiny
+    return point
 
 
 def _is_point(line: str) -> bool:
