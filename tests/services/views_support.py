@@ -52,6 +52,10 @@ def loaded(path):
     return rig
 
 
+def get(rig, part, **query):
+    return rig.http.get(f"{API}/{part}", params=query).raise_for_status().json()
+
+
 def png(width=40, height=20, claimed=None):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + zlib.crc32(kind + data).to_bytes(4)

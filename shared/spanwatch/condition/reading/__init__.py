@@ -50,7 +50,7 @@ def read_inspections(
         for table in find_tables(file, columns, options):
             if len(table.lines):
                 frame, ratings = read_table(table, columns, options)
-                if len(frame):  # all its rows may be totals, or unrated
+                if len(frame):  # every row may have been set aside
                     frames.append(frame)
                     rated_in |= {name: table.file for name in ratings if name not in rated_in}
             notes += table.notes
