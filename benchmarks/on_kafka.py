@@ -174,7 +174,7 @@ def time_red_limits(broker: Broker, folder: Path) -> None:
         services = [system.run(name) for name in ("gateway", "limits", "detector", "console")]
         gateway, _, _, console = [service.wait_until_healthy() for service in services]
         end, http = serve.send_history(gateway.http, readings[:now]), console.http
-        while http.get(f"{serve.API}/progress").json()["offset"] < end:
+        while http.get(f"{serve.API}/progress").json().get("offset", -1) < end:  # 404 at first
             time.sleep(1)
 
         def to_topic(row: pd.DataFrame):

@@ -34,6 +34,20 @@ def test_a_restart_carries_on_whichever_snapshots_are_damaged(tmp_path, damaged)
     assert rig.counts() == {"readings": 120}
 
 
+def test_a_crash_just_after_a_long_rebuild_does_not_undo_it(rig, monkeypatch):
+    rig.post(ROWS)
+    monkeypatch.setattr("spanwatch_services.detector.track.MAX_RECORDS", 20)
+    monkeypatch.setattr("spanwatch_services.runtime.worker.REDONE_SECONDS", 0)
+    monkeypatch.setattr("spanwatch_services.runtime.worker.WORK_TO_SAVING", 1e9)
+    offset = rig.http.post("/api/v1/bridges/b/rebuild", json={"by": "A"}).json()["offset"]
+    rig.service.workers["b"].work(wait=0)
+    rig.service.workers["b"].save()
+    assert rig.service.workers["b"].snapshots.newest().state.change
+    rig.drain()
+    saved = rig.service.workers["b"].snapshots.newest()
+    assert (saved.offset, saved.state.change) == (offset, None)
+
+
 @pytest.mark.parametrize("trouble", [MemoryError, SystemError])
 def test_a_sound_snapshot_is_not_given_up_over_a_passing_trouble(tmp_path, trouble):
     snapshots = Snapshots(tmp_path, Mock(side_effect=[trouble, "restored"]))

@@ -19,6 +19,7 @@ from spanwatch_services.runtime.snapshots import Snapshot, Snapshots, State
 
 ATTEMPTS = 2  # at an entry, before it is left out
 REDONE_SECONDS = 2  # of CPU time that a crash may cost, unless snapshots are slow
+WORK_TO_SAVING = 10  # the least ratio of their CPU times
 UNSAVED_SECONDS = 86_400
 TURN_SECONDS = 0.5  # for which waiting entries go ahead of other work
 TROUBLED_SECONDS = 3600  # for which an entry that was left out counts against health
@@ -106,6 +107,7 @@ class Worker(Generic[State]):
         self._causes: dict[int, str] = {}
         self._began: float | None = None  # the work in hand
         self._worked_at = -math.inf  # on something other than an entry
+        self._task_seconds = 0.0  # of CPU time on that, since it last had none to do
         self._is_catching_up = False  # with entries that the log may not hand over unasked
         self._lag = 0.0  # for which the latest entry had waited, unless it has caught up since
         self._save_problem = self._memory_problem = ""
@@ -117,6 +119,7 @@ class Worker(Generic[State]):
 
         After an exception, the next call starts from a snapshot.
         """
+        has_ended_long_task = False
         try:
             consumer = self._consumer = self._consumer or self._recover()
             if entry := self._next_entry(consumer, wait):
@@ -125,16 +128,14 @@ class Worker(Generic[State]):
                 self._links.log.mark_done(self.bridge, entry.offset, consumer.author)
             is_turn = not entry or time.monotonic() - self._worked_at > TURN_SECONDS
             if is_turn and consumer.due_in(is_idle=not entry) <= 0:
-                with self._working():
-                    consumer.work()
-                self._worked_at = time.monotonic()
+                has_ended_long_task = self._work_on_task(consumer)
         except MemoryError:
             self._memory_problem = "it ran out of memory, and is trying again; nothing is lost"
             raise Unavailable(self._memory_problem) from None
         self._memory_problem = ""
-        too_much = self._unsaved_work > max(REDONE_SECONDS, 10 * self._save_seconds)
+        too_much = self._unsaved_work > max(REDONE_SECONDS, WORK_TO_SAVING * self._save_seconds)
         is_due = too_much or time.monotonic() - self._saved_at > UNSAVED_SECONDS
-        if is_due or (entry and self._was_skipped(entry)):
+        if is_due or has_ended_long_task or (entry and self._was_skipped(entry)):
             self.save()
 
     def save(self) -> None:
@@ -177,6 +178,18 @@ class Worker(Generic[State]):
     def problems(self) -> dict[str, str]:
         found = {self.job: self._problem(), f"snapshots of {self.bridge}": self._save_problem}
         return {name: text for name, text in found.items() if text}
+
+    def _work_on_task(self, consumer: Consumer[State]) -> bool:
+        """Whether a long one has ended. No snapshot holds half of one, so a crash costs it all."""
+        began = time.thread_time()
+        with self._working():
+            consumer.work()
+        self._worked_at = time.monotonic()
+        self._task_seconds += time.thread_time() - began
+        if consumer.due_in(is_idle=False) <= 0:
+            return False
+        spent, self._task_seconds = self._task_seconds, 0
+        return spent > REDONE_SECONDS
 
     def _problem(self) -> str:
         if self.busy_seconds > self._kind.stalled_seconds:

@@ -14,7 +14,7 @@ from spanwatch_services.store.packing import FIELDS, KEPT, pack, unpack
 FULL_STEPS, FULL_CHUNKS = 2048, 128  # a pack is full at either
 SETTLED = 3 * DAY  # newer results are often revised, so they stay in chunks
 OF_CHANNEL = "WHERE bridge = ? AND channel = ?"
-_FEWEST_TURNS, _RECORDS_A_TURN = 4, 250
+_FEWEST_TURNS, _RECORDS_A_TURN = 4, 1000
 
 
 class Pack(NamedTuple):
@@ -47,7 +47,7 @@ def remove(db: sqlite3.Connection, found: Pack) -> None:
 def keep_up(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
     """Pack a little, in proportion to the steps just written, so that no alert waits for long.
 
-    It can pack many times as much as is written, so it also works off an earlier release's chunks.
+    It can pack twice as much as is written, so it also works off an earlier release's chunks.
     """
     start = zlib.crc32(str(steps.last).encode()) % len(steps.channels)  # all get their turn
     waiting = [*steps.channels[start:], *steps.channels[:start]]
