@@ -2,12 +2,13 @@
 
 import sqlite3
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from spanwatch.common.grid import DAY, FOREVER, NEVER
-from spanwatch_services.runtime.outputs import STEP, Steps
+from spanwatch_services.runtime.outputs import STEP, Output, Status, Steps
 from spanwatch_services.store import Store, packs, series
 from spanwatch_services.store.packing import FIELDS, KEPT, pack, unpack
 
@@ -94,6 +95,24 @@ def test_any_revisions_of_packed_results_read_back_and_add_up(db, seed, monkeypa
             assert found[list(MEASURED)].tolist() == expected
             assert totals.loc[name, "steps"] == len(expected)
     assert most_packs > 30
+
+
+def test_a_revision_that_fails_after_opening_packs_changes_no_result(tmp_path, monkeypatch):
+    store, rng = Store(tmp_path / "store.db"), np.random.default_rng(0)
+    head, span = {"bridge": "b", "received": 0, "status": Status()}, (241 * HOUR, 250 * HOUR)
+    first = steps_at(range(0, 200 * DAY, HOUR), rng)
+    store.apply(Output(**head, offset=1, steps=first, span=(0, 200 * DAY)))
+    revised = Output(**head, offset=2, steps=steps_at(range(*span, HOUR), rng), span=span)
+    with monkeypatch.context() as patch:
+        patch.setattr("spanwatch_services.store.news.put", Mock(side_effect=MemoryError))
+        with pytest.raises(MemoryError):
+            store.apply(revised)
+    assert store.database.rows("SELECT count(*) FROM packs") == [(len(CHANNELS),)]
+    expected = first.grid["value"][:, 2].copy()
+    np.testing.assert_array_equal(store.results("b", "deck")["value"], expected)
+    store.apply(revised)
+    expected[241:250] = revised.steps.grid["value"][:, 2]
+    np.testing.assert_array_equal(store.results("b", "deck")["value"], expected)
 
 
 def test_a_reader_gets_only_the_fields_that_it_asks_for(db):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,13 @@ from spanwatch_services.store import (
     events,
     news,
     outbox,
+    packs,
     rejects,
     series,
 )
 
 BATCH_ROWS = 100_000  # short channels share a table, as each has its overhead
+_UNPACKED_AT_ONCE = 20  # channels
 
 
 class Store:
@@ -39,6 +42,8 @@ class Store:
         self.alerts_changed = threading.Event()
 
     def apply(self, output: Output) -> None:
+        if output.span and output.steps:
+            self._unpack_ends(output.bridge, output.steps.channels, output.span)
         with self.database.writing() as db:
             news.put(db, output, alerts.put(db, output))
             reached = bridges.offset(db, output.bridge, output.author)
@@ -183,6 +188,19 @@ class Store:
     def summary(self, site: Site, start: datetime, end: datetime) -> pd.DataFrame:
         with self.database.reading() as db:
             return series.summarise(db, site.bridge.id, site.names, *_instants(start, end))
+
+    def _unpack_ends(self, bridge: str, channels: Sequence[str], span: tuple[int, int]) -> None:
+        """Open the packs that the span cuts, in short writes between which an alert can pass."""
+        with self.database.reading() as db:
+            if span[0] > bridges.last_step(db, bridge):
+                return
+        for end, first in product(span, range(0, len(channels), _UNPACKED_AT_ONCE)):
+            with self.database.reading() as db:
+                some = channels[first : first + _UNPACKED_AT_ONCE]
+                cut = [name for name in some if packs.overlapping(db, bridge, name, end, end)]
+            if cut:
+                with self.database.writing() as db:
+                    series.replace(db, bridge, (end, end), None, cut)
 
 
 def _put_steps(db: sqlite3.Connection, output: Output) -> None:

@@ -74,7 +74,7 @@ def _parsed(line: str) -> Any:
     """As `parse_line`, which refuses the numbers nearest to zero although InfluxDB takes them."""
     with suppress(LineFormatError):
         return parse_line(line)
-    tiny = {}
+    tiny: dict[str, float] = {}
     if found := _POINT.fullmatch(line):
         fields = re.findall(_FIELD, found["fields"])
         for place, field in enumerate(fields):
