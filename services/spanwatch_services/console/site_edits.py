@@ -51,7 +51,7 @@ def why_fixed(console: Console, bridge: str) -> str:
 def why_no_new_bridge(console: Console) -> str:
     if console.site_files and (folder := console.site_files.folder):
         return why_read_only(folder)
-    return "a new bridge's site file needs a folder: start the service with `--site FOLDER`"
+    return "a new bridge's site file needs a folder: start the service with --site FOLDER"
 
 
 def change(
