@@ -193,9 +193,8 @@ def test_alerts_and_points_equal_those_of_an_undisturbed_replay(broker, tmp_path
             points = influx.query(query).sort_values(["channel", "time"])
             assert len(points) == len(update.readings)
             points = points[points["channel"].isin(expected["channel"])]
-            np.testing.assert_array_equal(points["value"], expected["value"])
-            for column in ("expected", "lower", "upper"):  # processes can differ in the last bit
-                np.testing.assert_allclose(points[column], expected[column], rtol=0, atol=1e-11)
+            for column in ("value", "expected", "lower", "upper"):
+                np.testing.assert_array_equal(points[column], expected[column])
             shown = pd.DataFrame(console.http.get(path).json())
             np.testing.assert_allclose(shown["expected"], expected["expected"][: len(shown)])
             assert len(shown) == DAYS * 24

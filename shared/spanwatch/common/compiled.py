@@ -18,10 +18,12 @@ Record = Any  # one element of a structured array; inside a kernel its fields ar
 _OPTIONS = {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
-def kernel(function: Function, **options: object) -> Function:
-    """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy."""
-    options |= {"nogil": True, **_OPTIONS}
-    compile_it = partial(numba.njit, function, **options)
+def kernel(function: Function) -> Function:
+    """Compile with numba on first use and keep the result on disk. x / 0 is inf, as in numpy.
+
+    No `fastmath`: it orders sums by what was on disk already, so two processes would disagree.
+    """
+    compile_it = partial(numba.njit, function, nogil=True, **_OPTIONS)
     try:
         return cast(Function, compile_it(cache=True))
     except RuntimeError:
@@ -30,13 +32,8 @@ def kernel(function: Function, **options: object) -> Function:
         return cast(Function, compile_it(cache=False))
 
 
-def vector_kernel(function: Function) -> Function:
-    """One whose sums may be taken in any order, so that the processor adds several at once."""
-    return kernel(function, fastmath={"reassoc", "contract"})
-
-
 def inner(function: Function) -> Function:
-    """A part of other kernels, which Python never calls. It sums as its caller does.
+    """A part of other kernels, which Python never calls.
 
     It compiles sooner than a kernel: it needs no wrapper, nor a copy for each constant it is given.
     """

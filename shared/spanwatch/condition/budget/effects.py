@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.common.compiled import kernel, vector_kernel
+from spanwatch.common.compiled import kernel
 
 LIKELY = 0.5  # a forecast is in the state where its chance of "this or worse" reaches this
 REST_YEARS = 5  # before a component is treated again
@@ -36,7 +36,7 @@ class Bridge(NamedTuple):
     ready: np.ndarray  # the first year in which each component may be treated
 
 
-@vector_kernel
+@kernel
 def treat(
     bridge: Bridge, below: np.ndarray, rules: Rules, treatment: int, year: int, up_to: int
 ) -> None:

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS, STATED
 from spanwatch.monitor.detect.thresholds import AGES, COEFFICIENT, DRIFT, STEP, own_past, thresholds
@@ -124,7 +124,7 @@ class Evidence:
         return tests["shown"] / np.sqrt(tests["information"] + np.float32(1e-30))
 
 
-@vector_kernel
+@kernel
 def _advance(
     tests: Array,
     innovations: Array,
@@ -156,7 +156,7 @@ def _advance(
     return alarm
 
 
-@vector_kernel
+@kernel
 def _replay(tests: Array, innovations: Array, powers: Array) -> np.ndarray:
     peaks = np.zeros((2, len(SHAPES), AGES))
     for row in range(len(innovations)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.common.grid import NEVER
 from spanwatch.monitor.constants import NEW_WEATHER
 from spanwatch.monitor.predict import kalman, trees
@@ -46,7 +46,7 @@ STATE = record(
 )
 
 
-@vector_kernel
+@kernel
 def follow(states: Array, step: int, readings: np.ndarray, values: Array, moves: Array) -> bool:
     """Give each reading from its origin, and from its recent average. True if there is any."""
     is_read = False
@@ -77,7 +77,7 @@ def follow_history(rows: np.ndarray) -> Array:
     return states
 
 
-@vector_kernel
+@kernel
 def advance(
     states: Array,
     all_inputs: Array,
@@ -173,14 +173,14 @@ def advance(
             result.movement = unexplained - state.commissioned + state.revision
 
 
-@vector_kernel
+@kernel
 def half_width(band: Record, variance: float) -> float:
     """Of the 95% band. The further ahead, the less the recent misses say."""
     recent = min(band.variance / variance, 1.0)
     return (WIDTH + (band.width - WIDTH) * recent) * np.sqrt(variance)
 
 
-@vector_kernel
+@kernel
 def keep_band_honest(band: Record, error: float, variance: float) -> None:
     """Adaptive conformal inference (Gibbs and Candès, 2021): a miss widens, a hit narrows."""
     inside = abs(error) <= half_width(band, variance)

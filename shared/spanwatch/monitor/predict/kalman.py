@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, inner, record, vector_kernel
+from spanwatch.common.compiled import Array, Record, inner, kernel, record
 from spanwatch.monitor.constants import CALM_SHARE, VOLATILITY_RATE
 
 TERMS, QUICK_TERMS = 6, 3
@@ -80,7 +80,7 @@ class Series(NamedTuple):
     shocks: np.ndarray  # row × (level, slope, gain): the variance of a break; any frees the level
 
 
-@vector_kernel
+@kernel
 def predict(model: Record, out: Record, step: int, thermal: float, doubt: float) -> None:
     """Move on to `step`, and forecast its reading from `model.inputs`."""
     stride, gap = step - model.step, step - model.read_at
@@ -138,7 +138,7 @@ def _move(model: Record, stride: int, activity: float, unrest: float, doubt: flo
         covariance[state, state] += model.wander[state] * stride
 
 
-@vector_kernel
+@kernel
 def update(model: Record, out: Record, value: float) -> None:
     """Take in the reading that `predict` has forecast. Huber's limit tames an outlier."""
     out.error = 0.0
@@ -174,7 +174,7 @@ def run(model: Array, series: Series) -> np.ndarray:
     return innovations
 
 
-@vector_kernel
+@kernel
 def _run(
     models: Array,
     innovations: Array,
@@ -198,7 +198,7 @@ def _run(
         update(model, innovations[row], values[row])
 
 
-@vector_kernel
+@kernel
 def whiten(innovations: Array, columns: np.ndarray) -> np.ndarray:
     """Each column's standardised innovations, under the noise filter that made `innovations`.
 

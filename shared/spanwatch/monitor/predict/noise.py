@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, vector_kernel
+from spanwatch.common.compiled import Array, kernel
 from spanwatch.monitor.constants import CREEP_PRIOR, HUBER, LEAN, QUICKEST, SLOWER
 from spanwatch.monitor.predict import kalman
 from spanwatch.monitor.predict.kalman import (
@@ -92,7 +92,7 @@ class Noise:
             self.log_variances[0] = max(self.log_variances[0], rounding)
 
 
-@vector_kernel
+@kernel
 def _usual_motion(steps: np.ndarray, thermal: np.ndarray, cadence: float) -> float:
     """The root mean square of the motion that a filter would measure."""
     motion, total, count = 0.0, 0.0, 0
@@ -106,7 +106,7 @@ def _usual_motion(steps: np.ndarray, thermal: np.ndarray, cadence: float) -> flo
     return np.sqrt(total / count) if total else 1.0
 
 
-@vector_kernel
+@kernel
 def _shock_sizes(models: Array, innovations: Array) -> np.ndarray:
     """For each variance, the squares of its smoothed shocks, and what they should add up to.
 
