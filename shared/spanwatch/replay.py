@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import pandas as pd
 
 from spanwatch.formats import Stream
-from spanwatch.monitor.align.joiner import MAX_GAP_STEPS
+from spanwatch.monitor.align.aligner import MAX_GAP_STEPS
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.monitor.update import Update
 from spanwatch.site.schema import Site

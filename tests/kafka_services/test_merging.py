@@ -19,7 +19,7 @@ from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.merger import Merger
 from spanwatch_services.gateway.published import parse_published
 from spanwatch_services.runtime.config import Config
-from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage
 from spanwatch_services.runtime.log import Unavailable, entries
 from spanwatch_services.runtime.messages import Readings, Rejected, Unmodelled
 
@@ -52,7 +52,9 @@ def merging():
 
 
 def records(messages):
-    return [Record("t", 0, 0, time.time(), "b", json.dumps(each).encode()) for each in messages]
+    return [
+        KafkaMessage("t", 0, 0, time.time(), "b", json.dumps(each).encode()) for each in messages
+    ]
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.randoms())

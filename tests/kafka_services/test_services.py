@@ -16,7 +16,7 @@ from services.harness import SITE, eventually, minutes_ago, need, row
 from spanwatch_services.run.detector import DetectorService
 from spanwatch_services.runtime.config import Config
 from spanwatch_services.runtime.data_folder import DataFolder
-from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage
 from spanwatch_services.web.process import Setting
 
 # The program, with a detector that stops at a reading of 13 until a file exists.
@@ -175,7 +175,7 @@ def test_the_console_fails_without_the_limits_and_their_alerts_outlast_lost_snap
 @pytest.mark.parametrize(("key", "lane"), [("सेतु", "सेतु"), ("b", "b"), ("../b", ""), ("", "")])
 def test_the_detector_takes_every_id_that_a_site_file_may_have(tmp_path, key, lane):
     service = DetectorService(Setting(DataFolder(tmp_path), Config(), ""))
-    record = Record("log", service.cluster.partition(key), 0, 0, key, b"")
+    record = KafkaMessage("log", service.cluster.partition(key), 0, 0, key, b"")
     assert service.lane_of(record) == lane
 
 

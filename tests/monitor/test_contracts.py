@@ -23,7 +23,7 @@ DETECTORS = {
 def predict(request):
     """Gives a copy of the predictor steps with these values, and returns their results."""
     state = trained()._state
-    pipeline, first = state.pipeline, state.joiner.open_from
+    pipeline, first = state.pipeline, state.aligner.watermark
     predictor, channels = PREDICTORS[request.param](pipeline)
     usual = future(days=0).to_numpy()[0]
 
@@ -36,7 +36,7 @@ def predict(request):
             values, teaches = usual.copy(), np.ones(len(usual), bool)
             values[channels[0]] += added
             step = Step(
-                state.context, number, values, teaches, pipeline.screen.habits, pipeline.drivers
+                state.context, number, values, teaches, pipeline.screen.statistics, pipeline.drivers
             )
             own.predict(step, result)
             list(own.learn(step, result["score"]))

@@ -43,6 +43,6 @@ def test_the_stated_sensitivity_is_worse_until_the_lags_have_recovered(monitor):
 def test_a_refit_just_after_an_outage_keeps_the_thermometers(monitor):
     monitor = copy.deepcopy(monitor)
     monitor.process(without(future(days=4.05), 1, 4))
-    monitor._state.pipeline.structure.responses.schedule.hurry([0])
+    monitor._state.pipeline.structure.responses.schedule.request_refit([0])
     update = monitor.process(future(days=4.2)[day(4.05) :])
     assert rows(update, "joint_1").thermal_coefficient.notna().tolist() == [True] * 3

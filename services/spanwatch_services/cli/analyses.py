@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spanwatch_services.cli import reading
-from spanwatch_services.cli.record import DRAFT, Out, Record, open_record, show_outputs
+from spanwatch_services.cli.record import DRAFT, Inputs, Out, open_record, show_outputs
 from spanwatch_services.cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ Channels = Annotated[
     list[str] | None, typer.Option("--channel", metavar="NAME", help="A channel. Repeatable.")
 ]
 Trials = Annotated[int, typer.Option(min=1, max=1000, help="Settings to try for each ensemble.")]
-Analysis = Callable[[Record, "Progress"], "Report"]
+Analysis = Callable[[Inputs, "Progress"], "Report"]
 
 
 def _run(
@@ -63,7 +63,7 @@ def explore(
     from spanwatch import analyses
     from spanwatch.reports.exploration import report
 
-    def analysis(record: Record, show: "Progress") -> "Report":
+    def analysis(record: Inputs, show: "Progress") -> "Report":
         return report(analyses.explore(record.site, record.stream, channels or (), show))
 
     _run(analysis, files, site, out, options)
@@ -84,7 +84,7 @@ def tune(
     from spanwatch import analyses
     from spanwatch.reports.tuning import SITE_FILE, report
 
-    def analysis(record: Record, show: "Progress") -> "Report":
+    def analysis(record: Inputs, show: "Progress") -> "Report":
         found = analyses.tune(record.site, record.stream, channels or (), trials, show)
         text = (site or record.folder / DRAFT).read_text("utf-8-sig")
         (record.folder / SITE_FILE).write_bytes(found.site_file(text).encode())
@@ -112,7 +112,7 @@ def compare(
     from spanwatch import analyses
     from spanwatch.reports.comparison import report
 
-    def analysis(record: Record, show: "Progress") -> "Report":
+    def analysis(record: Inputs, show: "Progress") -> "Report":
         tried = trials if find_spec("optuna") else 0
         found = analyses.compare(record.site, record.stream, channels or (), test_from, tried, show)
         if not tried:
@@ -131,7 +131,7 @@ def fill(
     from spanwatch import analyses
     from spanwatch.reports.filling import report
 
-    def analysis(record: Record, show: "Progress") -> "Report":
+    def analysis(record: Inputs, show: "Progress") -> "Report":
         return report(analyses.fill(record.site, record.stream, show))
 
     _run(analysis, files, site, out, options)
@@ -167,7 +167,7 @@ def forecast(
     from spanwatch.analyses.weather import read_weather
     from spanwatch.reports.forecasting import report
 
-    def analysis(record: Record, show: "Progress") -> "Report":
+    def analysis(record: Inputs, show: "Progress") -> "Report":
         table, notes = read_weather(weather, record.site, options) if weather else (None, [])
         asked = (channels or (), temperature, table, thermometer, days, above, below)
         found = analyses.forecast(record.site, record.stream, *asked, show)

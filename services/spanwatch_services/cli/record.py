@@ -21,7 +21,7 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="Folder for the outputs."
 
 
 @dataclass(frozen=True)
-class Record:
+class Inputs:
     site: "Site"
     stream: "Stream"
     folder: Path  # for the outputs
@@ -36,7 +36,7 @@ def open_record(
     out: Path,
     options: "ReadOptions",
     also_read: Path | None = None,
-) -> Iterator[Record]:
+) -> Iterator[Inputs]:
     """All of the outputs reach `out`, or none. Without a site file, a draft is among them."""
     from spanwatch.common.output import all_or_nothing
     from spanwatch.site.file import load_site
@@ -51,7 +51,7 @@ def open_record(
             (folder / DRAFT).write_bytes(draft.toml.encode())
             site = draft.site
             guesses = [f"Guessed, for want of a site file: {guess}" for guess in draft.guesses]
-        yield Record(site, stream, folder, [file.name for file in files], guesses)
+        yield Inputs(site, stream, folder, [file.name for file in files], guesses)
 
 
 def show_outputs(report: Path, drafted: bool = False) -> None:

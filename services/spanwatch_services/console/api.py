@@ -12,10 +12,10 @@ from spanwatch.alerts import Alert, Category
 from spanwatch.commands import Command
 from spanwatch.common.settings import Moment, Settings
 from spanwatch.formats.table_csv import write_table
-from spanwatch_services.console import audit, commands, figure_api, standing, works
+from spanwatch_services.console import audit, commands, figure_api, works
 from spanwatch_services.console.briefing import Briefing, brief
 from spanwatch_services.console.context import Context, check_channel, signature
-from spanwatch_services.console.standing import Standing
+from spanwatch_services.console.status import BridgeStatus, bridge_status, fleet
 from spanwatch_services.console.totals import ChannelTotals, period, totals
 from spanwatch_services.notify.destinations import send_test
 from spanwatch_services.runtime.messages import Rebuild
@@ -75,14 +75,14 @@ def caller(console: Context, caller: Anyone) -> Identity:
 
 
 @router.get("/bridges", tags=["bridges"], response_model_exclude={"__all__": {"channels"}})
-def bridges(console: Context, _: Reader) -> list[Standing]:
+def bridges(console: Context, _: Reader) -> list[BridgeStatus]:
     """The fleet, worst first, without the channels."""
-    return standing.fleet(console)
+    return fleet(console)
 
 
 @router.get("/bridges/{bridge}", tags=["bridges"])
-def bridge(bridge: str, console: Context, _: Reader) -> Standing:
-    return standing.standing(console, console.state(bridge))
+def bridge(bridge: str, console: Context, _: Reader) -> BridgeStatus:
+    return bridge_status(console, console.state(bridge))
 
 
 @router.get("/bridges/{bridge}/progress", tags=["bridges"])

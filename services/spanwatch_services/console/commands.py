@@ -16,7 +16,7 @@ from spanwatch.monitor.ledger.decisions import candidates, check_unchanged, choo
 from spanwatch_services.console import site_edits
 from spanwatch_services.console.context import MAX_NAME, Console, new_id, signature
 from spanwatch_services.console.works import data_time
-from spanwatch_services.runtime.messages import Order
+from spanwatch_services.runtime.messages import CommandMessage
 from spanwatch_services.runtime.outputs import Event
 from spanwatch_services.web.guard import Caller
 
@@ -75,7 +75,9 @@ def outcome_of(console: Console, bridge: str, name: str) -> Event | None:
     return outcome
 
 
-def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, int]) -> Order:
+def _order(
+    console: Console, bridge: str, command: Command, shown: Mapping[str, int]
+) -> CommandMessage:
     alerts = touched(console, bridge, command)
     with _as_conflict():
         for alert in alerts:
@@ -86,7 +88,7 @@ def _order(console: Console, bridge: str, command: Command, shown: Mapping[str, 
     undoes = "replace" if undoes == "survey" else undoes  # which is stored as a correction
     stages = {alert.id: alert.stage for alert in alerts}
     now = data_time(console.store.state(bridge))
-    return Order(command=command, time=now, alerts=stages, undoes=undoes)
+    return CommandMessage(command=command, time=now, alerts=stages, undoes=undoes)
 
 
 def _site_edit(console: Console, bridge: str, undo: Undo) -> Event | None:

@@ -12,7 +12,7 @@ from spanwatch_services.console.derived_channel import channel_view
 from spanwatch_services.console.derived_windows import window_figures
 from spanwatch_services.console.local import Local
 from spanwatch_services.console.rendering import render
-from spanwatch_services.console.standing import fleet, standing
+from spanwatch_services.console.status import bridge_status, fleet
 from spanwatch_services.console.totals import period, totals
 from spanwatch_services.console.views.markers import on_bridge
 from spanwatch_services.web.guard import Reader
@@ -56,7 +56,7 @@ def alert_page(
     state, noun = console.state(alert.bridge), "notice" if alert.is_notice else "alert"
     briefing, scatter = brief(store, state, alert)
     shown = period_of(state, alert, view)
-    channels = {each.name: each for each in standing(console, state).channels}
+    channels = {each.name: each for each in bridge_status(console, state).channels}
     return render(
         request,
         "alert.html",
@@ -80,7 +80,7 @@ def alert_page(
 @router.get("/bridges/{bridge}")
 def bridge_page(bridge: str, request: Request, console: Context, caller: Reader) -> Response:
     state = console.state(bridge)
-    now = standing(console, state)
+    now = bridge_status(console, state)
     pictured = on_bridge(console.process.folder, state.site, now.channels)
     return render(
         request,
@@ -88,7 +88,7 @@ def bridge_page(bridge: str, request: Request, console: Context, caller: Reader)
         caller,
         title=state.name,
         bridge=state,
-        standing=now,
+        bridge_status=now,
         pictured=pictured,
     )
 
@@ -112,7 +112,7 @@ def channel_page(
     if state.site.channels[name].is_response:
         lately = end - timedelta(days=min((days or 365) / 4, 30))
         scatter = plots.temperature_figure(store, state.site, name, (start, end), lately, against)
-    now, beside = standing(console, state), [scatter[1]] if scatter else []
+    now, beside = bridge_status(console, state), [scatter[1]] if scatter else []
     return render(
         request,
         "channel.html",
@@ -145,7 +145,7 @@ def sensors_page(bridge: str, request: Request, console: Context, caller: Reader
         caller,
         title="Sensor health",
         bridge=state,
-        standing=standing(console, state),
+        bridge_status=bridge_status(console, state),
         totals={each.name: each for each in totals(console.store, state, start, end)},
         rejects=console.store.rejects(bridge, limit=25),
     )

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 from pydantic import BaseModel
 
-from spanwatch_services.console.standing import finite
+from spanwatch_services.console.status import finite
 from spanwatch_services.runtime.bridge_state import PATIENCE_STEPS, BridgeState
 from spanwatch_services.runtime.days import Days
 from spanwatch_services.store import Store

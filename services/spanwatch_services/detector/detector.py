@@ -19,7 +19,7 @@ from spanwatch_services.detector.telling import Telling
 from spanwatch_services.detector.track import Piece
 from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.log import Entry
-from spanwatch_services.runtime.messages import Order, Readings, Rebuild, Tick, is_current
+from spanwatch_services.runtime.messages import CommandMessage, Readings, Rebuild, Tick, is_current
 from spanwatch_services.runtime.outputs import Counted, Event, OnRecord, Output, Status
 from spanwatch_services.runtime.snapshots import Snapshot, Snapshots
 from spanwatch_services.runtime.worker import Consumer, Links, start_of_log
@@ -73,7 +73,7 @@ class Detector(Consumer[Saved]):
             if change.since < self._judge.judged_until and not is_unknowable:
                 self._judge.note(change)
         self._follow_record()
-        if isinstance(entry.message, Order) and (decision := entry.message.decision):
+        if isinstance(entry.message, CommandMessage) and (decision := entry.message.decision):
             fields["decisions"] = [decision]
             self._enter(decision, is_known)
         is_recent = isinstance(entry.message, Tick)
@@ -232,7 +232,7 @@ class Detector(Consumer[Saved]):
                 and is_current(alert.last_paged.time.timestamp(), self._received, site)
             ]
         status.revising, status.patience = self._judge.describe(), saved.rhythm.patience(site)
-        if saved.live and (deriver := saved.live.state.joiner.deriver):
+        if saved.live and (deriver := saved.live.state.aligner.deriver):
             status.cycles = {m.name: Counted.of(m.histogram) for m in deriver.meters if m.histogram}
         self._send(status=status, **fields)
 

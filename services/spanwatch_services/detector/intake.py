@@ -19,13 +19,13 @@ from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted, listed, when
 from spanwatch_services.detector.change import LATE, Change
 from spanwatch_services.detector.saved import Saved
-from spanwatch_services.record.head import PlacedOrder
+from spanwatch_services.record.head import PlacedCommand
 from spanwatch_services.record.record import Added, Record
 from spanwatch_services.runtime.liveness import note_arrival, time_of_edit
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (
+    CommandMessage,
     Correction,
-    Order,
     Readings,
     Rebuild,
     Rejected,
@@ -55,7 +55,7 @@ class Intake:
                 fields = self._read(entry, readings, status, is_new)
             case Tick(now=now) if status.live:
                 rhythm.now = max(rhythm.now, to_instant(now))
-            case Order() as order:
+            case CommandMessage() as order:
                 self._obey(entry, order, is_new)
             case SiteChange(site=site, edit=edit):
                 fields = self._edit(entry, site, status, is_new)
@@ -148,7 +148,7 @@ class Intake:
             return {"events": [event_of(entry, "survey", detail=correction.survey, **said)]}
         return {"events": [event_of(entry, "replace", detail=f"{detail}.", **said)]}
 
-    def _obey(self, entry: Entry, order: Order, is_new: bool) -> None:
+    def _obey(self, entry: Entry, order: CommandMessage, is_new: bool) -> None:
         head, command = self._record.head, order.command
         if isinstance(command, Exclude):
             head.struck += [command] if is_new else []
@@ -162,7 +162,7 @@ class Intake:
             self._change(entry, self._record.span_of(command.command)[0], "an undo", cause)
         elif is_new and "acknowledge" not in (command.action, order.undoes):
             position = self._saved.rhythm.horizon
-            head.orders.append(PlacedOrder(position=position, order=order))
+            head.orders.append(PlacedCommand(position=position, order=order))
 
     def _edit(self, entry: Entry, site: Site, status: Status, is_new: bool) -> Fields:
         head, before, events = self._record.head, self._saved.site_file or site, []

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch.common.compiled import Array, record
 from spanwatch.common.grid import DAY, NEVER, Grid, nanoseconds
-from spanwatch.monitor.align.joiner import usual_delay
+from spanwatch.monitor.align.aligner import usual_delay
 from spanwatch.site.schema import Site
 
 KEEPING_UP = 3  # steps behind the newest reading, within which a channel is waited for

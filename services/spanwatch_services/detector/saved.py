@@ -39,7 +39,7 @@ class Saved:
         """It was a monitor, which had all the alerts."""
         monitor = Monitor.of_state(monitor_of_version_1(old, arrays))
         monitor.leave_limits()
-        reached = monitor.state.joiner.open_from
+        reached = monitor.state.aligner.watermark
         track = Track(monitor.state, until=monitor.grid.instant(reached))
         register = Register(dict(monitor.ledger.alerts))
         return cls(monitor.site, None if reached == NEVER else track, register=register)

@@ -18,7 +18,7 @@ from spanwatch.site.schema import Site
 from spanwatch_services.detector.register import Register
 from spanwatch_services.record.record import Record
 from spanwatch_services.record.tables import EMPTY
-from spanwatch_services.runtime.messages import Order
+from spanwatch_services.runtime.messages import CommandMessage
 from spanwatch_services.runtime.outputs import MAX_RECORDS, Steps
 
 _LONGEST_PIECE = 1024  # steps
@@ -115,7 +115,7 @@ class Track:
         return Piece(span, Steps.from_update(update), findings, decisions, update.notes)
 
 
-def _obey(monitor: Monitor, order: Order, register: Register) -> Update:
+def _obey(monitor: Monitor, order: CommandMessage, register: Register) -> Update:
     if decision := order.decision:
         present = decision.renamed(monitor.site.renamed)
         return monitor.obey(register.of_findings(present, monitor.ledger))

@@ -33,7 +33,7 @@ ROUND_BYTES = 64_000_000  # of text, read and merged by time at once
 ABANDONED_SECONDS = 600  # before a line without an end is reported
 
 
-class Progress(BaseModel):
+class FolderCursors(BaseModel):
     version: Literal[1] = 1
     cursors: dict[str, Cursor] = {}  # by path
     # Where each file's current round ends. After a crash the same round is read again, so that it
@@ -46,14 +46,14 @@ class FolderWatcher:
     def __init__(self, folder: Folder, gateway: Gateway, progress_file: Path) -> None:
         self._folder, self._gateway, self._progress_file = folder, gateway, progress_file
         self._options = ReadOptions(decimal=folder.decimal, encoding=folder.encoding)
-        self._progress, self._listing = Progress(), Listing()
+        self._progress, self._listing = FolderCursors(), Listing()
         self._site: Site | None = None
         self._settled: dict[str, Stamp] = {}  # files with nothing more to give as they are
         self._unread: dict[str, str] = {}  # why, by path
         self._openings: dict[str, tuple[int, Opening]] = {}  # and a checksum, by path
         if progress_file.exists():
             try:
-                self._progress = Progress.model_validate_json(progress_file.read_bytes())
+                self._progress = FolderCursors.model_validate_json(progress_file.read_bytes())
             except ValidationError:
                 logger.warning("%s is damaged, so its folder is read again", progress_file)
 
@@ -128,7 +128,7 @@ class FolderWatcher:
         # A vanished file's cursor stays until every other file has had its chance to match it.
         all_seen = all(name in cursors or name in settled for name in changed)
         kept = {n: c for n, c in progress.cursors.items() if n in files or not all_seen}
-        self._save(Progress(cursors=kept | cursors, feeders=feeders))
+        self._save(FolderCursors(cursors=kept | cursors, feeders=feeders))
         self._settled = {n: s for n, s in (self._settled | settled).items() if n in files}
 
     def _read_whole(self, path: Path, site: Site) -> Parsed:
@@ -189,7 +189,7 @@ class FolderWatcher:
             parsed.doubted += piece.doubted
         self._gateway.accept(self._folder.bridge, parsed, self._folder.path.name)
 
-    def _save(self, progress: Progress) -> None:
+    def _save(self, progress: FolderCursors) -> None:
         if progress != self._progress:
             write_durably(self._progress_file, progress.model_dump_json().encode())
             self._progress = progress

@@ -12,7 +12,7 @@ from spanwatch_services.gateway.gateway import Gateway
 from spanwatch_services.gateway.parsed import Parsed, merged, rejection, rows_of
 from spanwatch_services.gateway.published import parse_published, readable_values
 from spanwatch_services.gateway.row_run import RowRun, plain_row
-from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage
 
 BACKLOG_SECONDS = 5  # a record that was in Kafka for longer may have its fellows just behind it
 WINDOW_VALUES = 2_000_000  # merged at a time
@@ -21,14 +21,14 @@ MAX_UNKNOWN = 100  # channels that are reported as missing from the site file
 
 class Merger:
     def __init__(self, bridge: str, gateway: Gateway) -> None:
-        self.malformed: deque[tuple[Record, str]] = deque()  # each with its reason
+        self.malformed: deque[tuple[KafkaMessage, str]] = deque()  # each with its reason
         self._bridge, self._gateway = bridge, gateway
-        self._waiting: deque[tuple[list[Record], Rows]] = deque()
+        self._waiting: deque[tuple[list[KafkaMessage], Rows]] = deque()
         self._doubted: list[Doubted] = []  # from the malformed
         self._unknown: dict[str, bool] = {}  # whether each has been reported
 
-    def add(self, records: list[Record]) -> None:
-        site, run, gathered = self._gateway.sites[self._bridge], RowRun(), list[Record]()
+    def add(self, records: list[KafkaMessage]) -> None:
+        site, run, gathered = self._gateway.sites[self._bridge], RowRun(), list[KafkaMessage]()
         for record in records:
             row = plain_row(record.value, site)
             if gathered and not (row and run.has_room_for(row)):
@@ -42,7 +42,7 @@ class Merger:
         if gathered:
             self._waiting.append((gathered, run.table()))
 
-    def _add_alone(self, record: Record, site: Site) -> None:
+    def _add_alone(self, record: KafkaMessage, site: Site) -> None:
         try:
             readings, unknown = parse_published(record.value, site, record.received)
         except InputError as error:

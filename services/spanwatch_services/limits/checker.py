@@ -12,8 +12,8 @@ from spanwatch.site.schema import Bridge, Channel, Limit, Site
 from spanwatch_services.runtime.liveness import is_news, note_arrival, time_of_edit
 from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (
+    CommandMessage,
     Edit,
-    Order,
     Readings,
     Rebuild,
     SiteChange,
@@ -72,9 +72,9 @@ class Checker(Consumer[LimitMonitor]):
                 )
             case Tick(now=moment) if self.status.live:
                 monitor.tick(moment)
-            case Order(decision=decision) if decision:
+            case CommandMessage(decision=decision) if decision:
                 monitor.obey(decision)
-            case Order(command=command):
+            case CommandMessage(command=command):
                 monitor.command(command, now)
             case SiteChange(site=site) | Rebuild(site=site):
                 monitor.with_site(site, time_of_edit(self.status, entry))

@@ -6,7 +6,7 @@ from spanwatch.commands import Undo
 from spanwatch.common.grid import FOREVER, NEVER
 from spanwatch_services.record.record import Record
 from spanwatch_services.runtime.log import Entry
-from spanwatch_services.runtime.messages import Order, Readings
+from spanwatch_services.runtime.messages import CommandMessage, Readings
 
 
 def follow(
@@ -19,6 +19,6 @@ def follow(
                 if len((table := readings.table().between(start, end)).instants):
                     record.add(table, entry.received, correction.id if correction else None)
                 record.note_newest(readings.table())
-            case Order(command=Undo(command=name)):
+            case CommandMessage(command=Undo(command=name)):
                 record.head.undone.add(name)
         record.head.offset = entry.offset

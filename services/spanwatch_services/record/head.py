@@ -9,7 +9,7 @@ from spanwatch.common.grid import Grid
 from spanwatch.monitor.ledger.ledger import site_command_id
 from spanwatch.site.edits import DatedSite
 from spanwatch.site.schema import Site
-from spanwatch_services.runtime.messages import Order
+from spanwatch_services.runtime.messages import CommandMessage
 
 
 class Page(BaseModel):
@@ -29,9 +29,9 @@ class Page(BaseModel):
         return self.first < end and start <= self.last
 
 
-class PlacedOrder(BaseModel):
+class PlacedCommand(BaseModel):
     position: int  # the instant up to which the bridge had been judged when it came
-    order: Order
+    order: CommandMessage
 
 
 class Head(BaseModel):
@@ -41,7 +41,7 @@ class Head(BaseModel):
     runs: list[tuple[int, int]] = Field(default_factory=list)  # of rows, with no long gap
     newest: dict[str, int] = Field(default_factory=dict)  # value of each column
     site: DatedSite | None = None
-    orders: list[PlacedOrder] = Field(default_factory=list)  # that bear on what is learnt
+    orders: list[PlacedCommand] = Field(default_factory=list)  # that bear on what is learnt
     struck: list[Exclude] = Field(default_factory=list)
     corrected: dict[str, int] = Field(default_factory=dict)  # values, by the correction's id
     undone: set[str] = Field(default_factory=set)  # corrections and exclusions

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.common.grid import DAY, FOREVER, NEVER, Grid, nanoseconds
-from spanwatch.monitor.align.joiner import began_wrong
+from spanwatch.monitor.align.aligner import began_wrong
 from spanwatch.monitor.align.table import Table
 from spanwatch.site.schema import Site
 from spanwatch_services.record.head import Page

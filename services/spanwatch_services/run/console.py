@@ -11,7 +11,7 @@ from spanwatch_services.gateway.gateway import LONGEST_TICK, Gateway
 from spanwatch_services.gateway.site_files import SiteFiles
 from spanwatch_services.run.member import STALLED_SECONDS
 from spanwatch_services.run.outputs import OutputFollower
-from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage
 from spanwatch_services.runtime.kafka.log import KafkaWriter
 from spanwatch_services.runtime.outputs import Output
 from spanwatch_services.store import Store
@@ -53,7 +53,7 @@ class ConsoleService(OutputFollower):
         self._store.database.close()
         self._front.conditions.close()
 
-    def lane_of(self, record: Record) -> str:
+    def lane_of(self, record: KafkaMessage) -> str:
         """So that one bridge's history holds up no other bridge, and no alert."""
         return f"{record.topic}, partition {record.partition}"
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from spanwatch.site.schema import Bridge
 from spanwatch_services.run.member import Member
 from spanwatch_services.runtime.kafka import outputs
-from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage, Lane
 from spanwatch_services.runtime.kafka.log import KafkaReader
 from spanwatch_services.runtime.log import Unavailable
 from spanwatch_services.runtime.outputs import Output
@@ -34,7 +34,7 @@ class LogConsumer(Member):
     def workers(self) -> list[Worker[Any]]:
         return [worker for lane, worker in self._workers.items() if lane.assigned]
 
-    def lane_of(self, record: Record) -> str:
+    def lane_of(self, record: KafkaMessage) -> str:
         """Only spanwatch should write to the log, and a key names a folder of snapshots."""
         try:
             bridge = Bridge(id=record.key).id

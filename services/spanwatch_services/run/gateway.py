@@ -13,7 +13,7 @@ from spanwatch_services.gateway.jobs import start_intake
 from spanwatch_services.gateway.merger import Merger
 from spanwatch_services.gateway.parsed import rejection
 from spanwatch_services.run.member import Member
-from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage, Lane
 from spanwatch_services.runtime.kafka.log import KafkaWriter
 from spanwatch_services.web.guard import Guard
 from spanwatch_services.web.process import Setting
@@ -47,7 +47,7 @@ class GatewayService(Member):
         self.jobs.repeat("site files to the log", self._resend_sites, pause=86_400)
         start_intake(self.jobs, self.gateway, self.config, self.folder)
 
-    def lane_of(self, record: Record) -> str:
+    def lane_of(self, record: KafkaMessage) -> str:
         return record.key if record.key in self.gateway.sites else ""
 
     def open_lane(self, name: str, lane: Lane) -> None:

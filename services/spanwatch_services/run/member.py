@@ -14,9 +14,9 @@ from kafka import TopicPartition
 from spanwatch.common.errors import InputError
 from spanwatch_services.gateway.comparer import Comparer
 from spanwatch_services.runtime.kafka.agent import Agent
-from spanwatch_services.runtime.kafka.cluster import Cluster, Group, Progress
+from spanwatch_services.runtime.kafka.cluster import Cluster, Group, GroupLag
 from spanwatch_services.runtime.kafka.dead_letters import DeadLetters
-from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage, Lane
 from spanwatch_services.runtime.kafka.log import KafkaHistory
 from spanwatch_services.runtime.metrics import DEAD_LETTERS, LAG, Sample
 from spanwatch_services.runtime.threads import logger
@@ -41,10 +41,10 @@ class Member(Process):
         self.agent = Agent(self.cluster, self.group, self.lane_of, self.open_lane)
         self.dead_letters = DeadLetters(self.cluster)
         self.log_name = ""
-        self._progress: dict[Group, dict[TopicPartition, Progress]] = {}
+        self._progress: dict[Group, dict[TopicPartition, GroupLag]] = {}
         self._moved: dict[tuple[Group, TopicPartition], float] = {}  # or was last up to date
 
-    def lane_of(self, record: Record) -> str:
+    def lane_of(self, record: KafkaMessage) -> str:
         return ""
 
     @abstractmethod

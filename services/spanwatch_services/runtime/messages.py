@@ -85,7 +85,7 @@ class Tick(Versioned):
     now: datetime
 
 
-class Order(Versioned):
+class CommandMessage(Versioned):
     """An operator's command, with the alerts that they chose. The first release gave none."""
 
     kind: Literal["order"] = "order"
@@ -137,7 +137,7 @@ class Rejected(Versioned):
     content: str = ""
 
 
-Message = Readings | Unmodelled | Tick | Order | SiteChange | Rebuild | Rejected
+Message = Readings | Unmodelled | Tick | CommandMessage | SiteChange | Rebuild | Rejected
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 
@@ -158,7 +158,7 @@ def unpack(data: bytes, validate: Callable[[bytes], Unpacked]) -> Unpacked:
 
 def identity(message: Message, encoded: bytes) -> bytes | None:
     """The same for a message that is sent again. None for those that may rightly recur."""
-    if isinstance(message, Order) and message.command.id:
+    if isinstance(message, CommandMessage) and message.command.id:
         return hashlib.sha256(message.command.id.encode()).digest()[:16]
     if isinstance(message, Readings) and message.correction:
         return None

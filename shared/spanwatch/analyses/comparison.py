@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanwatch.analyses import peers, search
 from spanwatch.analyses.learner import Learner, follow_traffic, r_squared
-from spanwatch.analyses.record import Record, check_names
+from spanwatch.analyses.record import ScreenedRecord, check_names
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
@@ -27,7 +27,7 @@ Predictions = dict[tuple[str, str], np.ndarray]  # by task and model, for each r
 
 @dataclass
 class Comparison:
-    record: Record
+    record: ScreenedRecord
     scores: pd.DataFrame  # channel, task, model, r2, rmse, mae, unit, readings, start
     predictions: pd.DataFrame  # time, channel, task, measured, and a column a model
     notes: list[str]
@@ -70,7 +70,7 @@ def compare(
     return Comparison(record, pd.DataFrame(scores), pd.concat(tables, ignore_index=True), notes)
 
 
-def _split(record: Record, name: str, test_from: datetime | None) -> int:
+def _split(record: ScreenedRecord, name: str, test_from: datetime | None) -> int:
     """The first row of the test period."""
     read = record.read_at(name)
     if test_from is None:
@@ -86,7 +86,7 @@ def _score(actual: np.ndarray, predicted: np.ndarray) -> dict[str, object]:
 
 
 def _predict(
-    record: Record, name: str, split: int, trials: int, tick: Callable[[], object]
+    record: ScreenedRecord, name: str, split: int, trials: int, tick: Callable[[], object]
 ) -> tuple[np.ndarray, Predictions]:
     """The rows to score, which are the same for every model, and the predictions."""
     values, learner = record.series(name), Learner(record, split)

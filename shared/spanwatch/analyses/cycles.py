@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.grid import Grid
 
 CYCLES = {"daily": 24, "weekly": 7 * 24, "yearly": 8766}  # hours
@@ -27,7 +27,7 @@ def moving_mean(values: np.ndarray, window: int) -> np.ndarray:
     return centre + total / np.where(share > 0.5 / window, share, np.nan)
 
 
-def decompose(record: Record, name: str) -> pd.DataFrame:
+def decompose(record: ScreenedRecord, name: str) -> pd.DataFrame:
     """The channel as trend + cycles + remainder, by the classical additive method.
 
     A cycle is taken out if the record spans two of it, with four readings in each.
@@ -65,7 +65,7 @@ class Correlogram(NamedTuple):
     season: str  # the cycle that was differenced first, if any
 
 
-def correlogram(record: Record, name: str) -> Correlogram:
+def correlogram(record: ScreenedRecord, name: str) -> Correlogram:
     """Difference out a strong cycle, and then any wander; describe what is left."""
     from statsmodels.tsa.stattools import levinson_durbin
 

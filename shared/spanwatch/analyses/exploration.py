@@ -10,7 +10,7 @@ import pandas as pd
 from spanwatch.analyses import cycles, relations
 from spanwatch.analyses.cycles import Correlogram
 from spanwatch.analyses.learner import Learner
-from spanwatch.analyses.record import Record, check_names
+from spanwatch.analyses.record import ScreenedRecord, check_names
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
@@ -28,7 +28,7 @@ CLEAR = 0.5  # the correlation below which a lag means little
 class Exploration:
     """Tables of every channel; `decompositions` and `correlograms` only of those in detail."""
 
-    record: Record
+    record: ScreenedRecord
     quality: pd.DataFrame
     correlations: pd.DataFrame
     predictors: pd.DataFrame
@@ -86,7 +86,7 @@ def explore(
     )
 
 
-def _quality(record: Record, name: str) -> dict[str, object]:
+def _quality(record: ScreenedRecord, name: str) -> dict[str, object]:
     channel, read = record.site.channels[name], record.read_at(name)
     counts = np.bincount(record.statuses[:, record.site.index[name]], minlength=len(STATUSES))
     total, faults = counts.sum(), counts.copy()
@@ -124,7 +124,7 @@ def _thermal(learner: Learner, name: str, lag: relations.Lag) -> dict[str, objec
 
 
 def _components(
-    record: Record, names: list[str]
+    record: ScreenedRecord, names: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The monitor's PCA, of all channels: its scree, loadings and scores."""
     columns = [record.site.index[name] for name in names]

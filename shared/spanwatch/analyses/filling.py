@@ -12,7 +12,7 @@ from spanwatch.analyses import relations
 from spanwatch.analyses.bridging import Estimate, blend, bridge
 from spanwatch.analyses.learner import Learner, follow_traffic
 from spanwatch.analyses.model import Model
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.analyses.screening import screen
 from spanwatch.formats import Stream
 from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR, NOW, TREND, WEEKEND
@@ -27,7 +27,7 @@ _POSSIBLE = {"traffic": (0, np.inf), "rain": (0, np.inf), "wind": (0, np.inf), "
 
 @dataclass
 class Filled:
-    record: Record
+    record: ScreenedRecord
     values: pd.DataFrame  # step × channel, measured or filled
     flags: pd.DataFrame  # likewise: True where filled
     fills: pd.DataFrame  # time, channel, value, lower, upper, reason, measured
@@ -117,7 +117,7 @@ def _guides(learner: Learner, name: str, gaps: np.ndarray) -> Iterator[_Guide]:
         yield from (_from_model(model, gaps) for model in learner.fit(name, drivers, neighbours))
 
 
-def _calendar(record: Record, name: str) -> np.ndarray:
+def _calendar(record: ScreenedRecord, name: str) -> np.ndarray:
     """The monitor's daily and annual harmonics, where the readings can support them."""
     hours, calendar = record.context.grid.hours, record.rows["calendar"].astype(float)
     daily = list(range(WEEKEND)) if hours * record.cadence(name) <= 3 else []
@@ -126,7 +126,7 @@ def _calendar(record: Record, name: str) -> np.ndarray:
 
 
 def _from_other_channels(
-    record: Record, name: str, gaps: np.ndarray, calendar: np.ndarray
+    record: ScreenedRecord, name: str, gaps: np.ndarray, calendar: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Regressions on the best groups of channels that were working during the gaps."""
     columns = np.array([record.site.index[other] for other in record.others(name)], int)

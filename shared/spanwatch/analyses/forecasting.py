@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanwatch.analyses import futures, scenarios
 from spanwatch.analyses.learner import Learner
-from spanwatch.analyses.record import Record, check_names
+from spanwatch.analyses.record import ScreenedRecord, check_names
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
@@ -23,7 +23,7 @@ _TAILS = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
 
 @dataclass
 class Forecast:
-    record: Record
+    record: ScreenedRecord
     temperature: float | None = None
     thermometers: list[str] = field(default_factory=list)  # that the weather was given for
     paths: dict[str, pd.DataFrame] = field(default_factory=dict)  # expected, lower and upper

@@ -10,7 +10,7 @@ import numpy as np
 from spanwatch.analyses.bridging import slow_level
 from spanwatch.analyses.learner import follow_traffic
 from spanwatch.analyses.model import Model
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.analyses.scenarios import Scenario
 from spanwatch.monitor.predict.drivers import HOURS_A_YEAR, NOW, SMOOTHED
 from spanwatch.monitor.predict.features import TEMPERATURE
@@ -95,7 +95,7 @@ def _likeness(model: Model, rows: np.ndarray, members: np.ndarray) -> np.ndarray
     return weights.astype(float) / weights.sum(dtype=float)
 
 
-def of_traffic(record: Record, name: str, steps: int) -> Futures | None:
+def of_traffic(record: ScreenedRecord, name: str, steps: int) -> Futures | None:
     """The traffic model's forecast, plus the errors that its profile has made as far ahead.
 
     They keep their sign and their time of day: a holiday empties a rush hour, and never doubles it.

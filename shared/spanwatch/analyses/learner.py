@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch.analyses.model import Model, plain
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.compiled import single_threaded
 from spanwatch.monitor.predict import features, selection, trees
 from spanwatch.monitor.predict.drivers import Drivers
@@ -23,7 +23,7 @@ from spanwatch.site.schema import Trees
 class Learner:
     """Knows the record before the row `stop`, thinned as the monitor thins its history."""
 
-    def __init__(self, record: Record, stop: int | None = None) -> None:
+    def __init__(self, record: ScreenedRecord, stop: int | None = None) -> None:
         self.record, rows = record, record.rows[:stop]
         self._stop, self._responses = (
             len(rows),
@@ -132,7 +132,7 @@ class Learner:
         return np.flatnonzero(np.isfinite(values))
 
 
-def follow_traffic(record: Record, name: str, values: np.ndarray) -> np.ndarray:
+def follow_traffic(record: ScreenedRecord, name: str, values: np.ndarray) -> np.ndarray:
     """The traffic model's results for `values`, which start with the record and may outlast it.
 
     Each step is forecast before its value is seen.
@@ -149,7 +149,7 @@ def follow_traffic(record: Record, name: str, values: np.ndarray) -> np.ndarray:
     return results
 
 
-def _step(record: Record, drivers: Drivers) -> Step:
+def _step(record: ScreenedRecord, drivers: Drivers) -> Step:
     """One to be filled in."""
     values = np.full(len(record.site.channels), np.nan)
     return Step(record.context, 0, values, np.isfinite(values), record.statistics, drivers)

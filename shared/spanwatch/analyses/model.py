@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.compiled import Record as Filter
 from spanwatch.monitor.predict import kalman, trees
 from spanwatch.monitor.predict.drivers import FROST, NOW, TREND
@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 20_000
 
 @dataclass
 class Model:
-    record: Record
+    record: ScreenedRecord
     name: str
     fit: Fit
     view: int

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.analyses.relations import sample
 from spanwatch.monitor.predict.drivers import NOW, TREND
 
@@ -15,7 +15,7 @@ ARIMA_ORDER, ARIMA_ROWS = (2, 1, 4), 2000  # the Forth Road Bridge study's order
 _PACES = (NOW, 2, 3)  # of a driver's memory: now, and averaged over hours and over a day
 
 
-def weather_inputs(record: Record, name: str, drivers: list[int]) -> np.ndarray:
+def weather_inputs(record: ScreenedRecord, name: str, drivers: list[int]) -> np.ndarray:
     """Step × input: the drivers, and the time of day and week if readings come that often."""
     hours = record.context.grid.hours * record.cadence(name)
     paces = _PACES if record.cadence(name) < 2 or hours <= 24 else (NOW,)
@@ -25,7 +25,7 @@ def weather_inputs(record: Record, name: str, drivers: list[int]) -> np.ndarray:
 
 
 def one_step_inputs(
-    record: Record, name: str, drivers: list[int], neighbours: list[int]
+    record: ScreenedRecord, name: str, drivers: list[int], neighbours: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inputs for the change since the channel's last reading, and that reading, for each step."""
     grid, values = record.context.grid, pd.Series(record.series(name))
@@ -66,7 +66,7 @@ def fit_and_predict(regressor: Any, x: np.ndarray, y: np.ndarray, later: np.ndar
     return regressor.predict(scaler.transform(later.astype(float))) * spread + mean
 
 
-def arima(record: Record, name: str, split: int) -> tuple[np.ndarray, np.ndarray]:
+def arima(record: ScreenedRecord, name: str, split: int) -> tuple[np.ndarray, np.ndarray]:
     """From the row `split` on: forecasts one step ahead, and forecasts all made at the split.
 
     Traffic is first differenced by a week, as in the Forth study.

@@ -19,7 +19,7 @@ from spanwatch.site.schema import RESPONSES, Site
 
 
 @dataclass
-class Record:
+class ScreenedRecord:
     context: Context
     measured: np.ndarray  # step × channel, as are the statuses
     statuses: np.ndarray

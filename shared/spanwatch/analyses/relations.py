@@ -8,7 +8,7 @@ from scipy.signal import correlate
 
 from spanwatch.analyses.cycles import moving_mean
 from spanwatch.analyses.learner import r_squared
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.monitor.predict.training import MIN_ROWS
 
 GROUP_SIZE = 4  # the Forth Road Bridge study used three sensors and the traffic
@@ -21,7 +21,7 @@ def sample(count: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
-def correlations(record: Record, names: list[str]) -> pd.DataFrame:
+def correlations(record: ScreenedRecord, names: list[str]) -> pd.DataFrame:
     """Pearson's r for each pair of channels, over the steps that have both."""
     rows = np.flatnonzero(np.isfinite(record.values).any(axis=1))
     rows = rows[sample(len(rows), 20_000)]
@@ -65,7 +65,7 @@ def regress(table: np.ndarray, target: np.ndarray) -> np.ndarray:
     return (table - centre) @ (slopes / scale) + mean
 
 
-def predictors(record: Record, name: str) -> tuple[list[str], float, float]:
+def predictors(record: ScreenedRecord, name: str) -> tuple[list[str], float, float]:
     """The best group on the first 70% of a channel's readings; its R² there, and on the rest."""
     names, rows = record.others(name), record.read_at(name)
     rows = rows[sample(len(rows), 3000)]
@@ -92,7 +92,7 @@ class ThermalLags:
     With several readings a day the swings are those about a weekly mean; otherwise, the seasons.
     """
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ScreenedRecord) -> None:
         self._record, self._names = record, record.usable("temperature")
         self._thermometers: dict[int, list[np.ndarray]] = {}
 

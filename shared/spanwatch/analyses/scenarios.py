@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.errors import InputError
 from spanwatch.monitor.align.calibration import POSSIBLE_CELSIUS
 from spanwatch.monitor.predict.drivers import (
@@ -38,7 +38,7 @@ class Scenario:
     offsets: np.ndarray | None = None  # and its steps, counted from there
 
 
-def main_thermometer(record: Record) -> str:
+def main_thermometer(record: ScreenedRecord) -> str:
     """Of those with a full record: one named as in the air, or else the quickest to change."""
     names = record.usable("temperature")
     if not names:
@@ -58,7 +58,7 @@ def check_celsius(values: np.ndarray | float, what: str) -> None:
         raise InputError(f"{what} must be in °C, from {lowest:.0f} to {highest:.0f}")
 
 
-def peak(record: Record, thermometer: str, celsius: float) -> Scenario:
+def peak(record: ScreenedRecord, thermometer: str, celsius: float) -> Scenario:
     """A day on which the thermometer peaks at `celsius`, or falls to it if that is below usual.
 
     The most similar real days are warmed or cooled to match. How long the spell has lasted is
@@ -92,7 +92,7 @@ def peak(record: Record, thermometer: str, celsius: float) -> Scenario:
     return Scenario([driver], np.concatenate(members), index, similar, offsets)
 
 
-def from_forecast(record: Record, weather: pd.DataFrame) -> Scenario:
+def from_forecast(record: ScreenedRecord, weather: pd.DataFrame) -> Scenario:
     """The steps of a weather forecast, whose columns are named as drivers of the site."""
     grid, end = record.context.grid, int(record.rows["step"][-1])
     table = _on_steps(record, weather)
@@ -115,7 +115,7 @@ def from_forecast(record: Record, weather: pd.DataFrame) -> Scenario:
     return Scenario(sorted(drivers), members, pd.DatetimeIndex(times, name="time"))
 
 
-def _on_steps(record: Record, weather: pd.DataFrame) -> pd.DataFrame:
+def _on_steps(record: ScreenedRecord, weather: pd.DataFrame) -> pd.DataFrame:
     """The forecast averaged or interpolated on to the steps that follow the record."""
     site, grid = record.site, record.context.grid
     names = [name for name in record.usable(*DRIVERS) if name in weather.columns]
@@ -148,10 +148,12 @@ def _on_steps(record: Record, weather: pd.DataFrame) -> pd.DataFrame:
     return table[table.index > record.rows["step"][-1]].copy()
 
 
-def _follow(record: Record, table: pd.DataFrame, given: list[int], start: int) -> np.ndarray:
+def _follow(
+    record: ScreenedRecord, table: pd.DataFrame, given: list[int], start: int
+) -> np.ndarray:
     """Take the drivers' memory on from the record's row `start`, through the table."""
     site, grid = record.site, record.context.grid
-    drivers, habits = Drivers.new(site, grid), Screen.new(site, grid).habits
+    drivers, statistics = Drivers.new(site, grid), Screen.new(site, grid).statistics
     drivers.memory[:] = record.rows["memory"][start]
     drivers.state["count"], drivers.state["scale"], drivers.state["offset"] = 1, 1, 0  # all in °C
     values, statuses = np.zeros(len(site.channels)), np.full(len(site.channels), MISSING, np.int8)
@@ -159,6 +161,6 @@ def _follow(record: Record, table: pd.DataFrame, given: list[int], start: int) -
     rows["step"], statuses[columns] = table.index, OK
     for row, (step, now) in enumerate(zip(table.index, table.to_numpy(), strict=True)):
         values[columns] = now
-        drivers.advance(step, grid, values, statuses, habits)
+        drivers.advance(step, grid, values, statuses, statistics)
         rows["calendar"][row], rows["memory"][row] = drivers.calendar, drivers.memory
     return rows

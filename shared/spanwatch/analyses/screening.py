@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.errors import InputError
 from spanwatch.formats import Stream
 from spanwatch.monitor.align.block import Block
@@ -25,7 +25,7 @@ _FAULTS_FOUND_LATE = ("stuck", "noisy", "disagrees")
 
 def screen(
     site: Site, readings: pd.DataFrame | Stream, progress: Progress = lambda share: None
-) -> Record:
+) -> ScreenedRecord:
     """Calibrate the readings, join them into steps and set faulty ones aside."""
     if isinstance(readings, Stream):
         last = max(times[-1] for times in readings.times() if len(times))
@@ -56,7 +56,7 @@ class _Screener(Monitor):
     def __init__(self, site: Site) -> None:
         super().__init__(site)
         self.leave_limits()
-        self._state.joiner.thins_gaps = False
+        self._state.aligner.thins_gaps = False
         self._kept: dict[str, bytearray] = defaultdict(bytearray)
         self._count, self._thermometers_due = 0, 48
 
@@ -87,13 +87,13 @@ class _Screener(Monitor):
     def _table(self, name: str, like: np.ndarray) -> np.ndarray:
         return np.frombuffer(self._kept[name], like.dtype).reshape(self._count, *like.shape)
 
-    def record(self, alerts: list[Alert], notes: list[str]) -> Record:
+    def record(self, alerts: list[Alert], notes: list[str]) -> ScreenedRecord:
         site, context, count = self.site, self._state.context, self._count
         if not count:
             raise InputError(f"{site.bridge.id}: there are no readings to analyse")
         drivers, responses = self._state.pipeline.drivers, site.indices(*RESPONSES)
         rows = np.zeros(count, History.new(len(drivers.channels), len(responses)).buffer.dtype)
-        rows["step"] = np.arange(-count, 0) + self._state.joiner.open_from
+        rows["step"] = np.arange(-count, 0) + self._state.aligner.watermark
         rows["width"] = 1
         for name in ("calendar", "memory", "known", "unsettled"):
             rows[name] = self._table(name, getattr(drivers, name))
@@ -101,8 +101,10 @@ class _Screener(Monitor):
         rows["doubts"] = self._table("doubts", drivers.state["doubt"])
         measured = self._table("measured", np.zeros(len(site.channels)))
         statuses = self._table("statuses", np.zeros(len(site.channels), np.int8))
-        origins, habits = np.zeros(len(responses)), self._state.pipeline.screen.habits
-        record = Record(context, measured, statuses, rows, origins, drivers, habits, notes)
+        origins, statistics = np.zeros(len(responses)), self._state.pipeline.screen.statistics
+        record = ScreenedRecord(
+            context, measured, statuses, rows, origins, drivers, statistics, notes
+        )
         for alert in alerts:
             if alert.category == "sensor" and alert.type in _FAULTS_FOUND_LATE:
                 _take_back(record, alert)
@@ -114,7 +116,7 @@ class _Screener(Monitor):
         return record
 
 
-def _take_back(record: Record, alert: Alert) -> None:
+def _take_back(record: ScreenedRecord, alert: Alert) -> None:
     """Disbelieve what a sensor said between the start of its fault and the discovery."""
     start, stop = record.times.searchsorted([alert.onset, alert.raised])
     for name in alert.channels:

@@ -9,7 +9,7 @@ import pandas as pd
 from spanwatch.analyses import peers, search
 from spanwatch.analyses.learner import Learner, r_squared
 from spanwatch.analyses.model import Model
-from spanwatch.analyses.record import Record, check_names
+from spanwatch.analyses.record import ScreenedRecord, check_names
 from spanwatch.analyses.relations import sample
 from spanwatch.analyses.screening import screen
 from spanwatch.common.errors import InputError
@@ -25,7 +25,7 @@ BY_DEFAULT, FOLLOWED_ROWS = 3, 4000
 
 @dataclass
 class Tuning:
-    record: Record
+    record: ScreenedRecord
     settings: dict[str, Trees]
     summary: pd.DataFrame  # a row a channel: its settings, and the errors on the last 20%
     trials: pd.DataFrame
@@ -77,7 +77,7 @@ def tune(
 
 
 def _tune_channel(
-    record: Record, name: str, trials: int, tick: Callable[[], object]
+    record: ScreenedRecord, name: str, trials: int, tick: Callable[[], object]
 ) -> tuple[Trees, dict[str, object], pd.DataFrame, pd.DataFrame]:
     drivers = Learner(record).drivers(name, working_at_end=False)
     rows = record.teaching(name, drivers)

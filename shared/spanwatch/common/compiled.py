@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.lib.recfunctions import repack_fields
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +58,11 @@ _thread_pools, _FIT = cache(ThreadpoolController), threading.Lock()
 def record(**fields: Any) -> np.dtype:
     """A structured dtype. A field is a type, or a type and a length."""
     return np.dtype(list(fields.items()), align=True)
+
+
+def stored_as(key: str) -> Any:
+    """Annotates a field that has another name in snapshots."""
+    return Field(alias=key)
 
 
 def _set_aside(array: np.ndarray, info: SerializationInfo) -> str:

@@ -11,7 +11,7 @@ from spanwatch.condition.count_matrix import fit_count_matrix
 from spanwatch.condition.features import Describer
 from spanwatch.condition.hidden import HiddenChain
 from spanwatch.condition.history import History, Pairs
-from spanwatch.condition.members import Cases, Lesson, Member, supported_members
+from spanwatch.condition.members import Cases, Member, TrainingSet, supported_members
 from spanwatch.condition.members.base import REACH_YEARS
 from spanwatch.condition.outlook import certain, probabilities
 from spanwatch.condition.scales import Scale
@@ -45,14 +45,15 @@ def run_backtest(history: History, describe: Describer, scale: Scale) -> Backtes
     if min(len(test), len(steps)) < _MIN_TEST_PAIRS:
         return None
     chain = HiddenChain.fit(past, steps, scale.size)
-    lesson = Lesson(scale, past, describe, chain, fit_count_matrix(steps, scale.size))
-    cases = lesson.cases(test)
+    training = TrainingSet(scale, past, describe, chain, fit_count_matrix(steps, scale.size))
+    cases = training.cases(test)
     forecasts = {
-        name: train(lesson).cumulative(cases) for name, train in supported_members(lesson).items()
+        name: train(training).cumulative(cases)
+        for name, train in supported_members(training).items()
     }
 
     stacked, truth = np.array(list(forecasts.values()), float), certain(test.after, scale.size)
-    bridge, prior = past.bridge[test.start], _prior(list(forecasts), lesson)
+    bridge, prior = past.bridge[test.start], _prior(list(forecasts), training)
 
     def weigh(rows: np.ndarray) -> np.ndarray:
         return _best_weights(stacked[:, rows] - truth[rows], prior, len(set(bridge[rows])))
@@ -67,16 +68,16 @@ def run_backtest(history: History, describe: Describer, scale: Scale) -> Backtes
 
 
 class Blend:
-    def __init__(self, lesson: Lesson, backtest: Backtest | None) -> None:
-        self.lesson = lesson
-        members = supported_members(lesson)
+    def __init__(self, training: TrainingSet, backtest: Backtest | None) -> None:
+        self.training = training
+        members = supported_members(training)
         # A model that no backtest has tried gets no say.
         weights = backtest.weights if backtest else _PLAIN_CHAINS
         weights = {name: weights[name] for name in members if weights.get(name, 0) > _LEAST_WEIGHT}
         weights = weights or _PLAIN_CHAINS
         self.weights = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-        self.members: dict[str, Member] = {name: members[name](lesson) for name in weights}
-        self.knots = _knots(lesson.pairs)
+        self.members: dict[str, Member] = {name: members[name](training) for name in weights}
+        self.knots = _knots(training.pairs)
 
     def at_knots(self, history: History, rows: np.ndarray) -> np.ndarray:
         """Cumulative chances for the bridges whose last inspections are these rows."""
@@ -89,15 +90,15 @@ class Blend:
 
     def _forecast(self, history: History, rows: np.ndarray) -> np.ndarray:
         """Of the ratings; or, where slips are common, of the true levels."""
-        lesson, level = self.lesson, history.level[rows]
-        features, beliefs = lesson.describe(history, rows), lesson.chain.beliefs(history)[rows]
-        is_noisy, exact = lesson.chain.noise >= COMMON_NOISE, replace(lesson.chain, noise=0)
+        training, level = self.training, history.level[rows]
+        features, beliefs = training.describe(history, rows), training.chain.beliefs(history)[rows]
+        is_noisy, exact = training.chain.noise >= COMMON_NOISE, replace(training.chain, noise=0)
         by_knot = [
             _present(history, rows, beliefs) if is_noisy else certain(level, beliefs.shape[1])
         ]
         for years in self.knots[1:]:
             ahead = np.full(len(rows), years)
-            baseline = lesson.chain.forecast(beliefs, ahead)
+            baseline = training.chain.forecast(beliefs, ahead)
             cases = Cases(features, level, history.value[rows], ahead, baseline)
             answers = [member.cumulative(cases) for member in self.members.values()]
             chances = np.average(answers, axis=0, weights=list(self.weights.values()))
@@ -134,12 +135,12 @@ def _knots(pairs: Pairs) -> np.ndarray:
     return np.array([0, *(knot for knot in _KNOTS if shortest <= knot < reach), reach], float)
 
 
-def _prior(names: list[str], lesson: Lesson) -> np.ndarray:
+def _prior(names: list[str], training: TrainingSet) -> np.ndarray:
     """Votes before any backtest. The richer models earn theirs as the panel grows."""
-    bridges = len(lesson.history.latest())
+    bridges = len(training.history.latest())
     votes = dict.fromkeys(names, bridges / (bridges + 250)) | _PLAIN_CHAINS
     votes["boosted trees"] = 0  # they pay only where covariates act sharply; the backtest will tell
-    if lesson.chain.noise >= COMMON_NOISE:  # the count matrix takes every slip for a real move
+    if training.chain.noise >= COMMON_NOISE:  # the count matrix takes every slip for a real move
         votes |= {"count matrix": 0, "continuous time": 1}
     if "index chain" in names:  # it knows all that they do, and more
         votes |= dict.fromkeys(_PLAIN_CHAINS, 0)

@@ -24,7 +24,7 @@ from spanwatch.condition.inventory import (
     take_inventory,
     to_dates,
 )
-from spanwatch.condition.members import Lesson
+from spanwatch.condition.members import TrainingSet
 from spanwatch.condition.model import ConditionModel
 from spanwatch.condition.outlook import Outlook
 from spanwatch.condition.pace import fit_pace
@@ -113,7 +113,7 @@ def _fit_component(
 
     sample = history.sample(MAX_TRAINING_BRIDGES)
     backtest = run_backtest(sample, describe, scale)
-    blend = Blend(Lesson(scale, sample, describe, chain, count_matrix), backtest)
+    blend = Blend(TrainingSet(scale, sample, describe, chain, count_matrix), backtest)
     pace = fit_pace(true.sample(MAX_TRAINING_BRIDGES), describe, rates)
 
     rows = history.latest()

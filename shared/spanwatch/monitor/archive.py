@@ -31,7 +31,7 @@ class OtherVersion(InputError):
 
 def dump(state: Any) -> bytes:
     arrays: Arrays = {}
-    text = _adapter(state.__class__).dump_json(state, context=arrays, warnings=False)
+    text = _adapter(state.__class__).dump_json(state, context=arrays, by_alias=True, warnings=False)
     archive = io.BytesIO()
     np.savez(
         archive, allow_pickle=False, version=VERSION, state=np.frombuffer(text, np.uint8), **arrays

@@ -75,7 +75,7 @@ class Monitor:
         block = read_frame(frame, self.site, state.calibration, update.counts)
         if not len(block):
             return self._complete(update)
-        for part, verdict in state.joiner.admit(block, self.grid, update.counts, vetted):
+        for part, verdict in state.aligner.admit(block, self.grid, update.counts, vetted):
             if verdict == "corrected":
                 self._start_again(part, update)
             if verdict != "doubted":
@@ -100,10 +100,10 @@ class Monitor:
         """Say that it is `now`, so that silence is noticed although nothing arrives."""
         state, update = self._state, self._new_update()
         grid = self.grid
-        if row := state.joiner.corrected_by_tick(grid.step(now), grid):
+        if row := state.aligner.corrected_by_tick(grid.step(now), grid):
             self._start_again(row, update)
             self._take(row, update)
-        self._close(state.joiner.tick(grid.step(now), grid), update)
+        self._close(state.aligner.tick(grid.step(now), grid), update)
         if state.limits:
             state.limits.close_before(to_instant(now), self.ledger)
         self._run_commands(to_instant(now), update)
@@ -112,12 +112,12 @@ class Monitor:
     def finish(self) -> Update:
         """Close every step that has readings, at the end of a record."""
         state, update = self._state, self._new_update()
-        if last_row := state.joiner.release(self.grid, update.counts):
+        if last_row := state.aligner.release(self.grid, update.counts):
             self._take(last_row, update)
-        if state.joiner.clock != NEVER:
+        if state.aligner.clock != NEVER:
             if state.limits:
                 state.limits.close_before(self._clock + 2 * self.grid.interval, self.ledger)
-            self._close(state.joiner.close_before(state.joiner.clock + 1, self.grid), update)
+            self._close(state.aligner.close_before(state.aligner.clock + 1, self.grid), update)
         return self._complete(update)
 
     def preview(self, command: Command) -> list[Alert]:
@@ -127,7 +127,7 @@ class Monitor:
 
     def command(self, command: Command) -> Update:
         """Carry out an operator's command: now, or at its `at` if that is still to come."""
-        if command.at and self.grid.step(command.at) > self._state.joiner.clock:
+        if command.at and self.grid.step(command.at) > self._state.aligner.clock:
             self._state.agenda.schedule(command)
         else:
             self._obey(self.ledger.decide(command, command.at or self.judged_until, self.site))
@@ -189,19 +189,19 @@ class Monitor:
         """
         state, update, stop = self._state, self._new_update(), self.grid.step_of(until)
         self._take(calibrated(table, self.site, state.calibration, update.counts), update)
-        if state.joiner.clock != NEVER:
-            state.joiner.clock = max(state.joiner.clock, stop)
-            self._close(state.joiner.close_before(stop, self.grid), update)
+        if state.aligner.clock != NEVER:
+            state.aligner.clock = max(state.aligner.clock, stop)
+            self._close(state.aligner.close_before(stop, self.grid), update)
         return self._complete(update)
 
     @property
     def _last_step(self) -> int:
         """That was closed."""
-        return max(self._state.joiner.open_from, 0) - 1
+        return max(self._state.aligner.watermark, 0) - 1
 
     @property
     def _clock(self) -> int:
-        return self.grid.instant(max(self._state.joiner.clock, 0))
+        return self.grid.instant(max(self._state.aligner.clock, 0))
 
     def _take(self, block: Block, update: Update, on_limits: Listener | None = None) -> None:
         """Limits first, then the models; a waiting command goes in before the first row past it."""
@@ -209,13 +209,13 @@ class Monitor:
         while len(block):
             if not state.agenda.rows_before_next(block.instants[:1]):
                 step = self.grid.step_of(int(block.instants[0]))
-                self._close(state.joiner.reach(step, block.columns, self.grid), update)
+                self._close(state.aligner.reach(step, block.columns, self.grid), update)
                 self._run_commands(int(block.instants[0]), update)
             stop = state.agenda.rows_before_next(block.instants)
             if state.limits:
                 state.limits.check(block[:stop], self.ledger)
                 self._tell_of_limits(on_limits)
-            self._close(state.joiner.add(block[:stop], self.grid, update.counts), update)
+            self._close(state.aligner.add(block[:stop], self.grid, update.counts), update)
             block = block[stop:]
 
     def _tell_of_limits(self, on_limits: Listener | None) -> None:
@@ -226,10 +226,10 @@ class Monitor:
     def _start_again(self, first_row: Block, update: Update) -> None:
         """Forget all that was learnt. No alert ends by that."""
         state, context = self._state, self._state.context
-        last, now = context.grid.end(state.joiner.clock), to_moment(first_row.instants[0])
-        if state.joiner.open_from > state.joiner.first:  # else nothing has been judged
+        last, now = context.grid.end(state.aligner.clock), to_moment(first_row.instants[0])
+        if state.aligner.watermark > state.aligner.first:  # else nothing has been judged
             update.notes.append(leap_note(last, now))
-        state.joiner.start_again(update.counts)
+        state.aligner.start_again(update.counts)
         state.pipeline = Pipeline.new(context)
         for owner in {each.owner for each in self.ledger.exclusions} & self.ledger.alerts.keys():
             self.ledger.alter_exclusions(owner, lambda _: None)
@@ -279,7 +279,7 @@ class Monitor:
     def _follow_ledger(self, channels: list[int], cause: str) -> None:
         state = self._state
         state.pipeline.structure.obey(
-            state.pipeline.scene(state.context, self._last_step), channels
+            state.pipeline.step_context(state.context, self._last_step), channels
         )
         state.pipeline.take_over(state.context, self._last_step, cause)
 

@@ -10,7 +10,7 @@ from spanwatch.common.compiled import Array
 from spanwatch.monitor.align.calibration import factors
 from spanwatch.monitor.align.datums import Datums
 from spanwatch.monitor.context import Context
-from spanwatch.monitor.incidents.incident import Scene
+from spanwatch.monitor.incidents.incident import StepContext
 from spanwatch.monitor.incidents.incidents import is_near_zero
 from spanwatch.monitor.incidents.traffic import TrafficWatch
 from spanwatch.monitor.predict.drivers import Drivers
@@ -69,7 +69,7 @@ class Pipeline:
 
         values = readings["value"] - self.datums.shifts
         believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
-        closed = Step(context, step, believed, ~excluded, self.screen.habits, self.drivers)
+        closed = Step(context, step, believed, ~excluded, self.screen.statistics, self.drivers)
         row = len(self.structure.responses.channels)
         self.structure.advance(closed, results[:row])
         for traffic, watch in zip(self.traffic, self.traffic_watches, strict=True):
@@ -89,11 +89,11 @@ class Pipeline:
         self, context: Context, step: int, readings: np.ndarray, muted: np.ndarray
     ) -> np.ndarray:
         """Screen the step's readings and follow the drivers. Returns each channel's status."""
-        habits, statuses = self.screen.habits, np.zeros(len(readings), np.int8)
+        statistics, statuses = self.screen.statistics, np.zeros(len(readings), np.int8)
         for effect, channels in context.exclusions.unread(step, context.grid, context.site.index):
             statuses[channels] = EXCLUDED if effect == "struck" else RETIRED
         self._calculate(context, step, readings)
-        readings = self.datums.carry(context, step, readings, statuses, habits)
+        readings = self.datums.carry(context, step, readings, statuses, statistics)
         values = readings["value"]
         self.screen.judge(step, readings, statuses)
         self._pass_on_faults(context, statuses)
@@ -101,23 +101,23 @@ class Pipeline:
         count, muted = np.count_nonzero(muted), muted & (statuses < EXCLUDED)
         if 0 < count < len(muted):  # works on the whole bridge do not stop the weather
             statuses[muted] = MAINTENANCE
-        self.drivers.advance(step, context.grid, values, statuses, habits)
+        self.drivers.advance(step, context.grid, values, statuses, statistics)
         statuses[muted] = MAINTENANCE
         self._report_faults(context, step, values, muted, statuses == RETIRED)
         self.faults.raise_dismissed(context, step, muted)
-        if np.count_nonzero(habits["jolt"]):
+        if np.count_nonzero(statistics["jolt"]):
             self._report_impact(context, step, values, muted)
         return statuses
 
-    def scene(self, context: Context, step: int) -> Scene:
-        return self.structure.scene(context, step, self.screen.habits)
+    def step_context(self, context: Context, step: int) -> StepContext:
+        return self.structure.step_context(context, step, self.screen.statistics)
 
     def take_over(self, context: Context, step: int, cause: str) -> None:
         """Follow every open alert that can be, and mark the others with the `cause`. None ends."""
         ledger, incidents = context.ledger, self.structure.incidents
         for incident in list(incidents.open):
             if not ledger.is_open(incident.alert):  # on record, which a replay may not bear out
-                for response in incidents.end(incident, self.scene(context, step)):
+                for response in incidents.end(incident, self.step_context(context, step)):
                     self.structure.responses.relearn(response)
         followed = {i.alert for i in (*incidents.open, *incidents.closed_by_people) if i.is_whole}
         followed.update(*(fault.alerts for fault in self.faults.open))
@@ -169,15 +169,19 @@ class Pipeline:
         muted: np.ndarray,
         retired: np.ndarray,
     ) -> None:
-        responses, drivers, habits = self.structure.responses, self.drivers, self.screen.habits
-        faults, checks = habits["fault"].copy(), drivers.thermometers.state
+        responses, drivers, statistics = (
+            self.structure.responses,
+            self.drivers,
+            self.screen.statistics,
+        )
+        faults, checks = statistics["fault"].copy(), drivers.thermometers.state
         disagreeing = drivers.channels[: len(checks)][checks["faulty"]]
         faults[disagreeing[faults[disagreeing] == 0]] = DISAGREES
         faults[muted] = self.reported[muted]
         faults[retired] = RETIRED
         if not np.count_nonzero(faults != self.reported):
             return
-        since = habits["fault_since"].copy()
+        since = statistics["fault_since"].copy()
         wrong = faults[disagreeing] == DISAGREES
         since[disagreeing[wrong]] = checks["since"][checks["faulty"]][wrong]
         for index in np.flatnonzero((faults > SILENT) & ~retired & (self.reported == 0)):
@@ -190,13 +194,15 @@ class Pipeline:
         self, context: Context, step: int, values: np.ndarray, muted: np.ndarray
     ) -> None:
         """Screening sets jumps aside as spikes, so several at once must be reported from here."""
-        habits, responses = self.screen.habits, self.structure.responses.channels
-        jolted = responses[(habits["jolt"][responses] > 0) & ~muted[responses]]
-        jolted = jolted[~is_near_zero(values[jolted], habits["good"][jolted])]  # re-zeroed
+        statistics, responses = self.screen.statistics, self.structure.responses.channels
+        jolted = responses[(statistics["jolt"][responses] > 0) & ~muted[responses]]
+        jolted = jolted[~is_near_zero(values[jolted], statistics["good"][jolted])]  # re-zeroed
         jolted = [int(i) for i in jolted if context.site.names[i] in context.site.measured]
         thermometers = self.drivers.channels[: self.drivers.thermometer_count]
-        electrical = habits["jolt"][thermometers].any()  # no blow moves a thermometer
+        electrical = statistics["jolt"][thermometers].any()  # no blow moves a thermometer
         if len(jolted) >= (2 if len(responses) <= 12 else 3) and not electrical:
-            jolted.sort(key=lambda index: habits["largest_swing"][index] / habits["jolt"][index])
-            swings = {index: float(habits["jolt"][index]) for index in jolted}
-            self.structure.incidents.report_impact(swings, self.scene(context, step))
+            jolted.sort(
+                key=lambda index: statistics["largest_swing"][index] / statistics["jolt"][index]
+            )
+            swings = {index: float(statistics["jolt"][index]) for index in jolted}
+            self.structure.incidents.report_impact(swings, self.step_context(context, step))

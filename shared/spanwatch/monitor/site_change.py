@@ -7,8 +7,8 @@ import numpy as np
 
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER
+from spanwatch.monitor.align.aligner import StepAligner
 from spanwatch.monitor.align.block import Block
-from spanwatch.monitor.align.joiner import Joiner
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident
 from spanwatch.monitor.incidents.traffic import TrafficWatch
@@ -37,7 +37,7 @@ def carry_over(old: State, site: Site) -> State:
         if name in site.channels and _meaning(before.channels[was]) == _meaning(site.channels[name])
     }
     new = State.new(site)
-    context, step = new.context, old.joiner.open_from
+    context, step = new.context, old.aligner.watermark
     context.grid, context.ledger = old.context.grid, old.context.ledger
     context.ledger.rename(site.renamed)
     context.exclude_events()
@@ -53,7 +53,7 @@ def carry_over(old: State, site: Site) -> State:
     new.limits = old.limits and old.limits.with_site(site, context.ledger)
     new.agenda = old.agenda
     new.agenda.follow_edit(before, site)
-    _carry_joiner(old.joiner, new.joiner, moves)
+    _carry_aligner(old.aligner, new.aligner, moves)
     since = difference(before, site).since
     if since > NEVER:  # only dated settings differ, so a replay would have come to the same state
         shifts, carried = old.pipeline.datums.shifts, old.pipeline.datums.carried
@@ -67,7 +67,7 @@ def carry_over(old: State, site: Site) -> State:
         if site.trees.get(name) != before.trees.get(name):
             responses.schedule.regrow(response)
         elif site.events != before.events and since < context.grid.instant(step):
-            responses.schedule.hurry([response])
+            responses.schedule.request_refit([response])
     cause = "Its channels were changed or removed in the site file"
     new.pipeline.take_over(context, max(step, 0) - 1, cause)
     return new
@@ -93,10 +93,10 @@ def _copy(old: np.ndarray, new: np.ndarray, moves: Moves) -> None:
     new[list(moves.values())] = old[list(moves)]
 
 
-def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
-    new.first, new.clock, new.open_from = old.first, old.clock, old.open_from
+def _carry_aligner(old: StepAligner, new: StepAligner, moves: Moves) -> None:
+    new.first, new.clock, new.watermark = old.first, old.clock, old.watermark
     new.last_with_rows = old.last_with_rows
-    new.sources["reached"] = old.open_from
+    new.sources["reached"] = old.watermark
     _copy(old.channels["latest"], new.channels["latest"], moves)
     for source, target in moves.items():
         source, target = old.channels["source"][source], new.channels["source"][target]
@@ -115,7 +115,7 @@ def _carry_joiner(old: Joiner, new: Joiner, moves: Moves) -> None:
 
 
 def _carry_pipeline(old: Pipeline, new: Pipeline, moves: Moves) -> None:
-    _copy(old.screen.habits, new.screen.habits, moves)
+    _copy(old.screen.statistics, new.screen.statistics, moves)
     _copy(old.datums.shifts, new.datums.shifts, moves)
     _copy(old.datums.carried, new.datums.carried, moves)
     _copy(old.reported, new.reported, moves)

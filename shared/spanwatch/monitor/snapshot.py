@@ -1,11 +1,12 @@
 """A monitor's whole state."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
+from spanwatch.common.compiled import stored_as
 from spanwatch.monitor import archive
+from spanwatch.monitor.align.aligner import StepAligner
 from spanwatch.monitor.align.calibration import Calibration
-from spanwatch.monitor.align.joiner import Joiner
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.ledger.agenda import Agenda
 from spanwatch.monitor.limits.limits import Limits
@@ -19,7 +20,7 @@ class State:
     context: Context
     calibration: Calibration
     limits: Limits | None  # None where a service of their own checks them
-    joiner: Joiner
+    aligner: Annotated[StepAligner, stored_as("joiner")]
     pipeline: Pipeline
     agenda: Agenda
 
@@ -31,7 +32,7 @@ class State:
             context=context,
             calibration=Calibration.new(site),
             limits=Limits.new(site),
-            joiner=Joiner.new(site, context.grid),
+            aligner=StepAligner.new(site, context.grid),
             pipeline=Pipeline.new(context),
             agenda=agenda,
         )

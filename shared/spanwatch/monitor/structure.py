@@ -13,7 +13,7 @@ from spanwatch.monitor.detect.detector import Alarm, Detector
 from spanwatch.monitor.detect.evidence import SHAPE_OF, Evidence
 from spanwatch.monitor.detect.shared import SharedChanges
 from spanwatch.monitor.detect.single import SingleChanges
-from spanwatch.monitor.incidents.incident import Scene
+from spanwatch.monitor.incidents.incident import StepContext
 from spanwatch.monitor.incidents.incidents import Finding, Incidents
 from spanwatch.monitor.ledger.exclusions import SHAPES
 from spanwatch.monitor.predict.overview import Overview
@@ -43,8 +43,8 @@ class Structure:
             incidents=Incidents(),
         )
 
-    def scene(self, context: Context, step: int, statistics: np.ndarray) -> Scene:
-        return Scene(context, step, self.responses, statistics["resolution"])
+    def step_context(self, context: Context, step: int, statistics: np.ndarray) -> StepContext:
+        return StepContext(context, step, self.responses, statistics["resolution"])
 
     def advance(self, step: Step, results: np.ndarray) -> None:
         responses = self.responses
@@ -62,10 +62,10 @@ class Structure:
         for refit in responses.learn(step, results["score"]):
             self.evidence.start_again(refit, step.context.grid)
 
-    def obey(self, scene: Scene, channels: list[int]) -> None:
+    def obey(self, current: StepContext, channels: list[int]) -> None:
         """Follow the commands that stand, and refit these channels and any that those affect."""
         named = np.flatnonzero(np.isin(self.responses.channels, channels)).tolist()
-        for response in {*self.incidents.obey(scene), *named}:
+        for response in {*self.incidents.obey(current), *named}:
             self.responses.relearn(response)
 
     def _detect(self, step: Step, detector: Detector) -> None:
@@ -74,10 +74,10 @@ class Structure:
         findings = [found for alarm in alarms if (found := self._diagnose(step, alarm))]
         if not findings or self._blame_thermometer(step, findings[0].intervention.onset):
             return  # the refit without it will raise the alarm again if the change is real
-        scene = self.scene(step.context, step.number, step.statistics)
-        self.incidents.report(findings, scene)
+        current = self.step_context(step.context, step.number, step.statistics)
+        self.incidents.report(findings, current)
         # Its alert may be on record, and closed.
-        self.obey(scene, responses.channels[[each.alarm.response for each in findings]].tolist())
+        self.obey(current, responses.channels[[each.alarm.response for each in findings]].tolist())
 
     def _blame_thermometer(self, step: Step, onset: int) -> bool:
         history, drivers = self.responses.history, step.drivers
@@ -97,7 +97,7 @@ class Structure:
                 found = diagnosis.diagnose(regression, shape, since)
             if diagnosis.is_new(regression, found, step.context.grid):
                 return Finding(alarm, regression, found)
-        self.incidents.hurry(alarm.response)
+        self.incidents.request_refit(alarm.response)
         self.evidence.forget(alarm.response, step.number)
         self.responses.dismiss(alarm.response, step.number)
         return None
@@ -110,14 +110,14 @@ class Structure:
             is_ready = is_read and responses.trusted(step.number)[response]
             if not (is_ready and incident in incidents.open):
                 continue
-            scene = self.scene(step.context, step.number, step.statistics)
+            current = self.step_context(step.context, step.number, step.statistics)
             with fitting_alone():
                 regression = self.regression(step, response, change.view, FOREVER)
-                measured = incidents.review(incident, change, regression, scene)
+                measured = incidents.review(incident, change, regression, current)
             if regression and measured:
                 responses.restate(response, regression, measured)
             if incident.is_over:
-                responses.schedule.hurry(incidents.end(incident, scene))
+                responses.schedule.request_refit(incidents.end(incident, current))
 
     def regression(self, step: Step, response: int, view: int, since: int) -> Regression | None:
         """In that view, or by the drivers alone if it is out of use."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from spanwatch.alerts import Alert
 from spanwatch.common.grid import Grid
-from spanwatch.monitor.align.joiner import READING
+from spanwatch.monitor.align.aligner import READING
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.monitor.predict.predictor import DETAILS, RESULT
 from spanwatch.monitor.screening.status import STATUSES

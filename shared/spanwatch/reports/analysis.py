@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.formats.table_csv import write_table
 from spanwatch.reports.page import Figure, label, render
 from spanwatch.reports.phrases import duration
@@ -46,7 +46,7 @@ class Section:
 class Report:
     page: str  # its file's name
     kind: str
-    record: Record
+    record: ScreenedRecord
     headline: str
     details: list[str]
     warnings: list[str]
@@ -73,7 +73,7 @@ class Report:
                 write_table([table], file)
 
 
-def thinned(table: pd.DataFrame, record: Record) -> Thinned:
+def thinned(table: pd.DataFrame, record: ScreenedRecord) -> Thinned:
     """A table with a DatetimeIndex, in few enough bins to plot."""
     thinner = Thinner(list(table.columns), record.site.bridge.interval, 2000)
     thinner.add(table.assign(time=table.index, channel=""))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.analyses.cycles import Correlogram
-from spanwatch.analyses.record import Record
+from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.analyses.relations import sample
 from spanwatch.monitor.screening.status import STATUSES
 from spanwatch.reports.analysis import axes, thinned
@@ -18,7 +18,7 @@ _SHORT = ["daily", "weekly"]
 _SIGNED = {"colorscale": [[0, RED], [0.5, "#ffffff"], [1, BLUE]], "zmin": -1, "zmax": 1}
 
 
-def availability(record: Record) -> Figure:
+def availability(record: ScreenedRecord) -> Figure:
     """The monitor's own figure, from the share of each status in up to 400 bins."""
     names, width = record.site.names, len(record.rows) // 400 + 1
     starts = np.arange(0, len(record.rows), width)
@@ -66,7 +66,7 @@ def scores(table: pd.DataFrame) -> Figure:
     return {"data": data, "layout": axes("", "Score", showlegend=True)}
 
 
-def decomposition(parts: pd.DataFrame, record: Record) -> Figure:
+def decomposition(parts: pd.DataFrame, record: ScreenedRecord) -> Figure:
     """The short cycles are left to `one_week`: across a record they are a blur."""
     parts = parts.drop(columns=_SHORT, errors="ignore")
     series = thinned(parts, record)
@@ -78,7 +78,7 @@ def decomposition(parts: pd.DataFrame, record: Record) -> Figure:
     return {"data": data, "layout": layout | {"showlegend": False, "margin": {"t": 28, "b": 36}}}
 
 
-def one_week(parts: pd.DataFrame, record: Record) -> Figure | None:
+def one_week(parts: pd.DataFrame, record: ScreenedRecord) -> Figure | None:
     """The daily and weekly cycles together, over the record's last week."""
     if parts.columns.intersection(_SHORT).empty:
         return None
@@ -98,7 +98,9 @@ def correlogram(found: Correlogram) -> Figure:
     return {"data": data, "layout": axes("Lag, in readings", "Correlation", shapes=limits)}
 
 
-def against_temperature(record: Record, name: str, thermometer: str, lag_hours: float) -> Figure:
+def against_temperature(
+    record: ScreenedRecord, name: str, thermometer: str, lag_hours: float
+) -> Figure:
     """Coloured by date, so that drift shows as a shift of the whole cloud."""
     lag = round(np.nan_to_num(lag_hours) / record.context.grid.hours)
     heat = pd.Series(record.celsius(thermometer)).shift(lag).to_numpy()

@@ -10,7 +10,7 @@ from starlette.datastructures import UploadFile
 from spanwatch.common.errors import InputError
 from spanwatch_services.console.context import Context, signature
 from spanwatch_services.console.rendering import bridge_url, render
-from spanwatch_services.console.standing import standing
+from spanwatch_services.console.status import bridge_status
 from spanwatch_services.console.views import drawings, images
 from spanwatch_services.console.views.database import Kept
 from spanwatch_services.console.views.drawings import Place
@@ -33,7 +33,7 @@ def drawing_page(
 ) -> Response:
     """With `placing`, an engineer gets the tools to place that channel; if empty, any."""
     state = console.state(bridge)
-    site, channels = state.site, standing(console, state).channels
+    site, channels = state.site, bridge_status(console, state).channels
     every = drawings.all_of(kept, site)
     drawing = drawings.find(kept, site, id) if id else next(iter(every), None)
     return render(

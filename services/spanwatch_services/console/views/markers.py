@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from spanwatch.common.errors import InputError
 from spanwatch.site.schema import Site
-from spanwatch_services.console.standing import ChannelStanding
+from spanwatch_services.console.status import ChannelStatus
 from spanwatch_services.console.views import drawings, saved
 from spanwatch_services.console.views.database import opened
 from spanwatch_services.console.views.drawings import Drawing, Place
@@ -20,7 +20,7 @@ class Spot:
     """Sensors in one place are set side by side, so that none hides another."""
 
     place: Place
-    channels: list[ChannelStanding]  # worst first
+    channels: list[ChannelStatus]  # worst first
 
     @property
     def edition(self) -> int:
@@ -38,7 +38,7 @@ class OnBridge:
     problem: str = ""
 
 
-def spots(drawing: Drawing, worst_first: list[ChannelStanding]) -> list[Spot]:
+def spots(drawing: Drawing, worst_first: list[ChannelStatus]) -> list[Spot]:
     found: list[Spot] = []
     for channel in worst_first:
         if place := drawing.sensors.get(channel.name):
@@ -49,7 +49,7 @@ def spots(drawing: Drawing, worst_first: list[ChannelStanding]) -> list[Spot]:
     return found
 
 
-def on_bridge(folder: DataFolder, site: Site, worst_first: list[ChannelStanding]) -> OnBridge:
+def on_bridge(folder: DataFolder, site: Site, worst_first: list[ChannelStatus]) -> OnBridge:
     """That page must show its alerts, whatever has become of the drawings."""
     try:
         with opened(folder) as database:

@@ -17,7 +17,7 @@ from faust.transport.drivers import aiokafka
 from faust.types import TP, EventT
 
 from spanwatch_services.runtime.kafka.cluster import CONSUMED, Cluster, Group
-from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage, Lane
 from spanwatch_services.runtime.log import Unavailable
 
 MAX_WAITING = 32_000_000  # bytes of one partition in memory, past which it is not fetched
@@ -72,7 +72,7 @@ class _Transport(aiokafka.Transport):
 class _Uncommitted:
     """Of one partition, in order."""
 
-    records: deque[Record] = field(default_factory=deque)
+    records: deque[KafkaMessage] = field(default_factory=deque)
     size: int = 0
     moved: float = field(default_factory=time.monotonic)
 
@@ -82,7 +82,7 @@ class Agent:
         self,
         cluster: Cluster,
         group: Group,
-        lane_of: Callable[[Record], str],
+        lane_of: Callable[[KafkaMessage], str],
         open_lane: Callable[[str, Lane], None],
     ) -> None:
         """`open_lane` is called once for each name that `lane_of` gives, to start its thread."""
@@ -207,12 +207,12 @@ class Agent:
         if message.generation_id != app.consumer_generation_id or not consumer.flow_active:
             return  # fetched before a rebalance, so it comes again
         topic, partition = message.tp
-        waiting, dealt = self._waiting[message.tp], defaultdict[str, list[Record]](list)
+        waiting, dealt = self._waiting[message.tp], defaultdict[str, list[KafkaMessage]](list)
         if not waiting.records:
             waiting.moved = time.monotonic()
         for each in cast(list[Any], message.value):
             key, value = (each.key or b"").decode(errors="replace"), each.value or b""
-            record = Record(topic, partition, each.offset, each.timestamp / 1000, key, value)
+            record = KafkaMessage(topic, partition, each.offset, each.timestamp / 1000, key, value)
             waiting.records.append(record)
             waiting.size += len(value) + RECORD_OVERHEAD
             dealt[self._lane_of(record)].append(record)

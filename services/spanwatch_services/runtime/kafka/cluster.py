@@ -48,7 +48,7 @@ PATIENCE_MS = 10_000
 
 
 @dataclass(frozen=True)
-class Progress:
+class GroupLag:
     committed: int
     lag: int
 
@@ -122,7 +122,7 @@ class Cluster:
             sent = self._producer.send(self.name(topic), value, key.encode(), partition=partition)
             return sent.get().offset
 
-    def progress(self, group: Group) -> dict[TopicPartition, Progress]:
+    def progress(self, group: Group) -> dict[TopicPartition, GroupLag]:
         assert self._admin, "connect comes first"
         with self.reaching():
             committed = self._admin.list_group_offsets(self.name(group))[self.name(group)]
@@ -141,7 +141,7 @@ class Cluster:
                 lag = max(end[each].offset - done, 0)
                 if each.topic in published:
                     lag = self._aborted.lag(group, each, done, end[each].offset)
-                found[each] = Progress(done, lag)
+                found[each] = GroupLag(done, lag)
         return found
 
     def start_level_with(self, group: Group, other: Group) -> None:

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 
 from spanwatch_services.runtime.kafka.cluster import Cluster
-from spanwatch_services.runtime.kafka.lanes import Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage
 from spanwatch_services.runtime.messages import Versioned
 
 MAX_KEPT = 700_000  # bytes of a message, so that its letter fits a broker's usual limit
@@ -25,7 +25,7 @@ class DeadLetters:
         self.counts: Counter[str] = Counter()  # by the topic that they came from
         self._cluster, self._lock = cluster, threading.Lock()
 
-    def send(self, record: Record, reason: str) -> None:
+    def send(self, record: KafkaMessage, reason: str) -> None:
         letter = DeadLetter(
             topic=record.topic,
             partition=record.partition,

@@ -7,7 +7,7 @@ from itertools import islice
 
 
 @dataclass(eq=False, slots=True)
-class Record:
+class KafkaMessage:
     topic: str
     partition: int
     offset: int
@@ -29,11 +29,11 @@ class Lane:
         self.rewinds = 0
         self.assigned = True  # whether its partition is still ours
         self.partition: int | None = None
-        self._records: deque[Record] = deque()
+        self._records: deque[KafkaMessage] = deque()
         self._last: int | None = None
         self._changed = threading.Condition()
 
-    def put(self, *records: Record) -> None:
+    def put(self, *records: KafkaMessage) -> None:
         with self._changed:
             for record in records:
                 record.previous, self._last = self._last, record.offset
@@ -48,7 +48,7 @@ class Lane:
             self._last = None
             self.rewinds += 1
 
-    def peek(self, limit: int, wait: float = 0.5) -> list[Record]:
+    def peek(self, limit: int, wait: float = 0.5) -> list[KafkaMessage]:
         """The next records. They come again until they are marked done."""
         with self._changed:
             while self._records and self._records[0].done:
@@ -56,7 +56,7 @@ class Lane:
             self._changed.wait_for(lambda: self._records, wait)
             return list(islice(self._records, limit))
 
-    def take(self, wait: float = 0.5) -> tuple[int, list[Record]]:
+    def take(self, wait: float = 0.5) -> tuple[int, list[KafkaMessage]]:
         """The count of rewinds, and all that waits. The caller keeps these until they are done."""
         with self._changed:
             self._changed.wait_for(lambda: self._records, wait)

@@ -7,7 +7,7 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition
 
 from spanwatch_services.runtime.kafka.cluster import PATIENCE_MS, Cluster
-from spanwatch_services.runtime.kafka.lanes import Lane, Record
+from spanwatch_services.runtime.kafka.lanes import KafkaMessage, Lane
 from spanwatch_services.runtime.log import Entry, Unavailable, entry_from
 from spanwatch_services.runtime.messages import Message, encode
 
@@ -108,5 +108,5 @@ def next_records(consumer: KafkaConsumer, partition: TopicPartition) -> list[Any
     return records
 
 
-def _entry(record: Record) -> Entry:
+def _entry(record: KafkaMessage) -> Entry:
     return entry_from(record.offset + 1, record.received, record.value)

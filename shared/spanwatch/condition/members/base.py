@@ -34,7 +34,7 @@ class Member(Protocol):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     scale: Scale
     history: History
     describe: Describer

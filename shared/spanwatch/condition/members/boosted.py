@@ -9,24 +9,24 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from spanwatch.condition.hidden import draw
-from spanwatch.condition.members.base import Cases, Lesson
+from spanwatch.condition.members.base import Cases, TrainingSet
 
 _DRAWN_PAIRS = 150_000
 _NEAR = 2  # thresholds on each side of the present level; further ones follow the baseline
 
 
 class Boosted:
-    def __init__(self, lesson: Lesson) -> None:
-        scale, random = lesson.scale, np.random.default_rng(0)
+    def __init__(self, training: TrainingSet) -> None:
+        scale, random = training.scale, np.random.default_rng(0)
         self.thresholds = np.array(scale.edges or np.arange(scale.size - 1) + 0.5, np.float32)
-        self.varying = (lesson.features.nunique() > 1).to_numpy()
+        self.varying = (training.features.nunique() > 1).to_numpy()
 
-        pairs = lesson.pairs[lesson.draw(min(_DRAWN_PAIRS, 6 * len(lesson.pairs)), random)]
-        cases = lesson.cases(pairs)
+        pairs = training.pairs[training.draw(min(_DRAWN_PAIRS, 6 * len(training.pairs)), random)]
+        cases = training.cases(pairs)
         asked = draw(np.abs(self._distance(cases)) ** -1.5, random)
         threshold = self.thresholds[asked]
         if scale.edges:
-            threshold += random.normal(0, np.ptp(lesson.history.value) / 50, len(pairs))
+            threshold += random.normal(0, np.ptp(training.history.value) / 50, len(pairs))
         rows = np.arange(len(pairs))
         inputs = self._inputs(cases, rows, threshold, cases.baseline[rows, asked])
 
@@ -42,7 +42,7 @@ class Boosted:
             random_state=0,
         )
         with threadpool_limits(1):  # again, since this module may have only now loaded OpenMP
-            self.trees.fit(inputs, lesson.history.value[pairs.end] < threshold)
+            self.trees.fit(inputs, training.history.value[pairs.end] < threshold)
 
     def cumulative(self, cases: Cases) -> np.ndarray:
         chances = cases.baseline.copy()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.condition.count_matrix import matrix_powers
-from spanwatch.condition.members.base import REACH_YEARS, Cases, Lesson
+from spanwatch.condition.members.base import REACH_YEARS, Cases, TrainingSet
 
 
 class ContinuousTime:
@@ -12,8 +12,8 @@ class ContinuousTime:
 
 
 class CountMatrix:
-    def __init__(self, lesson: Lesson) -> None:
-        self.by_year = matrix_powers(lesson.count_matrix, REACH_YEARS + 1).cumsum(-1)[..., :-1]
+    def __init__(self, training: TrainingSet) -> None:
+        self.by_year = matrix_powers(training.count_matrix, REACH_YEARS + 1).cumsum(-1)[..., :-1]
 
     def cumulative(self, cases: Cases) -> np.ndarray:
         return _between_steps(self.by_year, cases.years, cases.level)
@@ -25,14 +25,14 @@ class IndexChain:
     A cell's next values are its own plus the changes seen from the nearest values.
     """
 
-    def __init__(self, lesson: Lesson) -> None:
-        steps, value = lesson.history.steps(), lesson.history.value
+    def __init__(self, training: TrainingSet) -> None:
+        steps, value = training.history.steps(), training.history.value
         usual = np.quantile(steps.years, 0.5, method="lower")
         steps = steps[np.abs(steps.years - usual) < 0.6 * usual]
-        weights = lesson.recency(steps, haste=2)  # single steps are plentiful
+        weights = training.recency(steps, haste=2)  # single steps are plentiful
         self.step_years = np.average(steps.years, weights=weights)
 
-        edges = np.array(lesson.scale.edges, np.float32)
+        edges = np.array(training.scale.edges, np.float32)
         crowded = np.quantile(value, np.linspace(0, 1, 150)[1:-1])
         self.cuts = np.unique([*crowded, *np.linspace(value.min(), value.max(), 50), *edges])
         low, high = np.append(self.cuts[0] - 1e-3, self.cuts), np.append(self.cuts, self.cuts[-1])

@@ -7,21 +7,21 @@ import numpy as np
 from scipy.special import expit, logit
 
 from spanwatch.condition.features import AGE, YEARS_IN_STATE, Standardiser, log_years
-from spanwatch.condition.members.base import Cases, Lesson
+from spanwatch.condition.members.base import Cases, TrainingSet
 
 _PENALTY = 100.0  # for one pair an inspection; pairs that share an inspection are not independent
 _MAX_STEPS, _LONGEST_STEP = 12, 2.0
 
 
 class Regression:
-    def __init__(self, lesson: Lesson) -> None:
-        self.lesson = lesson
-        pairs = lesson.pairs
-        cases = lesson.cases(pairs)
+    def __init__(self, training: TrainingSet) -> None:
+        self.training = training
+        pairs = training.pairs
+        cases = training.cases(pairs)
         self.standardise = Standardiser.fit(self._terms(cases))
         design, is_repair = self._design(cases), self._is_repair(cases)
-        reached = pairs.after[:, None] <= np.arange(lesson.scale.size - 1)
-        weights = lesson.recency(pairs) * len(lesson.history) / len(pairs)
+        reached = pairs.after[:, None] <= np.arange(training.scale.size - 1)
+        weights = training.recency(pairs) * len(training.history) / len(pairs)
         offset = logit(cases.baseline)
         self.coefficients = np.column_stack(
             [_fit(design, offset, reached, weights, cells) for cells in (~is_repair, is_repair)]
@@ -34,16 +34,16 @@ class Regression:
 
     def _is_repair(self, cases: Cases) -> np.ndarray:
         """Which boundaries between levels only a repair can cross."""
-        return np.arange(self.lesson.scale.size - 1) >= cases.level[:, None]
+        return np.arange(self.training.scale.size - 1) >= cases.level[:, None]
 
     def _terms(self, cases: Cases) -> np.ndarray:
-        features, scale = cases.features, self.lesson.scale
-        level = cases.level - np.float32(self.lesson.history.level.mean())
+        features, scale = cases.features, self.training.scale
+        level = cases.level - np.float32(self.training.history.level.mean())
         age, stay = log_years(features[AGE]) - 3, log_years(features[YEARS_IN_STATE]) - 1.5
         terms = [age, stay, level * age, level * stay, age * stay, age**2]
         terms.append(np.eye(scale.size, dtype=bool)[cases.level])
         if scale.edges:  # how near the index is to each end of its band
-            width = np.ptp(self.lesson.history.value) / 10
+            width = np.ptp(self.training.history.value) / 10
             ends = np.array([scale.edges[0] - width, *scale.edges, scale.edges[-1] + width])
             room = (cases.value - ends[cases.level], ends[cases.level + 1] - cases.value)
             terms += [np.log(np.maximum(each, 0) + width / 20 + 1e-9) for each in room]

@@ -8,7 +8,7 @@ from typing import Any
 from spanwatch.common.errors import InputError
 from spanwatch.formats.messages import keys
 from spanwatch.formats.messages.presets import unpack
-from spanwatch.formats.messages.records import DESCRIPTIVE, Key, Record
+from spanwatch.formats.messages.records import DESCRIPTIVE, Key, ValueSet
 from spanwatch.formats.table import MAX_COLUMNS
 from spanwatch.formats.vocabulary import is_time_name, is_value
 from spanwatch.site.layout import Layout
@@ -26,7 +26,9 @@ class Flattener:
         """A key that is one of `channels` is a reading, whatever else it might be."""
         self._layout, self._channels, self._tags = layout, channels, tags
 
-    def records(self, node: Any, outer: Record, key: Key = (), depth: int = 0) -> Iterator[Record]:
+    def records(
+        self, node: Any, outer: ValueSet, key: Key = (), depth: int = 0
+    ) -> Iterator[ValueSet]:
         """`outer` has the time and tags of what lies round the node, and `key` leads to it."""
         if depth > MAX_DEPTH:
             raise InputError(f"JSON may be nested at most {MAX_DEPTH} deep")
@@ -34,7 +36,7 @@ class Flattener:
             yield from self._of_list(node, outer, key, depth + 1)
         elif not isinstance(node, dict):
             if node is not None:
-                yield Record(fault="this is not one JSON object")
+                yield ValueSet(fault="this is not one JSON object")
         elif (parts := unpack(node)) is not None:
             for part, readings in parts:
                 inner = self.records(readings, part, (), depth + 1)
@@ -45,11 +47,11 @@ class Flattener:
         else:
             yield from self._of_object(node, outer, key, depth + 1)
 
-    def context(self, node: Object, outer: Record) -> tuple[Record, Object]:
+    def context(self, node: Object, outer: ValueSet) -> tuple[ValueSet, Object]:
         """A record with the object's time and tags, and the rest of the object."""
         special = {k: v for k, v in node.items() if self._is_special(k, v)}
         if not special and outer.clock:
-            return Record(outer.clock, outer.tags), node
+            return ValueSet(outer.clock, outer.tags), node
         rest = {key: value for key, value in node.items() if key not in special}
         clock, tags = self._clock(special, outer), list(outer.tags)
         for key, value in special.items():
@@ -69,7 +71,7 @@ class Flattener:
         if all(_TIME_OF_DAY.fullmatch(str(value)) for value in clock.values()):
             clock = outer.clock | clock  # which has the date, if not all
         zones = {k: v for k, v in outer.clock.items() if keys.is_zone(k) and k not in clock}
-        return Record(clock | zones, tuple(tags)), rest
+        return ValueSet(clock | zones, tuple(tags)), rest
 
     def _is_special(self, key: str, value: Any) -> bool:
         if isinstance(value, dict | list):
@@ -81,7 +83,7 @@ class Flattener:
     def _is_tag(self, key: str) -> bool:
         return key in self._tags or keys.is_tag(key)
 
-    def _clock(self, node: Object, outer: Record) -> Object:
+    def _clock(self, node: Object, outer: ValueSet) -> Object:
         flat = {key: value for key, value in node.items() if not isinstance(value, dict)}
         if declared := self._layout.time_columns:
             return {k: v for k, v in flat.items() if k in (*declared, self._layout.zone_column)}
@@ -91,15 +93,15 @@ class Flattener:
         parts = {k: v for k, v in flat.items() if keys.is_calendar_part(k) and not keys.is_tag(k)}
         return named | parts if named or len(parts) > 2 else {}
 
-    def _header(self, key: str, node: Object) -> tuple[Record, Object]:
+    def _header(self, key: str, node: Object) -> tuple[ValueSet, Object]:
         """As in `"tags": {"place": "pier1"}` and `"device": {"id": 7}`."""
         flat = {k: v for k, v in node.items() if not isinstance(v, dict | list)}
         own = [k for k in flat if key == "tags" or (keys.is_tag(key) and k in ("id", "name"))]
         tags = tuple((k if key == "tags" else f"{key}.{k}", str(flat.pop(k))) for k in own)
-        header, rest = self.context(flat, Record(tags=tags))
+        header, rest = self.context(flat, ValueSet(tags=tags))
         return header, rest | {k: v for k, v in node.items() if isinstance(v, dict | list)}
 
-    def _of_object(self, node: Object, outer: Record, key: Key, depth: int) -> Iterator[Record]:
+    def _of_object(self, node: Object, outer: ValueSet, key: Key, depth: int) -> Iterator[ValueSet]:
         record, rest = self.context(node, outer)
         self._take_values(record, rest, key, is_tagged=record.tags != outer.tags)
         has_timed_parts = False
@@ -108,7 +110,7 @@ class Flattener:
                 continue
             inner_outer, inner_key = record, key
             if keys.is_moment(name):
-                inner_outer = Record({"time": name}, record.tags)
+                inner_outer = ValueSet({"time": name}, record.tags)
             elif name in self._channels or not _only_wraps(name, value):
                 inner_key = (*key, name)
             for inner in self.records(value, inner_outer, inner_key, depth):
@@ -126,7 +128,7 @@ class Flattener:
             record.values = {k: v for k, v in record.values.items() if k[-1] in self._channels}
         yield from [record] if record.values else []
 
-    def _take_values(self, record: Record, node: Object, key: Key, is_tagged: bool) -> None:
+    def _take_values(self, record: ValueSet, node: Object, key: Key, is_tagged: bool) -> None:
         """A `value` is named by the key that leads to it, or else by a word beside it."""
         flat = {name: value for name, value in node.items() if not isinstance(value, dict | list)}
         unit = next((flat.pop(name) for name in list(flat) if keys.is_unit(name)), None)
@@ -139,13 +141,15 @@ class Flattener:
             record.units = {(*key, *flat): unit}
         record.values |= {(*key, name): value for name, value in flat.items()}
 
-    def _of_list(self, items: list[Any], outer: Record, key: Key, depth: int) -> Iterator[Record]:
+    def _of_list(
+        self, items: list[Any], outer: ValueSet, key: Key, depth: int
+    ) -> Iterator[ValueSet]:
         if depth > 1 and not any(isinstance(item, dict | list) for item in items):
             if len(items) > MAX_COLUMNS:
                 raise InputError(f"a list of more than {MAX_COLUMNS:,} values needs their times")
             *above, name = key or ("values",)
             numbered = {(*above, f"{name}_{index}"): item for index, item in enumerate(items)}
-            yield from [Record(outer.clock, outer.tags, numbered)] if items else []
+            yield from [ValueSet(outer.clock, outer.tags, numbered)] if items else []
             return
         labels = self._telling_apart(items) if outer.clock else []
         for item in items:
@@ -155,7 +159,7 @@ class Flattener:
             elif labels:
                 tags += tuple((label, str(item[label])) for label in labels if label in item)
                 item = {name: value for name, value in item.items() if name not in labels}
-            yield from self.records(item, Record(outer.clock, tags), key, depth)
+            yield from self.records(item, ValueSet(outer.clock, tags), key, depth)
 
     def _telling_apart(self, items: list[Any]) -> list[str]:
         """Items with the same keys and time are different sensors. These keys say which."""

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from spanwatch.formats.messages.records import MEASUREMENT, Key, Record, Tags
+from spanwatch.formats.messages.records import MEASUREMENT, Key, Tags, ValueSet
 from spanwatch.formats.table import quote
 
 Object = dict[str, Any]
-Parts = list[tuple[Record, Any]]  # where the readings are None, the record is complete
+Parts = list[tuple[ValueSet, Any]]  # where the readings are None, the record is complete
 
 
 def unpack(message: Object) -> Parts | None:
@@ -57,10 +57,10 @@ def _things_stack(message: Object) -> Parts:
 
 def _uplink(time: Any, tags: Tags, decoded: Any, has_payload: bool, decoder: str) -> Parts:
     if decoded:
-        return [(Record({"time": time} if time else {}, tags), decoded)]
+        return [(ValueSet({"time": time} if time else {}, tags), decoded)]
     device = quote(dict(tags).get("device", ""))
     fault = f"the payload of {device} is not decoded; give it {decoder} in the network server"
-    return [(Record(fault=fault), None)] if has_payload else []
+    return [(ValueSet(fault=fault), None)] if has_payload else []
 
 
 def _csijson(message: Object) -> Parts | None:
@@ -85,10 +85,10 @@ def _logger_rows(tags: Tags, fields: list[Object], rows: list[tuple[Any, Any]]) 
     names: list[Key] = [(str(field.get("name")),) for field in fields]
     units = {n: str(f["units"]) for n, f in zip(names, fields, strict=True) if f.get("units")}
 
-    def record(time: Any, values: Any) -> Record:
+    def record(time: Any, values: Any) -> ValueSet:
         if not isinstance(values, list) or len(values) != len(names):
-            return Record(fault=f"it must have a value for each of the {len(names):,} fields")
-        return Record({"time": time}, tags, dict(zip(names, values, strict=True)), units)
+            return ValueSet(fault=f"it must have a value for each of the {len(names):,} fields")
+        return ValueSet({"time": time}, tags, dict(zip(names, values, strict=True)), units)
 
     return [(record(*row), None) for row in rows]
 
@@ -99,7 +99,7 @@ def _telegraf(metric: Object) -> Parts | None:
         return None
     tags = [*sorted(_object(metric, "tags").items()), (MEASUREMENT, metric["name"])]
     values: dict[Key, Any] = {(name,): value for name, value in metric["fields"].items()}
-    record = Record({"time": metric["timestamp"]}, tuple((k, str(v)) for k, v in tags), values)
+    record = ValueSet({"time": metric["timestamp"]}, tuple((k, str(v)) for k, v in tags), values)
     return [(record, None)]
 
 
@@ -110,7 +110,7 @@ def _table(message: Object) -> Parts | None:
     if not rows or not all(isinstance(row, list) and len(row) == len(names) for row in rows):
         return None
     tags = tuple((name, str(value)) for name, value in _object(message, "tags").items())
-    return [(Record(tags=tags), dict(zip(map(str, names), row, strict=True))) for row in rows]
+    return [(ValueSet(tags=tags), dict(zip(map(str, names), row, strict=True))) for row in rows]
 
 
 def _tags(**given: Any) -> Tags:

@@ -13,7 +13,7 @@ import pyarrow.json
 from spanwatch.common.errors import InputError
 from spanwatch.formats.files import Source
 from spanwatch.formats.messages import documents, line_protocol
-from spanwatch.formats.messages.records import Key, Record
+from spanwatch.formats.messages.records import Key, ValueSet
 from spanwatch.formats.messages.series import site_layouts
 from spanwatch.formats.messages.tables import Envelope, Numbered, Tabulator
 from spanwatch.formats.options import ReadOptions
@@ -121,10 +121,10 @@ class MessageReader:
             try:
                 tags, fields, time = line_protocol.parse_point(line)
             except InputError as error:
-                record = Record(fault=str(error))
+                record = ValueSet(fault=str(error))
             else:
                 values: dict[Key, Any] = {(name,): value for name, value in fields.items()}
-                record = Record({} if time is None else {"time": time}, tags, values)
+                record = ValueSet({} if time is None else {"time": time}, tags, values)
             records.append((lines_above + number, record))
         return self._tabulator.of_records(records, "line")
 

@@ -11,7 +11,7 @@ DESCRIPTIVE = ("bridge", "f_port", "quality", "status", "state", "alarm", "flag"
 
 
 @dataclass(slots=True)
-class Record:
+class ValueSet:
     clock: dict[str, Any] = field(default_factory=dict)  # the keys that give its time, as written
     tags: Tags = ()
     values: dict[Key, Any] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from spanwatch.formats.messages import keys
 from spanwatch.formats.messages.documents import select
 from spanwatch.formats.messages.flatten import Flattener
 from spanwatch.formats.messages.owners import Owners, Series
-from spanwatch.formats.messages.records import MEASUREMENT, Key, Record, Tags
+from spanwatch.formats.messages.records import MEASUREMENT, Key, Tags, ValueSet
 from spanwatch.formats.messages.series import SeriesNamer, site_layouts
 from spanwatch.formats.options import ReadOptions
 from spanwatch.formats.table import Cells, Column, Table, check_shape, quote
@@ -135,14 +135,14 @@ class Tabulator:
         columns = [Column(n, _cells([row.get(n) for row in rows], has_role(n))) for n in names]
         return Table(self._name, columns, _numbers(items, word), word, decimal="point")
 
-    def _records(self, document: Any) -> Iterator[Record]:
-        envelope, outer = self._envelope, Record()
+    def _records(self, document: Any) -> Iterator[ValueSet]:
+        envelope, outer = self._envelope, ValueSet()
         if path := self._layout.path:
             if (found := select(path, document)) is None and isinstance(document, list):
                 yield from chain.from_iterable(map(self._records, document))
                 return
             if found is None:
-                yield Record(fault=f"the path {quote(path)} finds no readings in it")
+                yield ValueSet(fault=f"the path {quote(path)} finds no readings in it")
                 return
             if isinstance(document, dict):
                 outer = self._flattener.context(document, outer)[0]
@@ -160,14 +160,14 @@ class Tabulator:
                 _give_to(envelope.channel, record)
             yield record
 
-    def _fault(self, record: Record) -> str:
+    def _fault(self, record: ValueSet) -> str:
         bridge = dict(record.tags).get("bridge") if MEASUREMENT in dict(record.tags) else None
         if self._site and bridge not in (None, self._site.bridge.id):
             return f"it is for the bridge {quote(bridge)}"
         has_no_time = 'it has no time; give it one under the key "time"'
         return record.fault or ("" if record.clock else has_no_time)
 
-    def _columns(self, records: list[Record]) -> tuple[list[Column], int]:
+    def _columns(self, records: list[ValueSet]) -> tuple[list[Column], int]:
         """And how many series that the site lacks found no room."""
         found: dict[Tags, dict[Key, None]] = {}
         for record in records:
@@ -199,7 +199,7 @@ class Tabulator:
         ]
         return _clock_columns(records) + columns, len(named.others) - len(others)
 
-    def _units(self, records: list[Record], channels: dict[Series, str]) -> dict[str, str]:
+    def _units(self, records: list[ValueSet], channels: dict[Series, str]) -> dict[str, str]:
         stated = {(Series(r.tags, key), unit) for r in records for key, unit in r.units.items()}
         stated |= {(series, split_unit(series.key[-1])[1]) for series in channels}
         units: dict[str, str] = {}
@@ -226,7 +226,7 @@ def _numbers(numbered: Numbered, word: str) -> np.ndarray:
     return np.arange(len(numbered)) + 1
 
 
-def _give_to(channel: str, record: Record) -> None:
+def _give_to(channel: str, record: ValueSet) -> None:
     """The record's value is that channel's."""
     own = [key for key in record.values if is_value(key[-1]) or key[-1] == channel]
     if len(own) != 1:
@@ -236,7 +236,7 @@ def _give_to(channel: str, record: Record) -> None:
     record.units = {(channel,): record.units[own[0]]} if own[0] in record.units else {}
 
 
-def _clock_columns(records: list[Record]) -> list[Column]:
+def _clock_columns(records: list[ValueSet]) -> list[Column]:
     """Records with a single key for their time share a column, whatever each calls it."""
     clocks = [record.clock for record in records]
     names = list(dict.fromkeys(chain.from_iterable(clocks)))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
+from spanwatch.common.compiled import stored_as
 from spanwatch.common.grid import HOUR, NEVER, Grid, nanoseconds
 from spanwatch.monitor.align.block import Block
 from spanwatch.monitor.align.deriver import Deriver
@@ -22,7 +23,7 @@ class Pass:
 
     deriver: Deriver
     open: list[int] = field(default_factory=list)  # steps
-    open_from: int = NEVER
+    watermark: Annotated[int, stored_as("open_from")] = NEVER
     quiet_since: int | None = None  # the first tick after its latest readings
 
     def add(self, block: Block, step: int, grid: Grid) -> Iterator[Closed]:
@@ -42,7 +43,7 @@ class Pass:
 
     def close_before(self, stop: int, grid: Grid) -> Iterator[Closed]:
         while self.open and self.open[0] < stop:
-            self.open_from = (step := self.open.pop(0)) + 1
+            self.watermark = (step := self.open.pop(0)) + 1
             found = self.deriver.close(step, grid)
             yield grid.instant(step), {name: value for name, (value, _) in found.items()}
 
@@ -68,20 +69,20 @@ class Arrivals:
             for each in passes:
                 if before := earlier.get(_inputs(each)):
                     each.deriver.carry_on_from(before.deriver)
-                    each.open, each.open_from = before.open, before.open_from
+                    each.open, each.watermark = before.open, before.watermark
         return cls(grid, passes) if passes else None
 
     def add(self, block: Block) -> Iterator[tuple[Closed, bool]]:
         """Each step that these rows close, and whether it is late, and so may lack readings."""
         grid, site = self.grid, self.timely[0].deriver.site
-        if not any(each.open or each.open_from > NEVER for each in self.timely):
+        if not any(each.open or each.watermark > NEVER for each in self.timely):
             grid.anchor(int(block.instants[0]))
         for place, timely in enumerate(self.timely):
             if not np.isin(block.columns, [site.index[name] for name in _inputs(timely)]).any():
                 continue
             for step, rows in block.by_step(grid):
                 own = timely
-                if is_late := step < max([timely.open_from, *timely.open[:1]]):
+                if is_late := step < max([timely.watermark, *timely.open[:1]]):
                     yield from ((closed, True) for closed in self._rewind(place, step))
                     own = self.late[place]
                 yield from ((closed, is_late) for closed in own.add(rows, step, grid))
@@ -95,7 +96,7 @@ class Arrivals:
     def _rewind(self, place: int, step: int) -> Iterator[Closed]:
         """See that the late pass can take this step."""
         late, deriver = self.late.get(place), self.timely[place].deriver
-        if late and step >= max([late.open_from, *late.open[:1]]):
+        if late and step >= max([late.watermark, *late.open[:1]]):
             return
         if late and late.open:
             yield from late.close_before(late.open[-1] + 1, self.grid)

@@ -41,7 +41,7 @@ class Datums:
         return cls(np.zeros(count), np.full(count, NEVER), {i: d for i, d in dates.items() if d})
 
     def carry(
-        self, context: Context, step: int, readings: Array, statuses: Array, habits: Array
+        self, context: Context, step: int, readings: Array, statuses: Array, statistics: Array
     ) -> np.ndarray:
         """The readings as the first gauges would give them. One that jumps becomes suspect."""
         if not (self.dates or np.count_nonzero(self.shifts)):
@@ -49,7 +49,7 @@ class Datums:
         start, end, self.jumps = context.grid.instant(step), context.grid.instant(step + 1), {}
         for index, dates in self.dates.items():
             due = [date for date in dates if self.carried[index] < date < end]
-            own, value = habits[index], readings["value"][index] - self.shifts[index]
+            own, value = statistics[index], readings["value"][index] - self.shifts[index]
             if not due or np.isnan(value) or statuses[index]:
                 continue
             if due[-1] > start:  # the step holds readings of both gauges

@@ -13,7 +13,7 @@ from spanwatch.monitor.predict.responses import Responses
 OUTDATED = 0.1  # of its size: an alert is rewritten when a figure in it is this far out
 
 
-class Scene(NamedTuple):
+class StepContext(NamedTuple):
     """What incidents may look at in one step."""
 
     context: Context
@@ -56,36 +56,36 @@ class Incident:
         for rank, change in enumerate([*self.changes, *self.set_aside]):
             change.rank = rank
 
-    def severity(self, scene: Scene) -> Severity:
+    def severity(self, current: StepContext) -> Severity:
         """That of its worst channel, or critical if three of them matter. It never falls."""
-        if self.is_regraded and not self.has_doubled(scene):
-            return scene.context.ledger.alerts[self.alert].severity
-        each = [scene.severity(change) for change in self.changes]
+        if self.is_regraded and not self.has_doubled(current):
+            return current.context.ledger.alerts[self.alert].severity
+        each = [current.severity(change) for change in self.changes]
         pairs = zip(self.changes, each, strict=True)
         if sum(own != "notice" and not change.is_rezeroed for change, own in pairs) >= 3:
             return "critical"
-        told = scene.context.ledger.alerts.get(self.alert)
+        told = current.context.ledger.alerts.get(self.alert)
         return max([*each, told.severity if told else "notice"], key=SEVERITIES.index)
 
-    def has_doubled(self, scene: Scene) -> bool:
+    def has_doubled(self, current: StepContext) -> bool:
         """Whether a channel that matters is twice as far out as people were last told."""
         grown = (change for change in self.changes if abs(change.peak) >= 2 * change.paged > 0)
-        return any(scene.severity(change) != "notice" for change in grown)
+        return any(current.severity(change) != "notice" for change in grown)
 
-    def tell(self, scene: Scene) -> dict[str, Any]:
+    def tell(self, current: StepContext) -> dict[str, Any]:
         """Note the sizes that people are about to be told of. Returns the alert's severity."""
-        told, severity = scene.context.ledger.alerts.get(self.alert), self.severity(scene)
-        is_news = not told or told.severity != severity or self.has_doubled(scene)
+        told, severity = current.context.ledger.alerts.get(self.alert), self.severity(current)
+        is_news = not told or told.severity != severity or self.has_doubled(current)
         for change in self.changes:
             change.told = change.size
-            change.is_sure |= scene.severity(change) != "notice"
+            change.is_sure |= current.severity(change) != "notice"
             if is_news or not change.paged:
                 change.paged = max(change.paged, abs(change.peak))
         return {"severity": severity}
 
-    def is_outdated(self, change: Change, scene: Scene) -> bool:
-        told = scene.context.ledger.alerts[self.alert]
-        if self.has_doubled(scene) or self.severity(scene) != told.severity:
+    def is_outdated(self, change: Change, current: StepContext) -> bool:
+        told = current.context.ledger.alerts[self.alert]
+        if self.has_doubled(current) or self.severity(current) != told.severity:
             return True
         if change is not self.changes[0] or self.jolts:
             return False

@@ -12,7 +12,7 @@ from spanwatch.monitor.detect.detector import Alarm
 from spanwatch.monitor.detect.diagnosis import followed, joined
 from spanwatch.monitor.incidents import explain
 from spanwatch.monitor.incidents.change import Change
-from spanwatch.monitor.incidents.incident import Incident, Scene
+from spanwatch.monitor.incidents.incident import Incident, StepContext
 from spanwatch.monitor.predict.interventions import Intervention, sizes
 from spanwatch.monitor.predict.regression import Estimate, Regression
 
@@ -30,37 +30,39 @@ class Incidents:
     open: list[Incident] = field(default_factory=list)
     closed_by_people: list[Incident] = field(default_factory=list)  # while that can be undone
 
-    def report(self, findings: list[Finding], scene: Scene) -> None:
+    def report(self, findings: list[Finding], current: StepContext) -> None:
         """Add each to the change or the event that it belongs to, or else raise an alert."""
-        ledger, grid, estimates = scene.context.ledger, scene.context.grid, []
+        ledger, grid, estimates = current.context.ledger, current.context.grid, []
         for alarm, regression, new in findings:
             estimate = regression.measure([*regression.open, new])
-            incident, change = self._home(alarm, estimate.changes[-1], regression, scene)
+            incident, change = self._home(alarm, estimate.changes[-1], regression, current)
             estimate = _simplest(estimate, incident.alert, regression)
             change.measure(regression, estimate, incident.alert, grid)
-            change.is_rezeroed = change.shape == "step" and _is_rezeroed(change, regression, scene)
+            change.is_rezeroed = change.shape == "step" and _is_rezeroed(
+                change, regression, current
+            )
             estimates.append((incident, change, estimate))
         for incident in dict.fromkeys(each[0] for each in estimates):
             incident.rank_changes()
             if not incident.alert:
-                fields = incident.tell(scene) | explain.describe(incident, scene)
+                fields = incident.tell(current) | explain.describe(incident, current)
                 incident.alert = ledger.open(
-                    category="structural", raised=grid.end(scene.step), **fields
+                    category="structural", raised=grid.end(current.step), **fields
                 )
             else:
-                self.revise(incident, scene)
+                self.revise(incident, current)
         for incident, change, estimate in estimates:
-            _keep(estimate.changes, incident, change, scene)
+            _keep(estimate.changes, incident, change, current)
 
-    def report_impact(self, swings: dict[int, float], scene: Scene) -> None:
+    def report_impact(self, swings: dict[int, float], current: StepContext) -> None:
         """Several channels jumped at once; `swings` has the most unusual first."""
-        if all(scene.step - incident.onset > 3 for incident in self.open):
-            fields = explain.describe_impact(swings, scene)
-            alert = scene.context.ledger.open(category="structural", **fields)
+        if all(current.step - incident.onset > 3 for incident in self.open):
+            fields = explain.describe_impact(swings, current)
+            alert = current.context.ledger.open(category="structural", **fields)
             jolts, jolted = fields["evidence"], fields["channels"]
-            self.open.append(Incident(alert, [], scene.step, scene.step, jolts, jolted))
+            self.open.append(Incident(alert, [], current.step, current.step, jolts, jolted))
 
-    def hurry(self, response: int) -> None:
+    def request_refit(self, response: int) -> None:
         """Measure its open changes at the next chance."""
         for change in (change for incident in self.open for change in incident.changes):
             change.review_at *= change.response != response
@@ -69,80 +71,86 @@ class Incidents:
         return [(i, c) for i in self.open for c in i.changes if c.review_at <= step]
 
     def review(
-        self, incident: Incident, change: Change, regression: Regression | None, scene: Scene
+        self,
+        incident: Incident,
+        change: Change,
+        regression: Regression | None,
+        current: StepContext,
     ) -> list[Intervention]:
         """Measure an open change again. Returns its channel's open interventions, if it could."""
-        grid = scene.context.grid
+        grid = current.context.grid
         if not regression or all(each.owner != incident.alert for each in regression.open):
-            change.review_at = scene.step + grid.steps(24, at_least=4)
+            change.review_at = current.step + grid.steps(24, at_least=4)
             return []
         estimate = regression.measure(followed(regression, incident.alert, regression.open))
         change.measure(regression, estimate, incident.alert, grid)
-        kept = _keep(estimate.changes, incident, change, scene)
-        if incident.is_outdated(change, scene):
-            self.revise(incident, scene)
+        kept = _keep(estimate.changes, incident, change, current)
+        if incident.is_outdated(change, current):
+            self.revise(incident, current)
         return kept
 
-    def revise(self, incident: Incident, scene: Scene) -> None:
+    def revise(self, incident: Incident, current: StepContext) -> None:
         """Give the alert its changes' present sizes. One that has doubled pages again."""
-        context, is_worse = scene.context, incident.has_doubled(scene)
-        fields = incident.tell(scene) | explain.describe(incident, scene)
-        context.ledger.revise(incident.alert, context.grid.end(scene.step), is_worse, **fields)
+        context, is_worse = current.context, incident.has_doubled(current)
+        fields = incident.tell(current) | explain.describe(incident, current)
+        context.ledger.revise(incident.alert, context.grid.end(current.step), is_worse, **fields)
 
-    def obey(self, scene: Scene) -> list[int]:
+    def obey(self, current: StepContext) -> list[int]:
         """Follow just what the commands that stand leave open. Returns the responses affected."""
-        ledger, affected = scene.context.ledger, []
+        ledger, affected = current.context.ledger, []
         everything = sorted([*self.open, *self.closed_by_people], key=lambda each: each.raised)
         undoable = {alert for decision in ledger.undoable.values() for alert in decision.alerts}
         self.open, self.closed_by_people = [], []
         for incident in everything:
             before, is_aside = incident.changes, partial(ledger.is_set_aside, incident.alert)
             changes = sorted([*before, *incident.set_aside], key=lambda change: change.rank)
-            incident.changes = [change for change in changes if not is_aside(scene.name(change))]
+            incident.changes = [change for change in changes if not is_aside(current.name(change))]
             incident.set_aside = [change for change in changes if change not in incident.changes]
             affected += [c.response for c in changes if (c in before) != (c in incident.changes)]
             if incident.changes or not all(map(is_aside, incident.jolted)):
                 self.open.append(incident)
                 fields, named = (
-                    explain.describe(incident, scene),
+                    explain.describe(incident, current),
                     ledger.alerts[incident.alert].channels,
                 )
                 if fields.get("channels", named) != named:
-                    ledger.revise(incident.alert, scene.context.grid.end(scene.step), **fields)
+                    ledger.revise(incident.alert, current.context.grid.end(current.step), **fields)
             elif incident.alert in undoable:
                 self.closed_by_people.append(incident)
         return affected
 
-    def end(self, incident: Incident, scene: Scene) -> list[int]:
+    def end(self, incident: Incident, current: StepContext) -> list[int]:
         """Its channels have returned. Gives their responses."""
-        ledger, grid = scene.context.ledger, scene.context.grid
-        now = grid.instant(scene.step + 1)
+        ledger, grid = current.context.ledger, current.context.grid
+        now = grid.instant(current.step + 1)
         self.open.remove(incident)
         if incident.is_whole:
-            ledger.end(incident.alert, grid.end(scene.step), "the channels have returned")
+            ledger.end(incident.alert, grid.end(current.step), "the channels have returned")
         ledger.alter_exclusions(incident.alert, lambda each: replace(each, end=min(each.end, now)))
         return [change.response for change in incident.changes]
 
     def _home(
-        self, alarm: Alarm, new: Intervention, regression: Regression, scene: Scene
+        self, alarm: Alarm, new: Intervention, regression: Regression, current: StepContext
     ) -> tuple[Incident, Change]:
         known = [
             (i, c) for i in reversed(self.open) for c in i.changes if c.response == alarm.response
         ]
         for incident, change in sorted(known, key=lambda pair: pair[1].shape != new.shape):
             own = [each for each in regression.open if each.owner == incident.alert]
-            if own and change.takes_in(new, own, scene.context.grid):
+            if own and change.takes_in(new, own, current.context.grid):
                 return incident, change
         for incident in self.open:
             # A change found long after an alert would be lost in it, however near their onsets.
             lead = incident.raised - incident.onset
-            age = min(scene.step - new.onset, lead + scene.context.grid.steps(SHORTEST_HOLD_HOURS))
+            age = min(
+                current.step - new.onset, lead + current.context.grid.steps(SHORTEST_HOLD_HOURS)
+            )
             doubt = max(3, age // 2, lead // 2)
             named = [change.response for change in (*incident.changes, *incident.set_aside)]
             if alarm.response not in named and abs(new.onset - incident.onset) <= doubt:
                 break
         else:
-            self.open.append(incident := Incident("", [], new.onset, scene.step))
+            self.open.append(incident := Incident("", [], new.onset, current.step))
         rank = len(incident.changes) + len(incident.set_aside)
         incident.changes.append(
             Change(alarm.response, alarm.view, alarm.score < 1, alarm.suspect, rank)
@@ -166,10 +174,10 @@ def _simplest(estimate: Estimate, owner: str, regression: Regression) -> Estimat
 
 
 def _keep(
-    measured: list[Intervention], incident: Incident, change: Change, scene: Scene
+    measured: list[Intervention], incident: Incident, change: Change, current: StepContext
 ) -> list[Intervention]:
     """Write a channel's open interventions to the ledger, in place of those that were there."""
-    ledger, channels = scene.context.ledger, (scene.name(change),)
+    ledger, channels = current.context.ledger, (current.name(change),)
     kept = [
         each._replace(owner=incident.alert, is_sure=change.is_sure)
         if each.owner in ("", incident.alert)
@@ -180,15 +188,17 @@ def _keep(
         ledger.alter_exclusions(
             owner, lambda each: None if (each.channels, each.end) == (channels, FOREVER) else each
         )
-    ledger.exclude(*(each.as_exclusion(channels[0], scene.context.grid) for each in kept))
+    ledger.exclude(*(each.as_exclusion(channels[0], current.context.grid) for each in kept))
     return kept
 
 
-def _is_rezeroed(change: Change, regression: Regression, scene: Scene) -> bool:
+def _is_rezeroed(change: Change, regression: Regression, current: StepContext) -> bool:
     row = int(regression.steps.searchsorted(change.onset))
-    readings = regression.values[max(row - 1, 0) : row + 1] + scene.origin(change)
+    readings = regression.values[max(row - 1, 0) : row + 1] + current.origin(change)
     is_far = abs(change.size) > 4 * regression.scale  # or it may just be passing through 0
-    is_gauge = scene.name(change) not in scene.context.site.derived  # no travel is a real change
+    is_gauge = (
+        current.name(change) not in current.context.site.derived
+    )  # no travel is a real change
     return bool(is_gauge and is_far and is_near_zero(readings[-1], readings[0]))
 
 

@@ -67,12 +67,17 @@ class Drivers:
         return len(self.thermometers.state)
 
     def advance(
-        self, step: int, grid: Grid, values: np.ndarray, statuses: np.ndarray, habits: np.ndarray
+        self,
+        step: int,
+        grid: Grid,
+        values: np.ndarray,
+        statuses: np.ndarray,
+        statistics: np.ndarray,
     ) -> None:
         """Take in one step. A thermometer that the others contradict has its status changed."""
         measured = _measured(self.state, self.channels, values, statuses)
         self.thermometers.compare(step, measured[: self.thermometer_count])
-        sensors = (self.channels, measured, statuses, habits, self.thermometers.state)
+        sensors = (self.channels, measured, statuses, statistics, self.thermometers.state)
         _remember(self.state, self.memory, self.known, self.rates, step, *sensors)
         measuring = self.known[: self.thermometer_count]
         _fade_doubts(self.lag_doubts, self.state, self.rates, measuring, self.unsettled)
@@ -100,7 +105,7 @@ def _remember(
     channels: Array,
     measured: np.ndarray,
     statuses: np.ndarray,
-    habits: Array,
+    statistics: Array,
     thermometers: Array,
 ) -> None:
     for driver, index in enumerate(channels):
@@ -113,7 +118,7 @@ def _remember(
                 value, statuses[index] = np.nan, DISAGREES if check.faulty else SUSPECT
 
         age = step - state.last_step
-        due = habits[index].cadence > 1.5 and age < 1.5 * habits[index].cadence
+        due = statistics[index].cadence > 1.5 and age < 1.5 * statistics[index].cadence
         known[driver] = not np.isnan(value) or (due and statuses[index] == MISSING)
         state.doubt = 0.0
         if not np.isnan(value):

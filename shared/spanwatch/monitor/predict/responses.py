@@ -174,9 +174,11 @@ class Responses:
         now = interventions.formula(changes, regression.steps, regression.thermal)
         self.state["alerted"][response] = now
         if _outline(changes) != _outline(regression.open):
-            self.schedule.hurry([response])
+            self.schedule.request_refit([response])
         if {each.until for each in changes} != {each.until for each in regression.open}:
-            self.schedule.hurry(self.users_of(response))  # a drift that had settled has gone on
+            self.schedule.request_refit(
+                self.users_of(response)
+            )  # a drift that had settled has gone on
 
     def trusted(self, step: int) -> np.ndarray:
         """The responses whose models are not waiting for a refit."""
@@ -200,12 +202,12 @@ class Responses:
 
     def relearn(self, response: int) -> None:
         """What is known of its past has changed. Refit it, and all that lean on it."""
-        self.schedule.hurry([response, *self.users_of(response)])
+        self.schedule.request_refit([response, *self.users_of(response)])
 
     def dismiss(self, response: int, step: int) -> None:
         """An alarm was nothing new. No refit is to raise it again, and its users must drop it."""
         self.state["judged_until"][response] = step
-        self.schedule.hurry(self.users_of(response))
+        self.schedule.request_refit(self.users_of(response))
 
     def invalidate(self, drivers: Drivers, channel: int, since: int) -> None:
         """Take back what a channel reported between the start of its fault and its discovery."""
@@ -214,7 +216,9 @@ class Responses:
             self.relearn(response)
         for driver in np.flatnonzero(drivers.channels == channel).tolist():
             self.history.invalidate(driver, since)
-            self.schedule.hurry([r for r in range(len(self.state)) if driver in self.drivers(r)])
+            self.schedule.request_refit(
+                [r for r in range(len(self.state)) if driver in self.drivers(r)]
+            )
 
     def readmit(self, drivers: Drivers, channels: np.ndarray) -> None:
         """Refit soon the models that have done without these drivers."""
@@ -223,7 +227,7 @@ class Responses:
             if not back.issubset(self.drivers(response)):
                 self.schedule.drifted(response)
                 if not self.inputs[response]["thermometer_count"]:
-                    self.schedule.hurry([response])
+                    self.schedule.request_refit([response])
 
     def _choose_inputs(self, step: Step, response: int, keep: bool) -> bool:
         """Sound drivers, and neighbours that are not on the move. True if the drivers differ."""

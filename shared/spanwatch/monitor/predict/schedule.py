@@ -51,13 +51,13 @@ class Schedule:
         order = np.argsort(-priorities, kind="stable")[: self.a_step]
         return order[priorities[order] > 0].tolist()
 
-    def hurry(self, responses: list[int]) -> None:
+    def request_refit(self, responses: list[int]) -> None:
         self.entries["urgent"][responses] = True
 
     def regrow(self, response: int) -> None:
         """Refit now, with new trees."""
         self.entries["forest_at"][response] = 0
-        self.hurry([response])
+        self.request_refit([response])
 
     def drifted(self, response: int) -> None:
         entry = self.entries[response]

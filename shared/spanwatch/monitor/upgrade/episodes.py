@@ -12,7 +12,7 @@ from spanwatch.monitor.constants import SURELY
 from spanwatch.monitor.context import Context
 from spanwatch.monitor.detect.diagnosis import TRIED, as_found, diagnose
 from spanwatch.monitor.incidents.change import Change
-from spanwatch.monitor.incidents.incident import Incident, Scene
+from spanwatch.monitor.incidents.incident import Incident, StepContext
 from spanwatch.monitor.ledger.exclusions import Exclusion
 from spanwatch.monitor.predict.interventions import Intervention
 from spanwatch.monitor.predict.predictor import Step
@@ -26,11 +26,14 @@ PLAIN = 2 * SURELY  # standard errors of a turn; the filter follows a fainter on
 
 def take_over_episodes(state: Json, structure: Structure, step: Step) -> None:
     """Those that are open, and those that an undo would reopen."""
-    ledger, scene = step.context.ledger, structure.scene(step.context, step.number, step.statistics)
-    incidents = structure.incidents.open = _incidents(state, scene)
+    ledger, current = (
+        step.context.ledger,
+        structure.step_context(step.context, step.number, step.statistics),
+    )
+    incidents = structure.incidents.open = _incidents(state, current)
     for incident in incidents:
         ledger.alter_exclusions(incident.alert, lambda _: None)
-        ledger.exclude(*(_intervention(incident, change, scene) for change in incident.changes))
+        ledger.exclude(*(_intervention(incident, change, current) for change in incident.changes))
 
     # Measure in a copy of the ledger, in which no command has closed them.
     draft, followed = copy.deepcopy(ledger), {incident.alert for incident in incidents}
@@ -44,14 +47,14 @@ def take_over_episodes(state: Json, structure: Structure, step: Step) -> None:
         ledger.exclude(*(each for each in draft.exclusions if each.owner == incident.alert))
         for change in incident.changes:
             change.told, change.paged = change.size, abs(change.peak)
-        incident.is_regraded = incident.severity(scene) != ledger.alerts[incident.alert].severity
-    structure.incidents.obey(scene)
+        incident.is_regraded = incident.severity(current) != ledger.alerts[incident.alert].severity
+    structure.incidents.obey(current)
     ledger.take_changes()
 
 
-def _incidents(state: Json, scene: Scene) -> list[Incident]:
+def _incidents(state: Json, current: StepContext) -> list[Incident]:
     """A command took changes out of an episode, and kept a copy of it as it had been."""
-    ledger, alerts = scene.context.ledger, state["context"]["book"]["alerts"]
+    ledger, alerts = current.context.ledger, state["context"]["book"]["alerts"]
     present = {e["alert"]: e for e in state["pipeline"]["structure"]["episodes"]["open"]}
     earlier = [e for done in state["operations"]["done"].values() for e in done["episodes"]]
     closed = {name for name, alert in alerts.items() if was_closed_by_a_person(alert)}
@@ -68,26 +71,28 @@ def _incidents(state: Json, scene: Scene) -> list[Incident]:
             kept = {name: each[name] for name in ("response", "view", "shape", "onset", "size")}
             peak = 0.0 if each["shape"] == "thermal_coefficient" else each["peak"]  # was a share
             change = Change(**kept, peak=peak, is_sure=True, is_shared=each["score"] < 1)
-            if old is present.get(alert) or ledger.is_set_aside(alert, scene.name(change)):
+            if old is present.get(alert) or ledger.is_set_aside(alert, current.name(change)):
                 changes[change.response] = change
         incident.changes = [replace(c, rank=rank) for rank, c in enumerate(changes.values())]
     return list(incidents.values())
 
 
-def _intervention(incident: Incident, change: Change, scene: Scene) -> Exclusion:
+def _intervention(incident: Incident, change: Change, current: StepContext) -> Exclusion:
     """A first guess, from the size that version 1 last gave it."""
-    size = change.size / (scene.step + 1 - change.onset) if change.shape == "drift" else change.size
+    size = (
+        change.size / (current.step + 1 - change.onset) if change.shape == "drift" else change.size
+    )
     found = max(incident.raised, change.onset)
     guess = Intervention(
-        change.shape, change.onset, size, found, FOREVER, incident.alert, scene.step
+        change.shape, change.onset, size, found, FOREVER, incident.alert, current.step
     )
-    return guess.as_exclusion(scene.name(change), scene.context.grid)
+    return guess.as_exclusion(current.name(change), current.context.grid)
 
 
 def _measure(structure: Structure, step: Step, response: int) -> None:
     """Version 1 kept one shape for a change, though it may since have grown, stopped or gone."""
     context, incidents = step.context, structure.incidents
-    scene = structure.scene(context, step.number, step.statistics)
+    current = structure.step_context(context, step.number, step.statistics)
     own = [(i, c) for i in incidents.open for c in i.changes if c.response == response]
     own.sort(key=lambda pair: pair[1].onset)
     since, view = own[0][1].onset, own[0][1].view
@@ -98,7 +103,7 @@ def _measure(structure: Structure, step: Step, response: int) -> None:
             if not (regression := structure.regression(step, response, view, since)):
                 return
             for incident, change in own:
-                incidents.review(incident, change, regression, scene)
+                incidents.review(incident, change, regression, current)
             found = [*_largest_jumps(regression, since), diagnose(regression, "drift", since)]
             evidence = regression.evidence(found, regression.open)
         turn = found[evidence.argmax()]
@@ -106,7 +111,7 @@ def _measure(structure: Structure, step: Step, response: int) -> None:
             break
         incident, change = max(own, key=lambda pair: pair[1].onset * (pair[1].onset <= turn.onset))
         unmeasured = replace(change, shape=turn.shape, onset=turn.onset, size=0.0)
-        context.ledger.exclude(_intervention(incident, unmeasured, scene))
+        context.ledger.exclude(_intervention(incident, unmeasured, current))
     structure.responses.schedule.regrow(response)
 
 

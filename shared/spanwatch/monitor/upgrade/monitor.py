@@ -3,8 +3,8 @@
 import numpy as np
 
 from spanwatch.common.grid import Grid
+from spanwatch.monitor.align.aligner import StepAligner
 from spanwatch.monitor.align.calibration import Calibration
-from spanwatch.monitor.align.joiner import Joiner
 from spanwatch.monitor.align.tallies import TALLY
 from spanwatch.monitor.archive import Arrays, Json, read
 from spanwatch.monitor.context import Context
@@ -25,14 +25,17 @@ from spanwatch.site.schema import Site
 
 def monitor_of_version_1(state: Json, arrays: Arrays) -> State:
     site, grid = read(Site, state["context"]["site"], arrays), Grid(**state["context"]["grid"])
-    context, joiner = Context(site, grid, old_ledger(state)), read(Joiner, state["joiner"], arrays)
-    joiner.pending = {step: tallies.astype(TALLY) for step, tallies in joiner.pending.items()}
+    context, aligner = (
+        Context(site, grid, old_ledger(state)),
+        read(StepAligner, state["joiner"], arrays),
+    )
+    aligner.pending = {step: tallies.astype(TALLY) for step, tallies in aligner.pending.items()}
     return State(
         context=context,
         calibration=Calibration.new(site),
         limits=old_limits(state, arrays),
-        joiner=joiner,
-        pipeline=_pipeline(state, arrays, context, max(joiner.open_from, 0) - 1),
+        aligner=aligner,
+        pipeline=_pipeline(state, arrays, context, max(aligner.watermark, 0) - 1),
         agenda=old_agenda(state),
     )
 
@@ -46,7 +49,7 @@ def _pipeline(state: Json, arrays: Arrays, context: Context, last_step: int) -> 
     new.drivers = read(Drivers, old["structure"]["drivers"], arrays)
     new.reported[:] = arrays[old["reported"]]
     unread = np.full(len(context.site.channels), np.nan)
-    step = Step(context, last_step, unread, np.isfinite(unread), new.screen.habits, new.drivers)
+    step = Step(context, last_step, unread, np.isfinite(unread), new.screen.statistics, new.drivers)
 
     # One record held the fields of both the predictor and the watch.
     new.traffic_watches = [read(TrafficWatch, each, arrays) for each in old["traffic"]]

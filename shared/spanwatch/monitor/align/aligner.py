@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, kernel, record
+from spanwatch.common.compiled import Array, kernel, record, stored_as
 from spanwatch.common.errors import InputError
 from spanwatch.common.grid import NEVER, Grid, nanoseconds, to_instant, to_moment
 from spanwatch.monitor.align.block import Block
@@ -33,13 +33,13 @@ Verdict = Literal["believed", "doubted", "corrected"]
 
 
 @dataclass
-class Joiner:
+class StepAligner:
     """Rows count in the order given. A step closes when every source not overdue has passed it."""
 
     channels: Array
     sources: Array
     clock: int = NEVER  # the latest step that a reading or a tick has reached
-    open_from: int = NEVER  # the first step not yet closed
+    watermark: Annotated[int, stored_as("open_from")] = NEVER  # the first step not yet closed
     first: int = NEVER  # the step of the first reading
     pending: dict[int, Array] = field(default_factory=dict)
     held: Block | None = None  # a row far ahead of the clock, waiting for another to confirm it
@@ -123,7 +123,7 @@ class Joiner:
 
     def start_again(self, counts: Counter[str]) -> None:
         counts["set_aside"] += sum(int(tally["count"].max()) for tally in self.pending.values())
-        self.clock, self.open_from, self.pending = NEVER, NEVER, {}
+        self.clock, self.watermark, self.pending = NEVER, NEVER, {}
         if self.deriver:
             self.deriver = Deriver.new(self.deriver.site, self.deriver.site.derived)
 
@@ -147,7 +147,7 @@ class Joiner:
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
             step = int(steps[start])
             yield from self.reach(step, block.columns, grid)
-            if step < self.open_from:
+            if step < self.watermark:
                 unused[0] += np.isfinite(block.values[start:stop]).sum()
                 continue
             if step not in self.pending:
@@ -162,7 +162,7 @@ class Joiner:
     def reach(self, step: int, columns: np.ndarray, grid: Grid) -> Iterator[tuple[int, np.ndarray]]:
         """These channels have a row in the step. Yields the steps which that closes."""
         if self.clock == NEVER:
-            self.first = self.clock = self.open_from = self.sources["reached"][:] = step
+            self.first = self.clock = self.watermark = self.sources["reached"][:] = step
         self.clock = max(self.clock, step)
         passed = _passed(self.sources, self.channels, columns, step, self.clock)
         return self.close_before(passed, grid)
@@ -183,13 +183,13 @@ class Joiner:
             if self.deriver:
                 for name, (value, why) in self.deriver.close(step, grid).items():
                     readings[self.deriver.site.index[name]] = value, value, value, why
-            self.open_from = step
+            self.watermark = step
             yield step, readings
-            self.open_from = step + 1
-        self.open_from = max(self.open_from, stop)
+            self.watermark = step + 1
+        self.watermark = max(self.watermark, stop)
 
     def _next_to_close(self, stop: int, grid: Grid) -> int:
-        step, gap = self.open_from, self.open_from - self.last_with_rows
+        step, gap = self.watermark, self.watermark - self.last_with_rows
         if gap <= _LONG_GAP_STEPS or self.last_with_rows == NEVER or not self.thins_gaps:
             return step
         daily = step + -step % grid.steps(24)

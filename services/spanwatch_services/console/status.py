@@ -33,7 +33,7 @@ _TONES = ("bad", "warning", "neutral", "good")
 _HISTORY_ONLY = State("History only", "neutral")
 
 
-class ChannelStanding(BaseModel):
+class ChannelStatus(BaseModel):
     name: str
     label: str
     kind: str
@@ -53,7 +53,7 @@ class ChannelStanding(BaseModel):
     matters: float | None  # the smallest change that pages, if the site file gives it
 
 
-class Standing(BaseModel):
+class BridgeStatus(BaseModel):
     id: str
     name: str
     headline: str
@@ -67,7 +67,7 @@ class Standing(BaseModel):
     modelled: int
     open_alerts: list[Alert]
     works: list[Works]  # under way or planned
-    channels: list[ChannelStanding]  # worst first
+    channels: list[ChannelStatus]  # worst first
 
     @property
     def urgency(self) -> tuple[int, int, int, str]:
@@ -85,20 +85,20 @@ class _Present:
     alerts: list[Alert]
 
 
-def fleet(console: Console) -> list[Standing]:
+def fleet(console: Console) -> list[BridgeStatus]:
     """Worst first, without their channels."""
     problems = console.process.problems()
-    standings = [_standing(console, state, problems, False) for state in console.states()]
-    return sorted(standings, key=lambda each: each.urgency)
+    statuses = [_bridge_status(console, state, problems, False) for state in console.states()]
+    return sorted(statuses, key=lambda each: each.urgency)
 
 
-def standing(console: Console, state: BridgeState) -> Standing:
-    return _standing(console, state, console.process.problems(), with_channels=True)
+def bridge_status(console: Console, state: BridgeState) -> BridgeStatus:
+    return _bridge_status(console, state, console.process.problems(), with_channels=True)
 
 
-def _standing(
+def _bridge_status(
     console: Console, state: BridgeState, problems: dict[str, str], with_channels: bool
-) -> Standing:
+) -> BridgeStatus:
     site, seen = state.site, state.status.last_seen
     alerts = by_urgency(console.store.alerts(state.id, only_open=True))
     fresh = _fresh(state, time.time())
@@ -122,7 +122,7 @@ def _standing(
         headline, details = "No current readings" if seen else "Waiting for its first readings", []
     if problem := _consumer_problem(console, state.id, problems):
         headline, tone, details = "Not being monitored", "bad", [problem, *details]
-    return Standing(
+    return BridgeStatus(
         id=state.id,
         name=state.name,
         headline=replace(verdict, finding=headline).headline,
@@ -146,7 +146,7 @@ def _channels(
     statuses: dict[str, str],
     alerts: list[Alert],
     verdict: Verdict,
-) -> list[ChannelStanding]:
+) -> list[ChannelStatus]:
     """A bridge that has only history shows the values that it ended with."""
     seen, sensors = state.status.last_seen, _judge(state, statuses, []).states
     found = verdict.states
@@ -167,13 +167,13 @@ def _channels(
         score = 0 if found[name] == AS_EXPECTED else latest(name, "score") or 0
         return WORST_FIRST.index(found[name]), -score
 
-    def describe(name: str) -> ChannelStanding:
+    def describe(name: str) -> ChannelStatus:
         channel, is_past = state.site.channels[name], name in shown and name not in fresh
         overall, sensor = (
             _HISTORY_ONLY if is_past and each == NO_DATA else each
             for each in (found[name], sensors[name])
         )
-        return ChannelStanding(
+        return ChannelStatus(
             name=name,
             label=state.site.label(name),
             alert=alerted.get(name),
