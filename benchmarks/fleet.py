@@ -69,7 +69,8 @@ def copy_bridge(learnt: Path, data: Path, texts: dict[str, str], since: int) -> 
         own = replace(saved, site_file=site, checkpoints=[])
         Checkpoints(str(snapshots / "checkpoints"), own.checkpoints).save(earlier, 1, since)
         Snapshots(snapshots, Saved.restore).save(Snapshot(1, Status(), own))
-        (record := data / "records" / name).mkdir(parents=True)
+        shutil.rmtree(record := data / "records" / name)
+        record.mkdir()
         for page in head.pages:
             (record / page.file).hardlink_to(learnt / "records/simulated" / page.file)
         own_head = head.model_copy(update={"offset": 1, "site": DatedSite(site)})
