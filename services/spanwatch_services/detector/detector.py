@@ -9,7 +9,7 @@ from typing import Any
 from spanwatch.common.grid import FOREVER, NEVER, to_moment
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.site.wording import when
-from spanwatch_services.detector import standstill
+from spanwatch_services.detector import disputes, standstill
 from spanwatch_services.detector.change import Change
 from spanwatch_services.detector.checkpoints import Checkpoints
 from spanwatch_services.detector.intake import Fields, Intake, count, event_of
@@ -83,6 +83,7 @@ class Detector(Consumer[Saved]):
         if self._is_ready:
             register, site = self.state.register, self._intake.site
             standstill.check(register, site, self.status, entry, self._links.settle)
+            disputes.check(register, site, self.state.last_refused, entry)
         if self._record.is_full or ("site" in fields and not is_known):
             with suppress(OSError):  # a snapshot will fail too, and that is reported
                 self._save_record()

@@ -26,6 +26,7 @@ from spanwatch_services.runtime.log import Entry
 from spanwatch_services.runtime.messages import (
     CommandMessage,
     Correction,
+    Disputed,
     Readings,
     Rebuild,
     Rejected,
@@ -53,8 +54,9 @@ class Intake:
         match entry.message:
             case Readings() as readings:
                 fields = self._read(entry, readings, status, is_new)
-            case Tick(now=now) if status.live:
-                rhythm.now = max(rhythm.now, to_instant(now))
+            case Tick(now=now):
+                rhythm.now = max(rhythm.now, to_instant(now) if status.live else NEVER)
+                rhythm.end_excuses(entry.received)
             case CommandMessage() as order:
                 self._obey(entry, order, is_new)
             case SiteChange(site=site, edit=edit):
@@ -66,6 +68,8 @@ class Intake:
                 self._change(entry, NEVER, "a rebuild")
                 detail = "Learnt again from the stored readings."
                 fields["events"] += [event_of(entry, "rebuild", by=by, note=note, detail=detail)]
+            case Disputed(rivals=rivals):
+                self._saved.last_refused |= dict.fromkeys(rivals, entry.received)
             case Rejected() as rejected:
                 count(status, {"refused": 1})
                 fields = {"rejected": rejected}

@@ -1,7 +1,7 @@
 """When each channel's readings come, and so how far the bridge can be judged without waiting."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from spanwatch.site.schema import Site
 KEEPING_UP = 3  # steps behind the newest reading, within which a channel is waited for
 _DELIVERIES = 16  # that are remembered
 _SLACK = 1.5  # times its usual wait, after which a channel is overdue
+BACKLOGS_WITHIN = 600  # seconds after one logger's, in which the others' are expected
 _CHANNEL = record(
     reached=int,  # the time of its newest row
     delivered=int,  # the bridge's time when that came
@@ -31,6 +32,8 @@ class Rhythm:
     now: int = NEVER  # the latest time that a reading or a tick has borne
     first: int = NEVER  # what it was at the first readings
     horizon: int = NEVER  # up to which to judge. It never goes back
+    excused: dict[str, int] = field(default_factory=dict)  # silence, that another's backlog spans
+    backlog_received: float = 0
 
     @classmethod
     def new(cls) -> Self:
@@ -51,6 +54,7 @@ class Rhythm:
 
     def note(self, columns: list[int], first: int, last: int, received: float, site: Site) -> float:
         """Of rows from `first` to `last`. If their source sends steadily, the seconds it takes."""
+        self._excuse_others(columns, last, received, site)
         self.now = max(self.now, last)
         self.first = self.now if self.first == NEVER else self.first
         index = np.array(columns, np.int64)
@@ -64,17 +68,24 @@ class Rhythm:
         )
         period = received - own["received"].max() if keeps_pace.all() else 0
 
-        # The first delivery may be years of history, which says little of the next.
-        waits = np.where(is_first, min(self.now - first, DAY), self.now - own["reached"])
+        waits = self.now - np.where(is_first, first, own["reached"])
         rows = np.flatnonzero(is_first | (self.now - own["delivered"] >= interval // 2))
         own["waits"][rows, own["deliveries"][rows] % _DELIVERIES] = waits[rows]
         own["deliveries"][rows] += 1
         own["delivered"][rows] = self.now
-        longest = np.sort(own["waits"], axis=1)[:, -2:]  # one outage is no rhythm
-        own["usual_wait"] = np.where(own["deliveries"] > 1, longest[:, 0], longest[:, 1])
+        # The first delivery may be history, so it counts in full only if the next is alike.
+        opening, next_wait = own["waits"][:, :2].T
+        is_history = (own["deliveries"] == 2) & (opening > _SLACK * next_wait)
+        opening[is_history] = np.minimum(opening[is_history], DAY)
+        second_longest = np.sort(own["waits"], axis=1)[:, -2]  # one outage is no rhythm
+        own["usual_wait"] = np.where(own["deliveries"] > 1, second_longest, opening.clip(max=DAY))
         own["reached"], own["received"] = last, received
         self.channels[index] = own
         return period
+
+    def end_excuses(self, received: float) -> None:
+        if received - self.backlog_received > BACKLOGS_WITHIN:
+            self.excused = {}
 
     def move_horizon(self, site: Site, grid: Grid, is_tick: bool) -> None:
         """While every channel is still expected, only readings move it, and not the time of day."""
@@ -104,7 +115,10 @@ class Rhythm:
             is_left_behind = channel.source and sources[channel.source] > since > NEVER and usual
             allowed = max(int(_SLACK * usual), 0 if is_left_behind else default)
             allowed = nanoseconds(source.delay) if source and source.delay else allowed
-            if channel.retired or self.now - since <= allowed + interval:
+            if (
+                channel.retired
+                or self.now - since - self.excused.get(name, 0) <= allowed + interval
+            ):
                 found.add(name)
         return found
 
@@ -120,3 +134,14 @@ class Rhythm:
             return []
         names = self.awaited(site, {self.names[index] for index in late.tolist()} & site.measured)
         return [name for name in self.names if not names.isdisjoint(site.rests_on[name])]
+
+    def _excuse_others(self, columns: list[int], last: int, received: float, site: Site) -> None:
+        """A link that comes back brings each logger's backlog in turn, so none is overdue yet."""
+        grid = Grid(nanoseconds(site.bridge.interval))
+        usual = int(_SLACK * self.channels["usual_wait"][columns].max())
+        leap = last - self.now if self.now > NEVER else 0
+        if leap > max(usual, usual_delay(grid) * grid.interval):
+            self.excused = {name: self.excused.get(name, 0) + leap for name in self.names}
+            self.backlog_received = received
+        for index in columns if self.excused else ():
+            self.excused.pop(self.names[index], None)

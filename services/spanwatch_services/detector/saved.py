@@ -26,6 +26,7 @@ class Saved:
     rhythm: Rhythm = field(default_factory=Rhythm.new)
     left_out: list[Span] = field(default_factory=list)  # readings on which the monitor failed
     doubted: dict[str, str] = field(default_factory=dict)  # alerts soon to be withdrawn, and why
+    last_refused: dict[str, float] = field(default_factory=dict)  # a second series, by channel
 
     def snapshot(self) -> bytes:
         return archive.dump(self)

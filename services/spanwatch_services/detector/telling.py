@@ -7,7 +7,7 @@ from spanwatch.alerts import Alert
 from spanwatch.common.grid import FOREVER, to_instant, to_moment
 from spanwatch.monitor.ledger.decisions import Decision
 from spanwatch.site.schema import Site
-from spanwatch_services.detector import standstill
+from spanwatch_services.detector import disputes, standstill
 from spanwatch_services.detector.change import LATE, Change
 from spanwatch_services.detector.judge import Revision
 from spanwatch_services.detector.register import SILENCES
@@ -76,7 +76,8 @@ class Telling:
     def _settle(self, alert: Alert, change: Change, is_inherited: bool) -> None:
         """It was not found again. Unless changed readings withdraw it, a person must close it."""
         is_supplanted = to_instant(alert.raised) >= change.cause_from
-        is_left_alone = alert.type == standstill.TYPE or (alert.cleared and alert.type == "silent")
+        is_no_finding = alert.type in (standstill.TYPE, disputes.TYPE)
+        is_left_alone = is_no_finding or (alert.cleared and alert.type == "silent")
         if is_left_alone or alert.id in self._saved.doubted:
             return
         if is_supplanted and alert.type == "silent" and change.cause == LATE:

@@ -15,6 +15,7 @@ from spanwatch.formats.plain_csv import csv_chunks
 from spanwatch.site.schema import Site
 from spanwatch.site.wording import counted, when
 from spanwatch_services.gateway.comparer import Comparer
+from spanwatch_services.gateway.namers import take_disputes
 from spanwatch_services.gateway.parsed import Parsed, rejection
 from spanwatch_services.gateway.unmodelled import (
     MESSAGE_VALUES,
@@ -146,7 +147,7 @@ class Gateway:
             raise
 
     def tick(self) -> None:
-        """Tell each bridge the time, once a step.
+        """Tell each bridge the time, and of disputed channels, once a step.
 
         After an outage of our own, senders first get time to deliver what they held back.
         """
@@ -157,7 +158,7 @@ class Gateway:
             with suppress(Unavailable):  # the check of the disk or the broker reports it
                 self._send_site(bridge)
                 if waited >= grace and self._ticked.get(bridge) != step:
-                    self.append(bridge, [Tick(now=now)])
+                    self.append(bridge, [*take_disputes(site), Tick(now=now)])
                     self._ticked[bridge] = step
 
     def _split_at_future(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -6,6 +6,8 @@ import weakref
 from spanwatch.formats.messages.owners import Owners
 from spanwatch.formats.messages.series import SeriesNamer
 from spanwatch.site.schema import Site
+from spanwatch_services.gateway.parsed import encodable
+from spanwatch_services.runtime.messages import Disputed
 
 LEAST_PATIENCE = 600  # seconds
 
@@ -18,3 +20,13 @@ def namer_of(site: Site) -> SeriesNamer:
         _NAMERS.setdefault(id(site), SeriesNamer(site, None, Owners(time.monotonic, patience)))
         weakref.finalize(site, _NAMERS.pop, id(site), None)
     return _NAMERS[id(site)]
+
+
+def take_disputes(site: Site) -> list[Disputed]:
+    """A message on the series that were refused since it was last asked, if any were."""
+    disputes = namer.owners.take_disputes() if (namer := _NAMERS.get(id(site))) else {}
+    rivals = {
+        channel: tuple(encodable(str(each)) for each in series[:3])
+        for channel, series in disputes.items()
+    }
+    return [Disputed(rivals=rivals)] if rivals else []

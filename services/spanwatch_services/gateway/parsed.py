@@ -44,7 +44,7 @@ class Unusable(InputError):
 def rejection(source: str, reason: str, content: str | bytes = "") -> Rejected:
     kept = content[:MAX_KEPT]
     text = kept if isinstance(kept, str) else kept.decode(errors="replace")
-    return Rejected(source=_encodable(source), reason=_encodable(reason), content=_encodable(text))
+    return Rejected(source=encodable(source), reason=encodable(reason), content=encodable(text))
 
 
 def refusal(source: str, error: Exception, content: str | bytes = "") -> Parsed:
@@ -80,5 +80,5 @@ def _frame(parts: list[Rows], merger: Merger) -> pd.DataFrame:
     return pd.concat(frames) if frames[1:] else frames[0]
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()

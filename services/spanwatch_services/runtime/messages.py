@@ -137,7 +137,14 @@ class Rejected(Versioned):
     content: str = ""
 
 
-Message = Readings | Unmodelled | Tick | CommandMessage | SiteChange | Rebuild | Rejected
+class Disputed(Versioned):
+    """The channels that have lately refused a series, each with some of those that fit it."""
+
+    kind: Literal["disputed"] = "disputed"
+    rivals: dict[str, tuple[str, ...]]
+
+
+Message = Readings | Unmodelled | Tick | CommandMessage | SiteChange | Rebuild | Rejected | Disputed
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 

@@ -32,6 +32,7 @@ CREATE TABLE entries (
 CREATE UNIQUE INDEX by_identity ON entries (bridge, identity) WHERE identity IS NOT NULL;
 CREATE INDEX by_age ON entries (bridge, received) WHERE kind IN ('readings', 'tick', 'rejected')
 """
+_PRUNED_AS = {"unmodelled": "readings", "disputed": "rejected"}
 _END = "SELECT coalesce(max(offset), 0) FROM entries WHERE bridge = ?"
 _FULL_AT = """SELECT received FROM (
     SELECT received, sum(length(message)) OVER (ORDER BY offset DESC) AS since
@@ -62,7 +63,7 @@ class SqliteLog:
                     offset = max(offset, known[0])
                     continue
                 offset = end = end + 1
-                kind = "readings" if isinstance(message, Unmodelled) else message.kind  # to prune
+                kind = _PRUNED_AS.get(message.kind, message.kind)
                 row = [bridge, offset, time.time(), kind, name, data]
                 db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         with (grown := self._grown(bridge)):

@@ -28,7 +28,7 @@ class Named(NamedTuple):
 class SeriesNamer:
     def __init__(self, site: Site | None, layout: Layout | None, owners: Owners) -> None:
         """Without a site, each series is a channel under its full name."""
-        self._has_site, self._owners = site is not None, owners
+        self._has_site, self.owners = site is not None, owners
         layouts = filter(None, [layout, *site_layouts(site)])
         mapped = [pair for each in layouts for pair in each.series.items()]
         self._mapped = sorted(mapped, key=lambda pair: -len(pair[1]))  # the most exact first
@@ -92,7 +92,7 @@ class SeriesNamer:
             plain = set()
         if not (rivals := rivals - plain):
             return plain, []
-        owner = self._owners.settle(channel, rivals)
+        owner = self.owners.settle(channel, rivals)
         everyone = [*filter(None, [owner]), *sorted(rivals - {owner})]
         return plain | set(everyone[: bool(owner)]), [] if rivals == {owner} else everyone
 
