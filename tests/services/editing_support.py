@@ -1,13 +1,9 @@
 """A rig whose bridge has a site file on disk."""
 
-from functools import partial
-from unittest.mock import patch
-
 from services.harness import Rig
 from spanwatch.site.file import load_site
 from spanwatch_services.runtime.data_folder import DataFolder
 from spanwatch_services.serve.fleet import Fleet
-from spanwatch_services.serve.service import Service
 
 API = "/api/v1/bridges/b"
 SITE = """\
@@ -32,8 +28,7 @@ class EditingRig(Rig):
             self.file.write_text(text, "utf-8")
         fleet = Fleet([self.file.parent], DataFolder(path / "data"), demo=False)
         self.files = fleet.files
-        with patch("services.harness.Service", partial(Service, files=fleet.files)):
-            super().__init__(path / "data", fleet.sites)
+        super().__init__(path / "data", fleet.sites, files=fleet.files)
 
     def watch_files(self):
         for _ in range(2):  # a file must stay the same for two looks

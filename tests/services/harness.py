@@ -94,11 +94,11 @@ def spanwatch(*arguments, **options):
 class Rig:
     """Nothing happens in the background: `drain` lets the limits and detectors catch up."""
 
-    def __init__(self, path, sites=(SITE,), exposed=False, **settings):
+    def __init__(self, path, sites=(SITE,), exposed=False, files=None, **settings):
         path.mkdir(exist_ok=True)
         self.folder, self.config = DataFolder(path), Config.model_validate(settings)
         sites = [parse_site(site) if isinstance(site, str) else site for site in sites]
-        self.service = Service(Setting(self.folder, self.config, "http://localhost"), sites)
+        self.service = Service(Setting(self.folder, self.config, "http://localhost"), sites, files)
         self.log, self.store = self.service.log, self.service.store
         self.gateway, self.access = self.service.gateway, Access(self.folder.access)
         app = self.service.application(Guard(self.access, exposed))
