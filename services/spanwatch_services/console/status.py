@@ -153,10 +153,10 @@ def _channels(
     changes = [alert for alert in reversed(alerts) if alert.category == "structural"]
     alerted = {name: alert.id for alert in changes for name in alert.channels}
     shown = fresh if state.status.live or not seen else _fresh(state, max(seen.values()))
+    steps = {name: state.current_step(name) for name in shown}
 
     def latest(name: str, field: str) -> float | None:
-        step = state.current_step(name)
-        return finite(step[field]) if name in shown and step is not None else None
+        return None if (step := steps.get(name)) is None else finite(step[field])
 
     def last_seen(name: str) -> datetime | None:
         """A channel that is worked out from others is as old as the stalest of them."""

@@ -1,7 +1,7 @@
 """Questions about many channels over a period, for reports and downloads."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,9 +19,9 @@ def extent(db: sqlite3.Connection, bridge: str, channels: Sequence[str]) -> tupl
 
 
 def daily_extremes(
-    db: sqlite3.Connection, bridge: str, channel: str, start: int, end: int, width: int
-) -> np.ndarray:
-    """The lowest and highest sound readings, as KEPT records of which only those fields count.
+    db: sqlite3.Connection, bridge: str, channels: Sequence[str], start: int, end: int, width: int
+) -> Iterator[np.ndarray]:
+    """Each one's extreme sound readings, as KEPT records of which only those fields count.
 
     A record stands for all the days that start within one `width` of time. The period's two ends
     come step by step.
@@ -30,12 +30,13 @@ def daily_extremes(
     query = """SELECT min(first), min(minimum), max(maximum) FROM summaries
         WHERE bridge = ? AND channel = ? AND first >= ? AND first < ? AND good
         GROUP BY (first - ?) / ? ORDER BY 1"""
-    rows = db.execute(query, [bridge, channel, first, last, start, width]).fetchall()
-    days = np.zeros(len(rows), series.KEPT)
-    if rows:
-        days["time"], days["minimum"], days["maximum"] = zip(*rows, strict=True)
-    [head], [tail] = (series.read(db, bridge, [channel], *e) for e in ((start, first), (last, end)))
-    return np.frombuffer(head.tobytes() + days.tobytes() + tail.tobytes(), series.KEPT)
+    ends = (series.read(db, bridge, channels, *each) for each in ((start, first), (last, end)))
+    for channel, head, tail in zip(channels, *ends, strict=True):
+        rows = db.execute(query, [bridge, channel, first, last, start, width]).fetchall()
+        days = np.zeros(len(rows), series.KEPT)
+        if rows:
+            days["time"], days["minimum"], days["maximum"] = zip(*rows, strict=True)
+        yield np.frombuffer(head.tobytes() + days.tobytes() + tail.tobytes(), series.KEPT)
 
 
 def last_step_before(

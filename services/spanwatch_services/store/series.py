@@ -25,6 +25,7 @@ from spanwatch_services.store.packs import OF_CHANNEL, Pack
 MAX_RECENT = 256  # rows, before they are sealed although their day is not over
 TOTALS = {"steps": "sum", "good": "sum", "judged": "sum", "inside": "sum"}
 TOTALS |= {"minimum": "min", "maximum": "max"}
+_IS_SOUND = np.isin(range(len(STATUSES)), (OK, LEARNING, MAINTENANCE))  # by status
 
 
 def add(db: sqlite3.Connection, bridge: str, steps: Steps) -> None:
@@ -81,12 +82,15 @@ def read(
 ) -> Iterator[np.ndarray]:
     """Each channel's KEPT records from `start` up to `end`. Fewer `fields` are quicker."""
     query = f"SELECT first, records FROM chunks {OF_CHANNEL} AND first > ? AND first < ?"
-    recent = list(_recent(db, bridge, end))
+    recent = [
+        ({name: place for place, name in enumerate(names)}, grid)
+        for names, grid in _recent(db, bridge, start, end)
+    ]
     for channel in channels:
         found = db.execute(query, [bridge, channel, start - DAY, end]).fetchall()
         found += [(each.first, each) for each in packs.overlapping(db, bridge, channel, start, end)]
         parts = [stored for _, stored in sorted(found, key=lambda each: each[0])]
-        parts += [g[:, names.index(channel)].tobytes() for names, g in recent if channel in names]
+        parts += [grid[:, at[channel]].tobytes() for at, grid in recent if channel in at]
         records = _joined(db, parts, fields)
         first, stop = (bisect_left(records["time"], instant) for instant in (start, end))
         yield records[first:stop] if fields == FIELDS else records[first:stop][list(fields)]
@@ -141,7 +145,8 @@ def summarised_days(db: sqlite3.Connection, bridge: str, start: int, end: int) -
 
 def is_sound(records: np.ndarray) -> np.ndarray:
     """Which steps have a value that was neither doubted, faulty nor struck out."""
-    return np.isin(records["status"], (OK, LEARNING, MAINTENANCE)) & np.isfinite(records["value"])
+    sound: np.ndarray = _IS_SOUND[records["status"]] & np.isfinite(records["value"])
+    return sound
 
 
 def channels_of(db: sqlite3.Connection, bridge: str) -> list[str]:
@@ -166,10 +171,14 @@ def _joined(
 
 
 def _recent(
-    db: sqlite3.Connection, bridge: str, end: int = 2**63 - 1
+    db: sqlite3.Connection, bridge: str, start: int = -(2**63), end: int = 2**63 - 1
 ) -> Iterator[tuple[list[str], np.ndarray]]:
-    query = "SELECT channels, records FROM recent WHERE bridge = ? AND first < ? ORDER BY first"
-    for names, rows in groupby(db.execute(query, [bridge, end]).fetchall(), key=lambda r: r[0]):
+    """From the row that may hold `start`."""
+    query = """SELECT channels, records FROM recent WHERE bridge = ?1 AND first < ?3 AND first >=
+        (SELECT coalesce(max(first), ?2) FROM recent WHERE bridge = ?1 AND first <= ?2)
+        ORDER BY first"""
+    found = db.execute(query, [bridge, start, end]).fetchall()
+    for names, rows in groupby(found, key=lambda row: row[0]):
         channels = json.loads(names)
         data = b"".join(row[1] for row in rows)
         yield channels, np.frombuffer(data, KEPT).reshape(-1, len(channels))

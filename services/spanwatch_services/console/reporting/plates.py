@@ -47,7 +47,7 @@ def draw(store: Store, site: Site, report: Report) -> Plates:
         found: Iterator[np.ndarray] = series.read(db, report.bridge, names, start, end, _DRAWN)
         if is_by_day:
             width = max((end - start) // bins, DAY)
-            found = (periods.daily_extremes(db, report.bridge, n, start, end, width) for n in names)
+            found = periods.daily_extremes(db, report.bridge, names, start, end, width)
         plot = _extremes if is_by_day else _measured
         channels = {
             name: plot(axis, site.channels[name], records, spans[name])

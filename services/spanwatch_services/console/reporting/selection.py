@@ -87,8 +87,9 @@ class Selection:
         times = np.unique(np.concatenate([r["time"][np.isfinite(r["value"])] for r in found]))
         columns: list[np.ndarray | pd.Series] = []
         for records in found:
-            own = records[np.isin(records["time"], times, assume_unique=True)]
-            rows = np.searchsorted(times, own["time"])
+            rows = np.searchsorted(times, records["time"])
+            is_kept = np.searchsorted(times, records["time"], "right") > rows
+            own, rows = (records, rows) if is_kept.all() else (records[is_kept], rows[is_kept])
             columns += [_column(own, column, rows, len(times)) for column in self.columns]
         stamps = pd.DatetimeIndex(times.astype("M8[ns]"), tz="UTC")
         table = pd.DataFrame(dict(enumerate(columns)))

@@ -1,5 +1,6 @@
 """The values along a line of channels at one time, beside those at an earlier one."""
 
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from fastapi import HTTPException
@@ -97,15 +98,16 @@ def _readings(
     store: Store, state: BridgeState, names: list[str], moment: datetime, view: Profile
 ) -> list[Reading | None]:
     """A gauge that had stopped leaves a gap: its old value would bend the profile."""
-    site, found = state.site, []
+    site, alike, found = state.site, defaultdict[timedelta, list[str]](list), {}
     for name in names:
         spacing = max(state.status.spacing.get(each, 0) for each in site.rests_on[name])
-        oldest = OLDEST_WAITS * max(site.bridge.interval, timedelta(seconds=spacing))
+        alike[OLDEST_WAITS * max(site.bridge.interval, timedelta(seconds=spacing))].append(name)
+    for oldest, group in alike.items():
         period = moment - max(oldest, LENGTHS["day"]), moment + timedelta(microseconds=1)
-        [curve] = read_curves(store, site, [name], period, view.values)
-        is_current = len(curve.times) and to_moment(curve.times[-1]) >= moment - oldest
-        found.append(_reading(curve, moment, view.daily) if is_current else None)
-    return found
+        for curve in read_curves(store, site, group, period, view.values):
+            if len(curve.times) and to_moment(curve.times[-1]) >= moment - oldest:
+                found[curve.name] = _reading(curve, moment, view.daily)
+    return [found.get(name) for name in names]
 
 
 def _reading(curve: Curve, moment: datetime, is_daily: bool) -> Reading:
