@@ -16,6 +16,7 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from serve import as_csv
 
 from spanwatch_services.console.editing import onboarding
+from spanwatch_services.console.editing.first_look import MAX_CHANNELS
 from spanwatch_services.runtime.log import Unavailable
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -253,7 +254,7 @@ def edit(v: Visitor, turn: int) -> None:
 def add_bridge(v: Visitor, turn: int) -> None:
     """From a file of the last 24 steps. Its loading, in the background, is waited for."""
     api, page = "/api/v1/drafts", "/new"
-    past = v.readings.iloc[-24:].shift(-2, freq="D")
+    past = v.readings.iloc[-24:, :MAX_CHANNELS].shift(-2, freq="D")
     upload = {"data": BY, "files": {"files": ("logger.csv", as_csv(past))}}
 
     def loaded() -> dict[str, Any]:
