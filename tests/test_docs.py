@@ -29,6 +29,7 @@ from spanwatch_services.runtime.config import Config
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "shared" / "spanwatch", ROOT / "services" / "spanwatch_services"]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES += sorted(ROOT.glob("deploy/**/*.md"))
 FIRST_HOUR = ROOT / "docs" / "first-hour.md"
 NAMES = {"temperature_1": "deck", "joint_1": "joint", "strain_1": "strain"}
 
@@ -123,6 +124,9 @@ def test_a_wrong_command_would_be_noticed(wrong):
 def check_toml(text):
     """It is a site file or a part of one, settings, a grading rule, or Telegraf's."""
     document = tomllib.loads(re.sub(r"\$\{.*?\}", "https://example.org", text))
+    assert document, "it is all comment"
+    if all(isinstance(each, dict) and "kind" in each for each in document.values()):
+        document = {"channels": document}
     if document.keys() <= Site.model_fields.keys():
         named = [*document.get("trees", ())]
         for source in document.get("sources", {}).values():
@@ -131,7 +135,10 @@ def check_toml(text):
         parse_site(tomlkit.dumps({"bridge": {"id": "b"}, "channels": channels} | document))
     elif "weights" in document:
         Rule.model_validate(document)
-    elif document.keys() != {"outputs"}:
+    elif document.keys() == {"outputs"}:
+        [output] = document["outputs"].pop("influxdb_v2")
+        assert (document["outputs"], output.keys()) == ({}, {"urls", "bucket", "token"})
+    else:
         Config.model_validate(document)
 
 
@@ -141,10 +148,28 @@ def test_examples_in_toml_are_valid(page):
         check_toml(text)
 
 
-@pytest.mark.parametrize("wrong", ["[sources.a]\ndelai = '1h'", "[chanels]\nx = 1"])
-def test_a_wrong_example_would_be_noticed(wrong):
-    with pytest.raises(ValueError, match=r"delai|chanels"):
+@pytest.mark.parametrize(
+    ("wrong", "word"),
+    [
+        ("[sources.a]\ndelai = '1h'", "delai"),
+        ("a = { kind = 'crack', unti = 'mm' }", "unti"),
+        ("[chanels]\nx = 1", "chanels"),
+        ("[[routes]]\nname = 'a'\nto = ['${URL}']\nrepaet = '1h'", "repaet"),
+        ("[[outputs.influxdb_v2]]\nurls = []\nbukcet = 'a'\ntoken = 'b'", "bukcet"),
+    ],
+)
+def test_a_wrong_example_would_be_noticed(wrong, word):
+    with pytest.raises((ValueError, AssertionError), match=word):
         check_toml(wrong)
+
+
+@every_page
+def test_no_example_escapes_its_check_by_its_label(page):
+    for block in (each for each in tokens(page) if each.type in ("fence", "code_block")):
+        assert block.info in ("toml", "sh", "python", "json", "yaml", "text", ""), block.content
+        if block.info != "toml":
+            with pytest.raises(tomllib.TOMLDecodeError):
+                tomllib.loads(block.content)
 
 
 def simulated_bridge(**options):
