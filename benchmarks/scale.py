@@ -21,6 +21,7 @@ from serve import as_csv, backfill
 from spanwatch.simulate import simulate
 from spanwatch.site.schema import Limit, Site
 from spanwatch.site.writing import site_text
+from spanwatch_services.cli import app
 from spanwatch_services.condition.review import Suggestion, TextModel
 from spanwatch_services.condition.service import Conditions
 from spanwatch_services.runtime.data_folder import DataFolder
@@ -155,6 +156,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
     parser.add_argument("--skip", nargs="*", choices=("folder", "learning"), default=[])
     options, costs, left_out = parser.parse_args(), {}, set()
+    app.main()  # which paces the garbage collector as in the service
     for name in options.cases:
         case = CASES[name]
         site, readings = bridge_of(case.channels, case.days, options.interval)

@@ -43,14 +43,14 @@ class BridgeState:
     def name(self) -> str:
         return self.site.bridge.name or self.id
 
-    @property
+    @cached_property
     def last_step(self) -> datetime | None:
         times = [step["time"] for step in self.latest.values()]
         return to_moment(max(times)) if times else None
 
     def current_step(self, channel: str) -> np.void | None:
         """Its latest step, unless that is history which later readings have left far behind."""
-        allowed = longest_wait(self.site) + 3 * self.status.spacing.get(channel, 0)
+        allowed = self._longest_wait + 3 * self.status.spacing.get(channel, 0)
         return None if self._unjudged_seconds(channel) > allowed else self.latest.get(channel)
 
     def is_judged(self, channel: str) -> bool:
@@ -86,12 +86,12 @@ class BridgeState:
             return all(self.is_fresh(name, now) for name in formula.inputs)
         if derive := self.site.derived.get(channel):
             return any(self.is_fresh(name, now) for name in derive.of)
-        spacing = timedelta(seconds=self.status.spacing.get(channel, 0))
-        allowed = 3 * max(self.site.bridge.interval, spacing)
+        interval = self.site.bridge.interval.total_seconds()
+        allowed = 3 * max(interval, self.status.spacing.get(channel, 0))
         source = self.site.sources.get(self.site.channels[channel].source or "")
         if source and source.delay:
-            allowed += source.delay
-        seconds = max(allowed.total_seconds(), self.status.patience.get(channel, 0))
+            allowed += source.delay.total_seconds()
+        seconds = max(allowed, self.status.patience.get(channel, 0))
         return now - self.status.last_seen.get(channel, -np.inf) <= seconds
 
     def _unjudged_seconds(self, channel: str) -> float:
@@ -99,7 +99,11 @@ class BridgeState:
         seen = [
             last_seen[name] for name in self.site.rests_on.get(channel, ()) if name in last_seen
         ]
-        return np.inf if step is None else min(seen, default=0) - step["time"] / 1e9
+        return np.inf if step is None else min(seen, default=0) - int(step["time"]) / 1e9
+
+    @cached_property
+    def _longest_wait(self) -> float:
+        return longest_wait(self.site)
 
     @cached_property
     def _usual_lag(self) -> float:

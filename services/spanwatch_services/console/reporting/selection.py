@@ -84,7 +84,8 @@ class Selection:
             yield self._side_by_side(found)
 
     def _side_by_side(self, found: list[np.ndarray]) -> pd.DataFrame:
-        times = np.unique(np.concatenate([r["time"][np.isfinite(r["value"])] for r in found]))
+        times = np.concatenate([each["time"][np.isfinite(each["value"])] for each in found])
+        times = np.sort(pd.unique(times))  # several times quicker than NumPy's
         columns: list[np.ndarray | pd.Series] = []
         for records in found:
             rows = np.searchsorted(times, records["time"])
