@@ -182,3 +182,8 @@ def test_a_change_that_makes_no_sense_is_refused(key, new, cause):
 def test_a_site_written_anew_reads_back_the_same():
     for site in (parse_site(SITE), demo_bridge().site, vibrating_bridge(1).site):
         assert parse_site(site_text(site)) == site
+
+
+def test_a_date_from_before_standard_time_is_written_as_valid_toml():
+    site = parse_site(SITE + '\n[channels.old]\nkind = "crack"\nretired = 1850-01-01T00:00:00\n')
+    assert parse_site(site_text(site)) == site

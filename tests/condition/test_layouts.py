@@ -23,6 +23,8 @@ def by_rows(heading, *parts):
     [
         by_rows("component", "deck", "superstructure", "substructure"),
         by_rows("What was rated", "58 - Deck", "Super", "SUB"),
+        by_rows("Name", "Deck", "Super", "Sub"),
+        by_rows("deck_", "Deck", "Super", "Sub"),
         by_rows("Item", 58, 59, 60) + "a,2022,61,2\n",
         "Bridge,Year,Deck,Super,Sub\na,2022,3,7,8\n",
         "BRKEY;INSP_YR;DKRATING;SUPRATING;SUBRATING\na;2022;3;7;8\n",

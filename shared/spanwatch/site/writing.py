@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import tomlkit
@@ -54,7 +54,9 @@ def _stated(site: Site) -> dict[str, Any]:
         if isinstance(value, list | tuple):
             return [plain(each) for each in value]
         if isinstance(value, datetime):
-            return datetime.fromisoformat(value.astimezone(site.bridge.zone).isoformat())
+            local = datetime.fromisoformat(value.astimezone(site.bridge.zone).isoformat())
+            is_writable = len(f"{local:%z}") == len("+0100")  # a town's mean time has seconds
+            return local if is_writable else value.astimezone(UTC)
         return duration_text(value) if isinstance(value, timedelta) else value
 
     stated = plain(site.model_dump(exclude_defaults=True))

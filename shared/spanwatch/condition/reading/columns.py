@@ -70,8 +70,11 @@ def read_table(
     before = dict(rest)
     dated = [] if named.date else wide.take_dated_columns(table, rest, named.ratings)
     part = None if is_nbi else parts.column_of_components(rest)
+    part = None if part and any(find_named(name, [part]) for name in named.ratings) else part
     # `--rating` names headings or, failing that, the parts that the rows are for.
     by_heading = not part or any(find_named(name, list(rest)) for name in named.ratings)
+    # Its heading, such as "Name", must not give it another role.
+    of_parts = {part: rest.pop(part)} if part else {}
     rated: list[str] = []
     if not dated:
         found |= read_dates(table, rest.need(named.date or "date", "--date"), options)
@@ -84,6 +87,7 @@ def read_table(
             found[role] = _covariate(table, column, mark)
     if title := rest.take("name"):
         found["name"] = _categories(pc.utf8_trim(title.text(), "' "))
+    rest.update(of_parts)
     if dated and not named.ratings:
         used = [each.column for each in dated]
         spare = [c for n, c in before.items() if c not in used and wide.may_rate(n)]
