@@ -167,3 +167,9 @@ def test_a_time_in_doubt_stops_until_the_layout_settles_it(text, message, keys, 
 def test_a_declared_layout_may_not_leave_a_clock_unused():
     with pytest.raises(InputError, match=r'column "Time": it may hold part of the time'):
         read("Date,Time,x\n2024-05-06,10:00,1\n", layout=Layout(time_columns="Date"))
+
+
+def test_a_clock_in_other_digits_is_set_aside():
+    found = read("Date,Time,x\n2024-05-06,00:30,1\n2024-05-06,\N{ARABIC-INDIC DIGIT THREE},2\n")
+    assert times(found) == ["2024-05-06 00:30:00"]
+    assert "set aside 1 row with no time" in found.notes[0]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from spanwatch.formats.table import Cells, Column, Table, matches, quote, setting
 
-NUMBER = r"-?\d+(?:[.,]\d*)?(?:e\+?\d\d?)?"
+NUMBER = r"-?[0-9]+(?:[.,][0-9]*)?(?:e\+?[0-9][0-9]?)?"  # Python's \d is wider than Arrow's
 UNIX = {"unix": 1, "unix-ms": 1e3, "unix-us": 1e6, "unix-ns": 1e9}  # ticks in a second
 NOT_A_TIME = np.datetime64("NaT", "us")
 
