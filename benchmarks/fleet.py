@@ -86,36 +86,41 @@ def used(server: Server) -> tuple[float, float, float]:
     return ticks / os.sysconf("SC_CLK_TCK"), now * 1024 / 1e9, peak * 1024 / 1e9
 
 
-def send_to_all(http: httpx.Client, names: list[str], rows: pd.DataFrame) -> dict[str, int]:
+def send_to_all(http: httpx.Client, sent: dict[str, int], rows: pd.DataFrame) -> None:
+    """`sent` counts each bridge's values."""
     body = b"".join(chunk for _, chunk in csv_chunks(rows))
-    answers = {name: http.post(f"/{name}/readings", content=body) for name in names}
-    return {name: answer.raise_for_status().json()["offset"] for name, answer in answers.items()}
+    for name in sent:
+        receipt = http.post(f"/{name}/readings", content=body).raise_for_status()
+        sent[name] += receipt.json()["accepted"]
 
 
-def catch_up(http: httpx.Client, offsets: dict[str, int], key: str) -> int:
-    """Returns how many bridges then have a revision to come or under way."""
+def catch_up(http: httpx.Client, sent: dict[str, int]) -> int:
+    """Until the detectors have had all. Returns how many have a revision to come or under way."""
     revising = 0
-    for name, offset in offsets.items():
-        while (progress := http.get(f"/{name}/progress").json())[key] < offset:
+    for name, count in sent.items():
+        while (now := http.get(f"/{name}/progress").json())["counts"].get("readings", 0) < count:
             time.sleep(0.2)
-        revising += progress["revising"] is not None
+        revising += now["revising"] is not None
     return revising
 
 
 def run(server: Server, names: list[str], readings: pd.DataFrame, late: list[str], most: int):
     """The late day comes in the second minute. It ends with a whole minute free of revisions."""
     with httpx.Client(base_url=f"{server.url}/api/v1/bridges", timeout=600) as http:
-        catch_up(http, dict.fromkeys(names, 2), "offset")
-        while catch_up(http, dict.fromkeys(names, 2), "offset"):
+        sent, quiet_minutes = dict.fromkeys(names, 0), 0
+        for name in names:
+            while http.get(f"/{name}/progress").json()["offset"] < 2:
+                time.sleep(0.2)
+        while catch_up(http, sent):
             time.sleep(1)
         print("Loaded: {:.0f} s of CPU, memory {:.1f} GB".format(*used(server)), flush=True)
         for minute in range(1, most + 1):
             began, before = time.perf_counter(), used(server)[0]
-            offsets = send_to_all(http, names, readings.iloc[[NOW + minute - 1]].drop(columns=late))
-            revising = catch_up(http, offsets, "taken")
+            send_to_all(http, sent, readings.iloc[[NOW + minute - 1]].drop(columns=late))
+            revising = catch_up(http, sent)
             seconds = time.perf_counter() - began
             if minute == 2:
-                send_to_all(http, names, readings[NOW - DAY : NOW][late])
+                send_to_all(http, sent, readings[NOW - DAY : NOW][late])
             time.sleep(max(began + 60 - time.perf_counter(), 0))
             cpu, memory, peak = used(server)
             print(
@@ -124,13 +129,14 @@ def run(server: Server, names: list[str], readings: pd.DataFrame, late: list[str
                 f"load average {os.getloadavg()[0]:.1f}",
                 flush=True,
             )
-            if minute > 2 and not revising:
+            quiet_minutes = quiet_minutes + 1 if minute > 2 and not revising else 0
+            if quiet_minutes == 2:
                 break
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bridges", type=int, default=200, help="each needs 0.2 GB of disk")
+    parser.add_argument("--bridges", type=int, default=200, help="each needs 50 MB of disk")
     parser.add_argument("--minutes", type=int, default=30, help="at most")
     options = parser.parse_args()
     start = pd.Timestamp.now("UTC").floor("h") + pd.Timedelta(hours=1, days=-LEARNT_DAYS)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from services.harness import PATIENCE, eventually
 from services.learnt import NORTH, hours, send
 from services.test_record import assert_as_replayed
 from spanwatch_services.detector import checkpoints, turns
@@ -41,6 +42,18 @@ def test_late_readings_wait_their_turn_and_current_ones_do_not(
     bridge.drain()
     assert_as_replayed(bridge, hours(0, 30))
     assert "simulated" not in turns._began
+
+
+def test_the_more_bridges_wait_the_less_often_each_asks(others_revising, monkeypatch):
+    monkeypatch.setattr(turns, "_waiting", set())
+    waits = [turns.wait(f"bridge {number}") for number in range(200)]
+    assert (waits[0], 200 / waits[-1]) == (1, turns.ASKED_A_SECOND)
+
+
+def test_stopping_wakes_the_idle_workers(rig):
+    rig.service.start()
+    eventually(lambda: len(rig.log._grown("b")._waiters) == 2)
+    assert rig.service.jobs.stop(PATIENCE)
 
 
 def test_a_correction_waits_for_no_other_bridge(bridge, others_revising):

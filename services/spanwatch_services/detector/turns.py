@@ -7,6 +7,8 @@ import time
 
 AT_ONCE = 4
 LONGEST_SECONDS = 60  # after which a revision goes on, but no longer keeps another waiting
+ASKED_A_SECOND = 10  # by all that wait together
+_waiting: set[str] = set()
 _began: dict[str, float] = {}  # by bridge
 
 
@@ -14,10 +16,14 @@ def wait(bridge: str) -> float:
     """0 if it may begin, or else the seconds after which to ask again."""
     since = time.monotonic() - LONGEST_SECONDS
     others = sum(began > since for name, began in _began.copy().items() if name != bridge)
-    return 0 if others < AT_ONCE else 1
+    if others < AT_ONCE:
+        return 0
+    _waiting.add(bridge)
+    return max(1, len(_waiting) / ASKED_A_SECOND)
 
 
 def begin(bridge: str) -> None:
+    _waiting.discard(bridge)
     _began[bridge] = time.monotonic()
 
 

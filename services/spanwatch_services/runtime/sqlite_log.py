@@ -46,6 +46,7 @@ class SqliteLog:
         self._floors: dict[str, int] = {}
         self._ends: dict[str, int] = {}  # of the bridges appended to since the start
         self._growth: dict[str, threading.Condition] = {}
+        self._has_ended_waits = False
 
     def append(self, bridge: str, messages: Sequence[Message]) -> int:
         if any(isinstance(message, Readings | Tick) for message in messages):
@@ -72,17 +73,22 @@ class SqliteLog:
         return offset
 
     def next_entry(self, bridge: str, after: int, wait: float) -> Entry | None:
-        with (
-            grown := self._grown(bridge)
-        ):  # there is no need to ask the file, if its end is known
-            if bridge in self._ends and not grown.wait_for(
-                lambda: self._ends[bridge] > after, wait
-            ):
-                return None
+        with (grown := self._grown(bridge)):
+            if bridge in self._ends:  # then there is no need to ask the file
+                grown.wait_for(lambda: self._ends[bridge] > after or self._has_ended_waits, wait)
+                if self._ends[bridge] <= after:
+                    return None
         if not (found := self.read(bridge, after, limit=1)):
             with grown:
                 self._ends.setdefault(bridge, after)
         return found[0] if found else None
+
+    def end_waits(self) -> None:
+        """From now on `next_entry` returns at once."""
+        self._has_ended_waits = True
+        for grown in list(self._growth.values()):
+            with grown:
+                grown.notify_all()
 
     def read(self, bridge: str, after: int, limit: int) -> list[Entry]:
         query = """SELECT offset, received, message FROM entries

@@ -16,6 +16,7 @@ class Jobs:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.problems: dict[str, str] = {}  # by job, until it next succeeds
+        self.on_stop: list[Callable[[], object]] = []  # which wake the jobs that wait for more
         self._threads: list[threading.Thread] = []
 
     def repeat(
@@ -38,6 +39,8 @@ class Jobs:
     def stop(self, patience: float = 20) -> bool:
         """Whether every job ended in time. One that did not is safe to abandon."""
         self.stopping.set()
+        for wake in self.on_stop:
+            wake()
         deadline = time.monotonic() + patience
         for thread in self._threads:  # which may still grow
             thread.join(max(deadline - time.monotonic(), 0))

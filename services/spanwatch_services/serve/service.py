@@ -31,7 +31,9 @@ from spanwatch_services.store import Store
 from spanwatch_services.web.guard import Guard
 from spanwatch_services.web.process import Process, Setting
 
-IDLE_SECONDS = 1  # asleep at a time: hundreds of threads that woke often would slow the fits
+# Asleep at a time. A thread that wakes asks for Python's lock a thousand times a second until it
+# has it, so hundreds that woke often would starve the one that holds it.
+IDLE_SECONDS = 300
 
 
 class Service(Process):
@@ -82,6 +84,7 @@ class Service(Process):
 
     def start(self) -> None:
         jobs, config, self._started = self.jobs, self.config, True
+        jobs.on_stop.append(self.log.end_waits)
         for bridge in self.workers:
             self._start_workers(bridge)
         jobs.repeat("warm-up", warm_up, pause=86_400)

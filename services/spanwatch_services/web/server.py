@@ -25,6 +25,8 @@ from spanwatch_services.web.guard import Guard, is_loopback
 from spanwatch_services.web.process import Process, Setting
 
 Hosted = TypeVar("Hosted", bound=Process)
+# Longer than clients and proxies keep a connection, or it may be closed just as they use it.
+KEEP_ALIVE_SECONDS = 130
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ def host(
             log_config=None,
             access_log=False,
             server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=5,
         )
         server = uvicorn.Server(settings)

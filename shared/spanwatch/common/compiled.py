@@ -52,7 +52,7 @@ def fitting_alone() -> Iterator[None]:
         yield
 
 
-_thread_pools, _FIT = cache(ThreadpoolController), threading.Lock()
+_thread_pools, _FIT, _PARSE = cache(ThreadpoolController), threading.Lock(), threading.Lock()
 
 
 def record(**fields: Any) -> np.dtype:
@@ -74,7 +74,8 @@ def _set_aside(array: np.ndarray, info: SerializationInfo) -> str:
 
 def _fetch(name: str, info: ValidationInfo) -> np.ndarray:
     arrays: Any = info.context
-    array = repack_fields(arrays[name], align=True)
+    with _PARSE:  # NumPy reads headers with `ast`, which in Python 3.11 is not safe in threads
+        array = repack_fields(arrays[name], align=True)
     # One that needs no padding comes back not marked as aligned, and kernels would compile anew.
     return array.view(repack_fields(array.dtype, align=True))
 
