@@ -16,6 +16,9 @@ from spanwatch_services.runtime.place import Place
 from spanwatch_services.runtime.worker import Consumer, Links, NoSite, Worker
 from spanwatch_services.web.process import Setting
 
+WAKES_A_SECOND = 40  # of all idle workers together
+SHORTEST_SLEEP, LONGEST_SLEEP = 0.5, 5  # seconds; stopping and handing over may wait as long
+
 
 class _HandedOver(Unavailable):
     """The bridge has gone to another worker."""
@@ -67,13 +70,15 @@ class LogConsumer(Member):
             self.dead_letters.send(record, reason)
 
     def _work(self, worker: Worker[Any], log: KafkaReader, lane: Lane) -> None:
+        # Hundreds of threads that woke often would starve the one that holds Python's lock.
+        wait = min(max(len(self._workers) / WAKES_A_SECOND, SHORTEST_SLEEP), LONGEST_SLEEP)
         if not lane.assigned:
             worker.release()
             log.close()
-            lane.peek(1)
+            lane.peek(1, wait)
             return
         try:
-            worker.work()
+            worker.work(wait)
         except _HandedOver:
             pass
         except NoSite as error:
