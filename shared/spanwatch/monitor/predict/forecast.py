@@ -95,7 +95,7 @@ def advance(
     moves: Array,
     results: np.ndarray,
 ) -> None:
-    features = np.zeros(FEATURE_COUNT, np.float32)
+    features, mixed = np.zeros(FEATURE_COUNT, np.float32), np.zeros(FEATURE_COUNT, np.float32)
     for response in range(len(states)):
         state, inputs, model = states[response], all_inputs[response], models[response]
         result, value = results[response], values[response]
@@ -103,7 +103,8 @@ def advance(
         state.error = np.nan
         if not model.views[BY_DRIVERS].fitted:
             continue
-        features[fill_features(features, inputs, calendar, memory, values, moves) :] = 0
+        count = fill_features(features, inputs, calendar, memory, values, moves)
+        features[count:] = 0
         forest, temperature = forests[response], features[TEMPERATURE]
         by_trees = trees.predict_row(forest[0], features) + trees.predict_row(forest[1], features)
         has_neighbours, is_measured = _centre(features, model), has_inputs(inputs, known)
@@ -130,10 +131,11 @@ def advance(
                 continue
             is_complete = number == BY_DRIVERS or has_neighbours
             if is_complete:
-                fixed = _dot(features, view.loadings[0])
+                _mix(features[:count], view.loadings, mixed)
+                fixed = float(mixed[0])
                 own.inputs[GAIN], own.inputs[TREES] = thermal, by_trees / 2 / model.scale
                 for place in range(COEFFICIENTS, len(own.mean)):
-                    own.inputs[place] = _dot(features, view.loadings[place - COEFFICIENTS + 1])
+                    own.inputs[place] = mixed[place - COEFFICIENTS + 1]
                 felt = 0.0 if np.isnan(value) else doubt
                 kalman.predict(own, seen, step, np.float64(thermal), felt)  # the types of a refit
                 weight, lately = (seen.variance + own.floor) ** -2, 0.0
@@ -206,6 +208,21 @@ def _dot(features: np.ndarray, weights: np.ndarray) -> float:
     for feature in range(FEATURE_COUNT):
         total += features[feature] * weights[feature]
     return float(total)
+
+
+@inner
+def _mix(features: np.ndarray, loadings: np.ndarray, out: np.ndarray) -> None:
+    """`_dot` with each row. Four at a time, as each addition must wait for the one before."""
+    last = len(loadings) - 1
+    for first in range(0, len(loadings), 4):
+        second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        a = b = c = d = np.float32(0)
+        for feature in range(len(features)):
+            a += features[feature] * loadings[first, feature]
+            b += features[feature] * loadings[second, feature]
+            c += features[feature] * loadings[third, feature]
+            d += features[feature] * loadings[fourth, feature]
+        out[first], out[second], out[third], out[fourth] = a, b, c, d
 
 
 @inner

@@ -99,14 +99,18 @@ def predict(model: Record, out: Record, step: int, thermal: float, doubt: float)
     out.unrest = out.activity * model.volatility
     _move(model, stride, out.activity, out.unrest, doubt)
 
-    predicted, variance = 0.0, model.white * out.unrest
+    # As a sum of rows, which the symmetry allows: the compiler may not vectorise a dot product.
+    for column in range(len(model.mean)):
+        model.pull[column] = 0
     for row in range(len(model.mean)):
-        pull = 0.0
-        for column in range(len(model.mean)):
-            pull += model.covariance[row, column] * model.inputs[column]
-        model.pull[row] = pull
-        predicted += model.inputs[row] * model.mean[row]
-        variance += model.inputs[row] * pull
+        multiplier = model.inputs[row]
+        if multiplier:  # a model with few features leaves many states unused
+            for column in range(len(model.mean)):
+                model.pull[column] += model.covariance[row, column] * multiplier
+    predicted, variance = 0.0, model.white * out.unrest
+    for state in range(len(model.mean)):
+        predicted += model.inputs[state] * model.mean[state]
+        variance += model.inputs[state] * model.pull[state]
     out.step, out.gap, out.years, out.thermal = step, gap, model.years, thermal
     out.predicted, out.variance, out.weight, out.doubt = predicted, variance, 0.0, doubt
 
@@ -115,6 +119,11 @@ def predict(model: Record, out: Record, step: int, thermal: float, doubt: float)
 def _move(model: Record, stride: int, activity: float, unrest: float, doubt: float) -> None:
     size, covariance, years = len(model.mean), model.covariance, stride * model.years
     model.mean[LEVEL] += years * model.mean[SLOPE]
+    for row in range(size):
+        own = covariance[row]
+        own[LEVEL] += years * own[SLOPE]
+        for term in range(TERMS):
+            own[term] *= model.decay[term]
     for column in range(size):
         covariance[LEVEL, column] += years * covariance[SLOPE, column]
     for term in range(TERMS):
@@ -122,10 +131,6 @@ def _move(model: Record, stride: int, activity: float, unrest: float, doubt: flo
         model.mean[term] *= decay
         for column in range(size):
             covariance[term, column] *= decay
-    for row in range(size):
-        covariance[row, LEVEL] += years * covariance[row, SLOPE]
-        for term in range(TERMS):
-            covariance[row, term] *= model.decay[term]
     for term in range(TERMS):
         variance = model.variances[term] * (unrest if term < QUICK_TERMS else activity)
         variance += doubt / 2 if term == model.daily_term else 0.0
@@ -156,8 +161,9 @@ def update(model: Record, out: Record, value: float) -> None:
         model.pull[state] *= root  # so that the covariance stays symmetric to the last digit
     for row in range(len(model.mean)):
         pull = model.pull[row]
-        for column in range(len(model.mean)):
-            model.covariance[row, column] -= pull * model.pull[column]
+        if pull:
+            for column in range(len(model.mean)):
+                model.covariance[row, column] -= pull * model.pull[column]
     for term in range(TERMS):
         is_same = out.gap == model.stride
         out.decay[term] = model.decay[term] if is_same else np.exp(-out.gap * model.rates[term])
