@@ -54,3 +54,12 @@ def test_a_short_series_is_plotted_as_it_is():
 def test_small_movements_of_a_large_value_survive_packing():
     northing = [5_400_000.001, 5_400_000.002]
     assert drawn(line(extremes(thin(northing, 100), "value"), "", "")).tolist() == northing
+
+
+def test_a_channel_that_comes_late_is_empty_before_then():
+    thinner, whole = Thinner(["value"], timedelta(minutes=10), 3), table([1.0, 2, 3, 4, 5])
+    thinner.add(whole[:3])
+    thinner.add(whole[3:].assign(channel="y"))
+    np.testing.assert_array_equal(thinner.channel("x").mean["value"], [1.5, 3, np.nan])
+    np.testing.assert_array_equal(thinner.channel("y").high["value"], [np.nan, 4, 5])
+    assert thinner.means()["value"].to_dict() == {"x": 2, "y": 4.5}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spanwatch.alerts import Alert
+from spanwatch.monitor.screening.status import STATUSES
 from spanwatch.monitor.update import Update, modelled
 from spanwatch.reports.thinning import Thinner
 from spanwatch.site.schema import Site
@@ -57,11 +58,15 @@ class Overview:
         self.results.add(_plotted(results))
         self.stated.update(results.groupby("channel")[list(STATED)].last().astype(float))
 
-        status = readings["status"]
-        groups = pd.DataFrame({name: status.isin(own) for name, own in AVAILABILITY.items()})
-        self.availability.add(readings.join(groups).assign(faulty=~groups.any(axis="columns")))
-        telling = readings[~status.isin(_PASSING)].drop_duplicates("channel", keep="last")
-        self.statuses.update(zip(telling["channel"], telling["status"], strict=True))
+        statuses = update.measured()["status"]
+        groups = {
+            name: np.isin(STATUSES, own)[statuses.ravel()] for name, own in AVAILABILITY.items()
+        }
+        self.availability.add(readings.assign(**groups, faulty=sum(groups.values()) == 0))
+        is_telling = ~np.isin(STATUSES, _PASSING)
+        for name, own in zip(update.channels, statuses.T, strict=True):
+            if len(telling := own[is_telling[own]]):
+                self.statuses[name] = STATUSES[telling[-1]]
 
 
 def thin_results(results: pd.DataFrame, site: Site, most_bins: int = 1000) -> Thinner:

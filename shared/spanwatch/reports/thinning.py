@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 _DAY = timedelta(days=1)
-_MOST_PARTS = 100
+_WAYS = (np.fmin, np.fmax, np.add, np.add)  # to gather the low, the high, the sum and the count
+_NOTHING = np.reshape([np.nan, np.nan, 0, 0], (-1, 1, 1, 1))
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Thinner:
         self.columns, self.width = list(columns), interval
         self._interval, self._most_bins = interval, most_bins
         self._origin: pd.Timestamp | None = None
-        self._count = 0
-        self._parts: list[pd.DataFrame] = []  # by channel and bin: low, high, sum and count
+        self._places: dict[str, int] = {}  # of the channels
+        self._cells = np.zeros((len(_WAYS), len(columns), 0, 0))  # way × column × channel × bin
 
     def add(self, table: pd.DataFrame) -> None:
         if table.empty:
@@ -40,43 +41,49 @@ class Thinner:
         elapsed = table["time"] - self._origin
         while elapsed.max() // self.width >= self._most_bins:
             self._widen()
-        self._count = elapsed.max() // self.width + 1
-        bins = table[self.columns].groupby([table["channel"], elapsed // self.width], sort=False)
-        parts = {"low": bins.min(), "high": bins.max(), "sum": bins.sum(), "count": bins.count()}
-        self._parts.append(pd.concat(parts, axis="columns").astype(float))
-        if len(self._parts) > _MOST_PARTS:
-            self._merge(1)
+        codes, names = table["channel"].factorize()
+        places = np.array([self._places.setdefault(name, len(self._places)) for name in names])
+        bins = (elapsed // self.width).to_numpy(int)
+        self._make_room(bins.max() + 1)
+        cells = places[codes] * self._cells.shape[3] + bins
+        for number, column in enumerate(self.columns):
+            values = table[column].to_numpy(float)
+            known = ~np.isnan(values)
+            at, values = cells[known], values[known]
+            for way, own, given in zip(
+                _WAYS, self._cells[:, number], (values, values, values, 1.0), strict=True
+            ):
+                way.at(own.ravel(), at, given)
 
     def channel(self, name: str) -> Thinned:
         if self._origin is None:
             raise KeyError(name)
-        if len(self._parts) > 1:
-            self._merge(1)
-        bins = self._parts[0].loc[name].reindex(range(self._count))
-        bins.index = pd.date_range(self._origin, periods=self._count, freq=self.width)
-        low, high, total, count = (
-            pd.DataFrame(bins[part]) for part in ("low", "high", "sum", "count")
-        )
-        return Thinned(self.width, self.width > self._interval, low, high, total / count)
+        low, high, total, count = self._cells[:, :, self._places[name]]
+        times = pd.date_range(self._origin, periods=low.shape[1], freq=self.width)
+        columns, mean = pd.Index(self.columns), total / np.where(count, count, np.nan)
+        tables = (pd.DataFrame(each.T, times, columns) for each in (low, high, mean))
+        return Thinned(self.width, self.width > self._interval, *tables)
 
     def means(self) -> pd.DataFrame:
         """Each channel's mean over the whole record."""
-        totals = pd.concat(self._parts).groupby(level=0, sort=False).sum()
-        return pd.DataFrame(totals["sum"] / totals["count"])
+        total, count = self._cells[2:].sum(axis=3)
+        return pd.DataFrame(total.T, list(self._places), self.columns) / count.T
+
+    def _make_room(self, count: int) -> None:
+        """For every channel, and at least so many bins."""
+        ways, columns, channels, bins = self._cells.shape
+        if len(self._places) > channels or count > bins:
+            cells = np.empty((ways, columns, len(self._places), max(count, bins)))
+            cells[:] = _NOTHING
+            cells[..., :channels, :bins] = self._cells
+            self._cells = cells
 
     def _widen(self) -> None:
         """Keep to widths that divide a day, since others beat against the daily cycle."""
         factor = next((n for n in (2, 3, 5) if not _DAY % (n * self.width)), 2)
         self.width *= factor
-        if self._parts:
-            self._merge(factor)
-
-    def _merge(self, factor: int) -> None:
-        table = pd.concat(self._parts)
-        keys = [
-            table.index.get_level_values(0),
-            np.array(table.index.get_level_values(1)) // factor,
-        ]
-        ways = {"low": "min", "high": "max", "sum": "sum", "count": "sum"}
-        parts = {part: table[part].groupby(keys).agg(way) for part, way in ways.items()}
-        self._parts = [pd.concat(parts, axis="columns")]
+        wider = self._cells[..., ::factor].copy()
+        for offset in range(1, factor):
+            for way, own, more in zip(_WAYS, wider, self._cells[..., offset::factor], strict=True):
+                way(own[..., : more.shape[2]], more, out=own[..., : more.shape[2]])
+        self._cells = wider
