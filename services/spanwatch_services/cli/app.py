@@ -87,5 +87,5 @@ def main(
     """Learn how a bridge moves with temperature and traffic, and say when that changes."""
     # Imports and the compiler make a million objects that stay. Searching them for garbage at
     # Python's usual pace, and once more at the exit, would take a fifth of a short run.
-    gc.set_threshold(10_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -7,12 +7,14 @@ import numpy as np
 
 from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.common.compiled import Record as Filter
+from spanwatch.common.compiled import single_threaded
 from spanwatch.monitor.predict import kalman, trees
 from spanwatch.monitor.predict.drivers import FROST, NOW, TREND
 from spanwatch.monitor.predict.features import NEIGHBOURS, complete, feature_table
 from spanwatch.monitor.predict.kalman import GAIN, LEVEL, SLOPE, TERMS, TREES
 from spanwatch.monitor.predict.training import BY_DRIVERS, Fit
 from spanwatch.monitor.predict.training_data import TrainingData
+from spanwatch.site.schema import Trees
 
 _ROWS_AT_ONCE = 20_000
 
@@ -47,9 +49,15 @@ class Model:
         known = sum(change.size for change in self.fit.data.changes)  # all are steps
         return self.predict(rows) + self.fit.model["scale"] * noise + known
 
-    def errors_in_service(self, later: TrainingData) -> np.ndarray:
-        """One step ahead, as the filter goes on through `later`, which begins with its own data."""
-        fit, seen = replace(self.fit, data=later), len(self.innovations)
+    def errors_in_service(self, later: TrainingData, settings: Trees | None) -> np.ndarray:
+        """One step ahead with such trees, as the filter goes on through `later`.
+
+        That begins with the model's own data.
+        """
+        regrown = replace(self.fit, forest=self.fit.forest.copy())
+        with single_threaded():
+            regrown.grow(settings)
+        fit, seen = replace(regrown, data=later), len(self.innovations)
         series, scale = fit.series(self.view), fit.model["scale"]
         series.inputs[seen:, TREES - GAIN] = _by_trees(fit, later.table[seen:]) / scale
         innovations = kalman.run(fit.new_filter(self.view), series)[seen:]

@@ -125,23 +125,15 @@ class _Trial:
     def __init__(
         self, learner: Learner, untuned: Model, drivers: list[int], later: np.ndarray
     ) -> None:
-        self._learner, self._name, self._drivers, self._later = (
-            learner,
-            untuned.name,
-            drivers,
-            later,
-        )
+        self._learner, self._untuned, self._drivers, self._later = learner, untuned, drivers, later
         self._data = learner.with_later(untuned, later[sample(len(later), FOLLOWED_ROWS)])
 
     def errors(self, settings: Trees | None) -> np.ndarray:
         """As in service, where the filter weighs the trees and follows the readings."""
-        return self._model(settings).errors_in_service(self._data)
+        return self._untuned.errors_in_service(self._data, settings)
 
     def r_squared(self, settings: Trees | None) -> float:
         """As in the study, from the drivers alone."""
-        record = self._learner.record
-        predicted = self._model(settings).ahead(record.rows[self._later])
-        return r_squared(record.series(self._name)[self._later], predicted)
-
-    def _model(self, settings: Trees | None) -> Model:
-        return self._learner.fit_with(self._name, self._drivers, settings)[BY_DRIVERS]
+        record, name = self._learner.record, self._untuned.name
+        model = self._learner.fit_with(name, self._drivers, settings)[BY_DRIVERS]
+        return r_squared(record.series(name)[self._later], model.ahead(record.rows[self._later]))

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array; inside a kernel its fields are attributes
+_CACHE_LINE = 64  # bytes
 _OPTIONS = {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
@@ -40,6 +41,16 @@ def inner(function: Function) -> Function:
     return register_jitable(**_OPTIONS)(function)
 
 
+@contextmanager
+def on_cache_lines(array: np.ndarray) -> Iterator[np.ndarray]:
+    """A copy to work on, which is written back. Wide vectors are slow across two cache lines."""
+    room = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    moved = room[-room.ctypes.data % _CACHE_LINE :][: array.nbytes]
+    moved[:] = original = array.view(np.uint8)  # records would be copied a field at a time
+    yield moved.view(array.dtype)
+    original[:] = moved
+
+
 def single_threaded() -> AbstractContextManager[object]:
     """For fits: their matrices are too small to gain from threads, which would also change sums."""
     return _thread_pools().limit(limits=1)
@@ -58,6 +69,11 @@ _thread_pools, _FIT, _PARSE = cache(ThreadpoolController), threading.Lock(), thr
 def record(**fields: Any) -> np.dtype:
     """A structured dtype. A field is a type, or a type and a length."""
     return np.dtype(list(fields.items()), align=True)
+
+
+def copied(records: np.ndarray) -> np.ndarray:
+    """Several times quicker than `copy` for a row of records, which that takes field by field."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
 def stored_as(key: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from spanwatch.alerts import Alert
-from spanwatch.common.compiled import Array
+from spanwatch.common.compiled import Array, copied
 from spanwatch.monitor.align.calibration import factors
 from spanwatch.monitor.align.datums import Datums
 from spanwatch.monitor.context import Context
@@ -68,7 +68,7 @@ class Pipeline:
         statuses = self.judge(context, step, readings, muted)
 
         values = readings["value"] - self.datums.shifts
-        believed, results = np.where(statuses == OK, values, np.nan), self.blank.copy()
+        believed, results = np.where(statuses == OK, values, np.nan), copied(self.blank)
         closed = Step(context, step, believed, ~excluded, self.screen.statistics, self.drivers)
         row = len(self.structure.responses.channels)
         self.structure.advance(closed, results[:row])

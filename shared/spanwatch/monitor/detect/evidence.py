@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, inner, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, on_cache_lines, record
 from spanwatch.common.grid import FOREVER, Grid
 from spanwatch.monitor.constants import LEAST_COEFFICIENT_CHANGE, LEAST_READINGS, STATED
 from spanwatch.monitor.detect.thresholds import AGES, COEFFICIENT, DRIFT, STEP, own_past, thresholds
@@ -100,7 +100,9 @@ class Evidence:
             own["slopes"][0, near] = list(refit.neighbours.values())
             if innovations is not None:
                 own["first_step"], own["watched_from"] = innovations["step"][0], refit.watched_from
-                own["own_past"] = past = own_past(*_replay(own, innovations, self.powers))
+                with on_cache_lines(own) as moved:
+                    peaks = _replay(moved, innovations, self.powers)
+                own["own_past"] = past = own_past(*peaks)
                 span = int(innovations["step"][-1] - innovations["step"][0]) + 1
                 own["limits"] = thresholds(past, span, view, grid, len(self.tests)) ** -2.0
                 own["strictness"] = own["limits"][0, SHAPE_OF, own["age"][0]]

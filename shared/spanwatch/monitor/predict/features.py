@@ -133,7 +133,7 @@ def complete(model: Record, rows: np.ndarray, response: int) -> np.ndarray:
 def feature_table(model: Record, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Rows × features for the `chosen` rows of the history. A missing neighbour is NaN."""
     fields = (rows[name] for name in ("calendar", "memory", "values", "moves"))
-    return _fill_table(np.array([model]), chosen, *fields)
+    return _fill_table(np.asarray(model)[None], chosen, *fields)
 
 
 def tree_columns(scales: np.ndarray) -> np.ndarray:

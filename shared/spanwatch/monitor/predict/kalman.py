@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.common.compiled import Array, Record, inner, kernel, record
+from spanwatch.common.compiled import Array, Record, inner, kernel, on_cache_lines, record
 from spanwatch.monitor.constants import CALM_SHARE, VOLATILITY_RATE
 
 TERMS, QUICK_TERMS = 6, 3
@@ -176,7 +176,8 @@ def run(model: Array, series: Series) -> np.ndarray:
     innovations = np.empty(len(series.steps), innovation_type(model["mean"].shape[1]))
     model["step"] = model["read_at"] = series.steps[0] - 1
     model["thermal"] = series.inputs[0, 0]
-    _run(model, innovations, *series)
+    with on_cache_lines(model) as moved:
+        _run(moved, innovations, *series)
     return innovations
 
 

@@ -81,7 +81,7 @@ class Fit:
     data: TrainingData
 
     def rows_for(self, view: int) -> TrainingData:
-        return self.data.with_neighbours() if view == WITH_NEIGHBOURS else self.data
+        return self.data.with_neighbours if view == WITH_NEIGHBOURS else self.data
 
     def noise(self, view: int) -> Noise:
         own, years = self.model["views"][view], self.data.grid.hours / HOURS_A_YEAR
@@ -156,30 +156,36 @@ class Fit:
             was_fitted[:], change, model["coefficients"] = False, 1, 0
         model["views"]["log_variances"] += 2 * np.log(change)
         model["coefficients"] *= change
-        shared = data.with_neighbours()
+        shared = data.with_neighbours
         model["centre"][: data.table.shape[1]] = data.table.mean(axis=0)
         model["centre"][NEIGHBOURS] = shared.table[:, NEIGHBOURS].sum(axis=0) / max(
             len(shared.steps), 1
         )
-        scales = self._train_view(BY_DRIVERS, data, resolution, was_fitted[BY_DRIVERS])
-        thermal = self.thermal(data)
-        model["swing"] = model["scale"] * thermal.std()
+        self._train_view(BY_DRIVERS, data, resolution, was_fitted[BY_DRIVERS])
+        model["swing"] = model["scale"] * self.thermal(data).std()
         if self.inputs["neighbour_count"] and len(shared.steps) >= MIN_ROWS:
             self._train_view(WITH_NEIGHBOURS, shared, resolution, was_fitted[WITH_NEIGHBOURS])
         if grow or not model["fold"]:
-            residuals = model["scale"] * (self.healthy(data, thermal) - thermal)
-            residuals -= uniform_filter1d(residuals, len(residuals) // 8 + 1, mode="nearest")
-            model["fold"] = max(np.ptp(data.steps) // FOLDS_A_RECORD, 1)
-            halves, columns = data.steps // model["fold"] % 2, tree_columns(scales)
-            self.forest[:] = trees.fit_forest(data.table, columns, residuals, halves, settings)
+            self.grow(settings)
 
-    def _train_view(
-        self, view: int, data: TrainingData, resolution: float, is_warm: bool
-    ) -> np.ndarray:
-        """Fit the noise and the coefficients by turns. Returns the features' typical sizes."""
+    def grow(self, settings: Trees | None) -> None:
+        """New trees, on what the trained model leaves. Nothing else in it depends on them."""
+        model, data = self.model, self.data[self.data.learnt]
+        thermal = self.thermal(data)
+        residuals = model["scale"] * (self.healthy(data, thermal) - thermal)
+        residuals -= uniform_filter1d(residuals, len(residuals) // 8 + 1, mode="nearest")
+        model["fold"] = max(np.ptp(data.steps) // FOLDS_A_RECORD, 1)
+        halves, columns = data.steps // model["fold"] % 2, tree_columns(self._scales(data))
+        self.forest[:] = trees.fit_forest(data.table, columns, residuals, halves, settings)
+
+    def _scales(self, data: TrainingData) -> np.ndarray:
+        warmest = data.table[:, TEMPERATURE].max()
+        return prior_scales(self.inputs, data.table, warmest, data.hours, data.grid)
+
+    def _train_view(self, view: int, data: TrainingData, resolution: float, is_warm: bool) -> None:
+        """Fit the noise and the coefficients by turns."""
         model, own, table = self.model, self.model["views"][view], data.table
-        hours, warmest = np.ptp(data.steps) * data.grid.hours, data.table[:, TEMPERATURE].max()
-        scales = prior_scales(self.inputs, table, warmest, hours, data.grid)
+        scales = self._scales(data)
         if view == BY_DRIVERS:
             scales[NEIGHBOURS] = np.inf
         elif data.neighbours_changes:  # a neighbour's step is no part of its usual movement
@@ -189,7 +195,7 @@ class Fit:
         used, thermal = np.flatnonzero(scales < np.inf), self.thermal(data)
         rows = np.empty((len(table), len(used) + 1))
         x, rows[:, -1] = rows[:, :-1], self.healthy(data, thermal)
-        x[:] = (table[:, used] - model["centre"][used]) / scales[used]
+        np.divide(table.take(used, axis=1) - model["centre"][used], scales[used], out=x)
         # The search starts from ordinary least squares, which a neighbour's step would mislead.
         breaks = data.neighbours_changes if view == WITH_NEIGHBOURS else []
         plain = _levelled(rows, data.steps, breaks) if breaks else rows
@@ -200,7 +206,7 @@ class Fit:
         noise = Noise.guess(residuals, usual_cadence(data.steps), self.noise(view).years)
         noise.floor, variances = FLOOR**2, np.full(len(used), FIRST_PRIOR)
         # Until a season has come twice, a free yearly cycle could explain away any slow drift.
-        is_yearly = (used >= ANNUAL) & (used < TEMPERATURE) & (hours < 1.5 * HOURS_A_YEAR)
+        is_yearly = (used >= ANNUAL) & (used < TEMPERATURE) & (data.hours < 1.5 * HOURS_A_YEAR)
         if is_warm:
             noise.log_variances = own["log_variances"].copy()
             if own["priors"][used].any():
@@ -232,7 +238,6 @@ class Fit:
         if view == BY_DRIVERS:
             model["coefficients"] = 0
             model["coefficients"][used] = slopes / scales[used]
-        return scales
 
 
 def priors(size: int) -> np.ndarray:

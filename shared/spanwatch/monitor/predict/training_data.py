@@ -1,6 +1,7 @@
 """What a response may learn from: the channels that are sound, and the rows that count."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -90,12 +91,18 @@ class TrainingData:
             stale_at=min((turn for turn in turns if turn > last), default=FOREVER),
         )
 
+    @property
+    def hours(self) -> float:
+        """From its first row to its last."""
+        return np.ptp(self.steps) * self.grid.hours
+
     def __getitem__(self, kept: np.ndarray) -> Self:
         if kept.all():
             return self
         by_row = ("steps", "values", "table", "unsettled", "doubts", "learnt", "shared")
-        return replace(self, **{name: getattr(self, name)[kept] for name in by_row})
+        return replace(self, **{name: getattr(self, name).compress(kept, 0) for name in by_row})
 
+    @cached_property
     def with_neighbours(self) -> Self:
         return replace(self[self.shared], changes=self.changes + self.neighbours_changes)
 
