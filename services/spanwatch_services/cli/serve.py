@@ -10,9 +10,11 @@ import typer
 from spanwatch.common.errors import InputError
 from spanwatch_services.cli import hosting
 from spanwatch_services.cli.terminal import say
+from spanwatch_services.serve.demo_kernels import compiling_ahead
 
 
 def serve(
+    context: typer.Context,
     more_sites: Annotated[
         list[Path] | None, typer.Argument(hidden=True, metavar="[MORE_SITES]")
     ] = None,
@@ -40,6 +42,9 @@ def serve(
         raise InputError("name a site file with --site, or try --demo")
     if paths and not data:
         raise InputError("name a folder for the service's data with --data")
+
+    if demo:
+        context.with_resource(compiling_ahead())
 
     import tempfile
     import threading
