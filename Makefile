@@ -2,6 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := $(UV) run --frozen
+DATA ?= ../shared
 
 .PHONY: setup demo kafka test lint bench
 
@@ -27,7 +28,7 @@ lint: setup
 # It takes hours, on Linux with 14 GB of memory and 50 GB of disk. docs/benchmarks.md has the figures.
 bench: setup kafka
 	for name in monitor fleet serve on_kafka reading revisions disk console_pages views period_reports endurance recorder rating \
-			derive derive_accuracy "analyses speed" "condition refresh" scale; do \
+			derive derive_accuracy "analyses speed" "condition refresh" scale "commands $(DATA)"; do \
 		set -- $$name; $(RUN) python benchmarks/$$1.py $$2 || exit; \
 	done
 
