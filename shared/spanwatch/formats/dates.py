@@ -29,6 +29,8 @@ _ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 
 def month_number(text: str) -> int | None:
     """Of the month that is named in this lower-case text."""
+    if not text.strip("0123456789-./ "):
+        return None
     found = (n for n, name in enumerate(_MONTHS, 1) if re.search(f"(?:^|[^a-z])(?:{name})", text))
     return next(found, None)
 

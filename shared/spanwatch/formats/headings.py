@@ -66,10 +66,11 @@ def find_headings(
 
 
 def split_line(line: str, separator: str) -> Row:
+    text = line.lstrip("\ufeff")
+    if text and separator in SEPARATORS and '"' not in text and "\r" not in text:
+        return list(map(str.strip, text.split(separator)))
     try:
-        cells = next(
-            csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True)
-        )
+        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         cells = [line]
     return list(map(str.strip, cells))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from spanwatch.formats.dates import DATE
 from spanwatch.formats.table import Cells
+from spanwatch.formats.units import remembered
 
 _AM = r"上午|凌晨|午前|오전|a\. ?m\.?|dop\.|vorm\.|π\.μ\."
 _PM = r"下午|午後|오후|p\. ?m\.?|odp\.|nachm\.|μ\.μ\."
@@ -50,6 +51,7 @@ _RULES = [
 _COMPILED = [(re.compile(pattern), plain) for pattern, plain in _RULES]
 
 
+@remembered
 def respelt(cell: str) -> str:
     """
     >>> respelt("2024年3月14日 下午1時30分"), respelt("20240314T133000Z")

@@ -96,9 +96,10 @@ class Column:
             return []
         if self._sample is None:
             cells = self.first_cells()
-            if len(cells) > 20:
-                cells = cells.filter(Column("", cells).filled())[:20]
-            self._sample = list(filter(None, Column("", cells).text().to_pylist()))
+            texts = Column("", cells[:20]).text().to_pylist()
+            if len(cells) > 20 and (not all(texts) or "nan" in texts):
+                texts = Column("", cells.filter(Column("", cells).filled())[:20]).text().to_pylist()
+            self._sample = list(filter(None, texts))
         return self._sample
 
     def is_mostly(self, test: Callable[[str], object], numbers: bool = False) -> bool:

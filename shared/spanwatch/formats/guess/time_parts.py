@@ -59,7 +59,7 @@ def further_parts(table: Table, known: Parts, columns: list[Column], listed: lis
     if second and (parts.keys() & {"minute", "hhmm"} or _is_written(parts, r"^[^:]*:\d\d[^:]*$")):
         parts.setdefault("second", second)
     for column in free():
-        if column.is_mostly(lambda cell: len(cell) < 8 and respelt(cell) in ("am", "pm")):
+        if column.is_mostly(_is_am_or_pm):
             parts.setdefault("am-pm", column)
         for part in roles(column.name).intersection(_FRACTIONS):
             limit = 3 * (1 + _FRACTIONS.index(part))
@@ -67,6 +67,10 @@ def further_parts(table: Table, known: Parts, columns: list[Column], listed: lis
             if is_fraction and column.filled().any() and not _is_written(parts, r":.*[.,]0*[1-9]"):
                 parts.setdefault(part, column)
     return {part: column for part, column in parts.items() if part not in known}
+
+
+def _is_am_or_pm(cell: str) -> bool:
+    return len(cell) < 8 and not cell[-1].isdigit() and respelt(cell) in ("am", "pm")
 
 
 def _is_written(parts: Parts, pattern: str) -> bool:
