@@ -10,7 +10,7 @@ import pandas as pd
 
 from spanwatch.alerts import Alert
 from spanwatch.reports import figures
-from spanwatch.reports.overview import Overview, thin_results
+from spanwatch.reports.overview import PLOTTED, Overview, thin_results
 from spanwatch.reports.page import Figure, render
 from spanwatch.reports.phrases import duration, figure_in, kind_of, sizes
 from spanwatch.reports.verdict import (
@@ -121,7 +121,8 @@ def _close_up(alert: Alert, site: Site, results: Path) -> Figure | None:
         return None
     margin = max(alert.raised - alert.onset, timedelta(days=7), 30 * site.bridge.interval)
     stretch = [("time", ">=", alert.onset - 1.5 * margin), ("time", "<=", alert.raised + margin)]
-    table = pd.read_parquet(results, filters=[("channel", "==", name), *stretch])
+    columns = ["time", "channel", "status", *(each for each in PLOTTED if each != "set_aside")]
+    table = pd.read_parquet(results, columns=columns, filters=[("channel", "==", name), *stretch])
     if table.empty:
         return None
     series = thin_results(table, site).channel(name)

@@ -71,7 +71,8 @@ class Overview:
 
 def thin_results(results: pd.DataFrame, site: Site, most_bins: int = 1000) -> Thinner:
     """Any stretch of a monitor's results, ready for the figure builders."""
-    thinner = Thinner((*PLOTTED, *PCA), site.bridge.interval, most_bins)
+    columns = (*PLOTTED, *(name for name in PCA if name in results))
+    thinner = Thinner(columns, site.bridge.interval, most_bins)
     thinner.add(_plotted(results))
     return thinner
 
