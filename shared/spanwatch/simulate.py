@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
+from spanwatch.common.smoothing import smoothed
 from spanwatch.derive.simulate import lorries, vibration
 from spanwatch.site.derive import Derive
 from spanwatch.site.schema import Bridge, Channel, Kind, Site
@@ -220,13 +220,13 @@ class _World:
     def lagged(self, signal: np.ndarray, hours: float) -> np.ndarray:
         """The signal through a first-order lag with this time constant."""
         kept = np.exp(-self.step_hours / hours)
-        return lfilter([1 - kept], [1, -kept], signal, zi=kept * signal[:1])[0]
+        return smoothed(signal, 1 - kept, kept, *signal[:1])
 
     def noise(self, hours: float) -> np.ndarray:
         """Stationary Gaussian noise of unit variance that is correlated over `hours`."""
         kept = np.exp(-self.step_hours / hours)
         shocks = self.rng.standard_normal(len(self.days) + 1)
-        return lfilter([np.sqrt(1 - kept**2)], [1, -kept], shocks[1:], zi=kept * shocks[:1])[0]
+        return smoothed(shocks[1:], np.sqrt(1 - kept**2), kept, shocks[0])
 
 
 def _seize(thermal: np.ndarray, times: pd.DatetimeIndex, fault: Seizure) -> np.ndarray:

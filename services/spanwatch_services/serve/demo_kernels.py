@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+STEPS = 500  # by when trees have been grown
+
 
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
@@ -20,13 +22,12 @@ def compiling_ahead() -> Iterator[None]:
 
 
 def rehearse() -> None:
-    """Take a small site's models up to their first fit, without the stages that come before."""
+    """Take a small site's models through their first fits, without the stages that come before."""
     import numpy as np
 
     from spanwatch.monitor.context import Context
     from spanwatch.monitor.pipeline import Pipeline
     from spanwatch.monitor.predict.predictor import Step
-    from spanwatch.monitor.predict.training import MIN_ROWS
     from spanwatch.site.schema import Site
 
     kinds = {"a": "strain", "b": "strain", "c": "temperature", "d": "temperature"}
@@ -36,7 +37,7 @@ def rehearse() -> None:
     )
     pipeline, teaches = Pipeline.new(context), np.ones(len(kinds), bool)
     pipeline.drivers.known[:] = True
-    for number, values in enumerate(np.random.default_rng(0).random((MIN_ROWS, len(kinds)))):
+    for number, values in enumerate(np.random.default_rng(0).random((STEPS, len(kinds)))):
         step = Step(context, number, values, teaches, pipeline.screen.statistics, pipeline.drivers)
         pipeline.structure.advance(step, pipeline.blank.copy())
 

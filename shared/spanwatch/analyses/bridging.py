@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from spanwatch.analyses.relations import sample
+from spanwatch.common.smoothing import smoothed
 from spanwatch.monitor.predict.forecast import COVERAGE
 
 MIN_RESIDUALS, MIN_PAIRS, SAMPLED = 12, 8, 3000
@@ -38,7 +38,7 @@ def slow_level(residuals: np.ndarray, rate: float) -> np.ndarray:
     >>> slow_level(np.array([2.0, 4, 4]), 0.5).tolist()
     [2.0, 3.0, 3.5]
     """
-    return residuals[0] + lfilter([rate], [1, rate - 1], residuals - residuals[0])
+    return residuals[0] + smoothed(residuals - residuals[0], rate, 1 - rate)
 
 
 def blend(estimates: list[Estimate]) -> Estimate:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from spanwatch.analyses import relations
 from spanwatch.analyses.bridging import Estimate, blend, bridge
@@ -14,6 +13,7 @@ from spanwatch.analyses.learner import Learner, follow_traffic
 from spanwatch.analyses.model import Model
 from spanwatch.analyses.record import ScreenedRecord
 from spanwatch.analyses.screening import screen
+from spanwatch.common.smoothing import smoothed
 from spanwatch.formats import Stream
 from spanwatch.monitor.predict.drivers import ANNUAL, HOURS_A_YEAR, NOW, TREND, WEEKEND
 from spanwatch.monitor.predict.training import MIN_ROWS
@@ -160,7 +160,7 @@ def _from_model(model: Model, gaps: np.ndarray) -> _Guide:
     )
     # A guess lingers in the driver's memory after it has come back.
     rate = record.drivers.rates[2]
-    doubt = np.maximum(doubt, lfilter([rate], [1, rate - 1], doubt))
+    doubt = np.maximum(doubt, smoothed(doubt, rate, 1 - rate))
     doubt = np.where(begun.all(axis=1), doubt, np.inf)
     residuals = record.series(model.name) - predicted
     settled = model.measured & (doubt <= 2 * residuals[model.trained_on].std())

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.signal import correlate
 
 from spanwatch.analyses.cycles import moving_mean
 from spanwatch.analyses.learner import r_squared
@@ -97,6 +96,8 @@ class ThermalLags:
         self._thermometers: dict[int, list[np.ndarray]] = {}
 
     def find(self, name: str) -> Lag | None:
+        from scipy.signal import correlate
+
         record, grid = self._record, self._record.context.grid
         daily = grid.hours * record.cadence(name) <= 6
         window, longest = (7 * 24, 18) if daily else (2 * 8766, 120 * 24)
