@@ -97,7 +97,7 @@ def _offers(store: Store, state: BridgeState, alert: Alert) -> list[Offer]:
         site.bridge.interval, timedelta(hours=1)
     )
     commands: list[Command] = [Acknowledge(alert=alert.id, stage=alert.stage)]
-    if alert.category in ("structural", "sensor"):
+    if alert.category in ("structural", "sensor") and alert.type != "disputed":
         commands.append(Rebaseline(since=alert.onset, channels=alert.channels))
     commands.append(Maintenance(start=alert.onset, end=until, channels=alert.channels))
     if channels and alert.type not in ("silent", "not_current", "gauges_lost"):

@@ -44,7 +44,7 @@ def _alert(site: Site, name: str, rivals: tuple[str, ...], moment: datetime) -> 
         raised=moment,
         size=None,
         unit="",
-        summary=f"More than one sensor's series fits {located(site, name)}, so values are refused.",
+        summary=f"More than one sensor sends to {located(site, name)}, so some values are refused.",
         evidence=(*rivals, "Refused values are not checked against any limit."),
         advice="Give each series its channel in the site file, under [sources.NAME.layout.series].",
     )
