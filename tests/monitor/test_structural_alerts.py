@@ -52,6 +52,15 @@ def test_a_drift_is_one_alert_whose_size_grows():
     assert alert.size > 5
 
 
+@pytest.mark.parametrize("seed", [0, 1, 3, 4])
+def test_a_drift_pages_once_with_its_size_on_other_bridges_too(seed):
+    drift = Drift("joint_1", day(2), "50D", 8)
+    simulation = simulate(responses=8, days=180, interval="1h", seed=seed, faults=[drift])
+    [alert] = paging(Monitor(simulation.site).process(simulation.readings))
+    assert (alert.type, alert.channels, alert.cleared) == ("drift", ("joint_1",), None)
+    assert alert.size == pytest.approx(8, rel=0.15)
+
+
 def test_one_event_across_channels_is_one_alert_that_ranks_them():
     faults = (
         Step("joint_1", day(2), 0.9),
