@@ -3,6 +3,8 @@
 numba compiles one kernel at a time in a process, but takes from disk any that another has done.
 """
 
+import gc
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -43,7 +45,7 @@ def rehearse() -> None:
 
 
 if __name__ == "__main__":
-    import gc
-
+    if sys.platform != "win32":
+        os.nice(19)  # with no core to spare, it would only delay the demo
     gc.disable()  # it ends in seconds, and the compiler's objects all stay
     rehearse()
