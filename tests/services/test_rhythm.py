@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from services.harness import SITE, Rig
+from spanwatch.site.file import parse_site
 from spanwatch_services.detector.rhythm import BACKLOGS_WITHIN
 from spanwatch_services.runtime.messages import Tick
 
@@ -68,3 +69,16 @@ def test_a_weekly_rhythm_is_known_from_two_like_deliveries(tmp_path, first_days,
             deliver(rig, "deck", day, 1)
         deliver(rig, "joint", week, 7)
     assert (len(silences(rig)) == known) is is_learnt
+
+
+def test_removing_one_channel_of_a_late_logger_does_not_make_the_others_silent(tmp_path):
+    rows = ROWS.assign(crack=ROWS["joint"] / 2)
+    rig = Rig(tmp_path, [HOURLY + 'crack = { kind = "crack" }'])
+    rig.post(rows.iloc[: 24 * 4].to_csv())
+    for day in range(5, 12):
+        deliver(rig, "deck", day - 1, 1)
+        rig.post(rows.iloc[24 * (day - 3) : 24 * (day - 2)][["joint", "crack"]].to_csv())
+    known = silences(rig)
+    rig.service.watch(parse_site(HOURLY))
+    rig.drain()
+    assert silences(rig) == known

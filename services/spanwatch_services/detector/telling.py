@@ -109,6 +109,7 @@ class Telling:
         return all(
             name in late or (not silence.ending and name in self._coming)
             for name in silence.channels
+            if name in self._site.channels  # no one waits for one that has been taken out
         )
 
     @cached_property
