@@ -2,13 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.ensemble import ExtraTreesRegressor
 
 from monitor_support import day, future, make_site, of, readings, rows, trained
 from spanwatch import Monitor
 from spanwatch.monitor.predict import trees
 from spanwatch.monitor.predict.drift import DriftWatch
-from spanwatch.monitor.predict.extra_tree import MOST_TRIED
 from spanwatch.monitor.predict.pca import Pca
 from spanwatch.monitor.predict.predictor import RESULT
 from spanwatch.simulate import Step, simulate
@@ -65,34 +64,12 @@ def test_pca_blames_the_channel_that_moved_although_others_are_missing():
     assert np.nanargmax(scored(pca, row)[2]) == 4
 
 
-@pytest.mark.parametrize("method", ["bagging", "boosting"])
-@pytest.mark.parametrize(("leaf_size", "splits"), [(15, 7), (1, 31), (120, 31), (1000, 1)])
-@pytest.mark.parametrize("features", [1, 5, 20])
-def test_trees_predict_what_scikit_learn_does(method, leaf_size, splits, features):
-    rng = np.random.default_rng(features)
-    table = rng.normal(size=(900, 24)).astype(np.float32)
-    table[:, 3], table[:, 4], table[:, 5] = 7, table[:, 2], table[:, 2] > 0  # still, twin, binary
-    columns = np.arange(2, 2 + features)
-    x, y = table[:600, columns], np.sin(2 * table[:600, 2]) + rng.normal(0, 0.3, 600)
-    settings = Trees(method=method, leaf_size=leaf_size, splits=splits)
-    ours = trees.predict_table(trees._grow(x.T.copy(), y, columns, settings, 5), table)
-
-    random, theirs = np.random.RandomState(0), np.zeros(len(table))
-    tree = ExtraTreeRegressor(
-        min_samples_leaf=leaf_size,
-        max_leaf_nodes=splits + 1,
-        max_features=min(features, MOST_TRIED),
-        random_state=random,
-    )
-    for _ in range(5):
-        if method == "bagging":
-            share = 1 / 5
-            tree.fit(x, y, np.bincount(random.randint(600, size=600), minlength=600))
-        else:
-            share = settings.shrinkage
-            y = y - share * tree.fit(x, y).predict(x)
-        theirs += share * tree.predict(table[:, columns]) * (tree.get_n_leaves() > 1)
-    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+def test_flattened_trees_predict_what_scikit_learn_does():
+    table, columns = correlated(), np.array([1, 4, 6])
+    forest = ExtraTreesRegressor(5, max_leaf_nodes=32, random_state=0)
+    forest.fit(table[:, columns], table[:, 0])
+    ours = trees.predict_table(trees.flatten(forest.estimators_, columns, 1 / 5), table)
+    np.testing.assert_allclose(ours, forest.predict(table[:, columns]), atol=1e-6)
 
 
 def test_trees_cannot_flatter_themselves_by_remembering_the_past():

@@ -1,6 +1,6 @@
 from spanwatch import Monitor
 from spanwatch.monitor.detect import evidence
-from spanwatch.monitor.predict import extra_tree, features, forecast, kalman, noise, pca
+from spanwatch.monitor.predict import features, forecast, kalman, noise, pca
 from spanwatch.simulate import demo_bridge
 from spanwatch_services.serve.demo_kernels import rehearse
 from spanwatch_services.serve.demo_views import with_levels
@@ -13,7 +13,6 @@ SLOW_TO_COMPILE = [
     (noise, "_shock_sizes"),
     (features, "_fill_table"),
     (pca, "_score_table"),
-    (extra_tree, "_best_split"),
 ]
 
 

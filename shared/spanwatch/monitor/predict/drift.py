@@ -1,10 +1,7 @@
 """Ask for an early refit when a model's errors grow."""
 
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from runpy import run_path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -43,19 +40,15 @@ class DriftWatch:
         return [model for model in seen[latest > 0.6].tolist() if self._drifted(model)]
 
     def _drifted(self, model: int) -> bool:
-        detector = _page_hinkley()(min_instances=2, delta=0.1, threshold=1.0, mode="up")
+        from river.drift import PageHinkley
+
+        detector = PageHinkley(min_instances=2, delta=0.1, threshold=1.0, mode="up")
         honest = [0.4] * 8  # the mean error of a model whose 95% band is right
         for error in (*honest, *self.recent[model][np.isfinite(self.recent[model])]):
             detector.update(error)
             if detector.drift_detected:
                 return True
         return False
-
-
-@cache
-def _page_hinkley() -> Any:
-    """From its own file, as the rest of `river.drift` takes most of a second to import."""
-    return run_path(str(files("river") / "drift" / "page_hinkley.py"))["PageHinkley"]
 
 
 @kernel

@@ -4,10 +4,11 @@ They are grown twice, on alternate stretches of time. Each past row is predicted
 has not seen it, so the filter gives the trees only the weight that they earn on new days.
 """
 
+from typing import Any
+
 import numpy as np
 
 from spanwatch.common.compiled import Array, Record, inner, kernel, record
-from spanwatch.monitor.predict import extra_tree
 from spanwatch.monitor.predict.history import one_in
 from spanwatch.site.schema import MAX_SPLITS, Trees
 
@@ -15,6 +16,7 @@ TREES = 8  # in each half
 DEFAULT = Trees(method="boosting")
 MAX_LEAVES, MAX_ROWS = MAX_SPLITS + 1, 750
 MIN_ROWS = 200  # for trees that have not been tuned to the channel
+MOST_TRIED = 12  # features at a split; a site's many thermometers say much the same
 
 # A leaf has left = 0 and keeps its share of the prediction in `value`; a branch, its threshold.
 NODE = record(value=np.float32, feature=np.int16, left=np.int8, right=np.int8)
@@ -35,7 +37,7 @@ def fit_forest(
     y, own = (target / scale).clip(-4, 4), [np.flatnonzero(halves == half) for half in (0, 1)]
     own = [rows[one_in(len(rows) // MAX_ROWS + 1, len(rows))] for rows in own]
     for half, (unseen, rows) in enumerate((own, own[::-1])):
-        x = np.ascontiguousarray(table[np.ix_(rows, columns)].T, np.float32)
+        x = np.asfortranarray(table[np.ix_(rows, columns)], np.float32)
         grown = _grow(x, y[rows], columns, settings or DEFAULT, TREES)
         if predict_table(grown, table[unseen]) @ (y[unseen] - y[unseen].mean()) <= 0:
             return np.zeros_like(forest)  # as for most gauges: only noise was left
@@ -47,23 +49,41 @@ def fit_forest(
 def _grow(
     x: np.ndarray, y: np.ndarray, columns: np.ndarray, settings: Trees, count: int
 ) -> np.ndarray:
-    """Bag or boost trees on feature × row, for a mean of 0. Returns tree × node records."""
-    random, bagging = np.random.RandomState(0), settings.method == "bagging"
-    forest, share = np.zeros((count, FOREST_SHAPE[-1]), NODE), settings.shrinkage
-    weights, y = np.ones(len(y)), y.astype(float)
-    for records in forest:
-        if bagging:
-            drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y))
-            weights, share = drawn.astype(float), 1 / count
-        seed = random.randint(extra_tree.LARGEST_DRAW)
-        nodes = extra_tree.grow(x, y, weights, settings.leaf_size, settings.splits, seed)
-        for place, node in enumerate(nodes):
-            if node.left:
-                records[place] = node.threshold, columns[node.feature], node.left, node.left + 1
-                continue
-            records[place] = share * node.mean, columns[0], 0, 0
-            if not bagging:
-                y[node.rows] -= share * node.mean
+    """Bag or boost extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), for a mean of 0.
+
+    scikit-learn's own ensembles take five times as long, in sorting and in checking their input.
+    """
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    random, bagging, grown = np.random.RandomState(0), settings.method == "bagging", []
+    with config_context(skip_parameter_validation=True):
+        for _ in range(count):
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=settings.leaf_size,
+                max_leaf_nodes=settings.splits + 1,
+                max_features=min(len(columns), MOST_TRIED),
+                random_state=random,
+            )
+            if bagging:
+                drawn = np.bincount(random.randint(len(y), size=len(y)), minlength=len(y))
+                tree.fit(x, y, drawn, check_input=False)
+            else:
+                tree.fit(x, y, check_input=False)
+                y = y - settings.shrinkage * tree.predict(x, check_input=False)
+            grown.append(tree)
+    return flatten(grown, columns, 1 / count if bagging else settings.shrinkage)
+
+
+def flatten(estimators: Any, columns: np.ndarray, share: float) -> np.ndarray:
+    """scikit-learn's trees as tree × node records, with each leaf's value times `share`."""
+    forest = np.zeros((len(estimators), FOREST_SHAPE[-1]), NODE)
+    for nodes, estimator in zip(forest, estimators, strict=True):
+        tree = estimator.tree_
+        leaf, used = tree.children_left < 0, nodes[: tree.node_count]
+        used["value"] = np.where(leaf, share * tree.value[:, 0, 0], tree.threshold)
+        used["feature"] = columns[np.where(leaf, 0, tree.feature)]
+        used["left"], used["right"] = np.maximum([tree.children_left, tree.children_right], 0)
     return forest[forest["left"][:, 0] > 0]  # a tree with no split says nothing
 
 
