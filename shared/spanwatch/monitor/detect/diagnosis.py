@@ -36,9 +36,8 @@ def _seizure(regression: Regression, start: int, rival: float) -> Intervention |
     """A changed coefficient is often taken for a few drifts until the weather has turned."""
     steps, lately = regression.steps, regression.steps[-SEIZURE_ROWS:][0]
     guesses = [each for each in regression.open if each.shape == "drift" and each.onset >= lately]
-    known, squares = [each for each in regression.open if each not in guesses], rival**2
-    for count, guess in enumerate(guesses):
-        squares += regression.evidence([guess], known + guesses[:count])[0] ** 2
+    known = [each for each in regression.open if each not in guesses]
+    squares = rival**2 + _explained(regression, guesses, known)
     onsets = [each.onset for each in regression.open if each.onset >= lately]
     first = min(start, int(steps.searchsorted(min(onsets, default=FOREVER))) - FEWEST_ROWS)
     last = len(steps) - FEWEST_ROWS
@@ -48,6 +47,45 @@ def _seizure(regression: Regression, start: int, rival: float) -> Intervention |
     margin = 1 / CLEARER if guesses else CLEARER
     is_clearer = evidence > margin * np.sqrt(squares)
     return seizure if is_clearer and LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5 else None
+
+
+def reconsidered(
+    regression: Regression, owner: str, known: list[Intervention]
+) -> list[Intervention]:
+    """The `known` changes, with a seizure for this alert's if the weather has since shown one.
+
+    Until the temperature has turned, a seizure looks like a small step or drift. The next refit
+    would learn the rest of it, so that it might never raise an alarm of its own.
+    """
+    guesses = [each for each in known if each.owner == owner]
+    onset, steps = min(each.onset for each in guesses), regression.steps
+    if (
+        any(each.shape == "thermal_coefficient" for each in guesses)
+        or onset < steps[-SEIZURE_ROWS:][0]
+    ):
+        return known
+    others, found = [each for each in known if each.owner != owner], min(e.found for e in guesses)
+    first, last = steps.searchsorted([2 * onset - found, found]).tolist()
+    last = min(last, len(steps) - FEWEST_ROWS)
+    evidence, seizure = _best_onset(
+        regression, "thermal_coefficient", first - FEWEST_ROWS, last, others
+    )
+    size = regression.measure([*others, seizure]).changes[-1].size
+    rival = np.sqrt(_explained(regression, guesses, others))
+    is_clear = evidence > max(CLEARER * rival, SURELY * regression.understatement(seizure))
+    if is_clear and LEAST_COEFFICIENT_CHANGE < abs(size) < 1.5:
+        return [*others, seizure._replace(owner=owner)]
+    return known
+
+
+def _explained(
+    regression: Regression, changes: list[Intervention], given: list[Intervention]
+) -> float:
+    """The sum of the squares of their evidence, each beside those before it."""
+    return sum(
+        regression.evidence([each], given + changes[:count])[0] ** 2
+        for count, each in enumerate(changes)
+    )
 
 
 def followed(regression: Regression, owner: str, known: list[Intervention]) -> list[Intervention]:

@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.common.grid import FOREVER
 from spanwatch.monitor.constants import FADED, SHORTEST_HOLD_HOURS
 from spanwatch.monitor.detect.detector import Alarm
-from spanwatch.monitor.detect.diagnosis import followed, joined
+from spanwatch.monitor.detect.diagnosis import followed, joined, reconsidered
 from spanwatch.monitor.incidents import explain
 from spanwatch.monitor.incidents.change import Change
 from spanwatch.monitor.incidents.incident import Incident, StepContext
@@ -82,7 +82,8 @@ class Incidents:
         if not regression or all(each.owner != incident.alert for each in regression.open):
             change.review_at = current.step + grid.steps(24, at_least=4)
             return []
-        estimate = regression.measure(followed(regression, incident.alert, regression.open))
+        known = followed(regression, incident.alert, regression.open)
+        estimate = regression.measure(reconsidered(regression, incident.alert, known))
         change.measure(regression, estimate, incident.alert, grid)
         kept = _keep(estimate.changes, incident, change, current)
         if incident.is_outdated(change, current):
