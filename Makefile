@@ -25,7 +25,7 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 
-# It takes hours, on Linux with 14 GB of memory and 50 GB of disk. docs/benchmarks.md has the figures.
+# It takes hours, on Linux with 8 GB of memory and 50 GB of disk. docs/benchmarks.md has the figures.
 bench: setup kafka
 	for name in monitor fleet serve on_kafka reading revisions disk console_pages views period_reports endurance recorder rating \
 			derive derive_accuracy "analyses speed" "condition refresh" scale "commands $(DATA)"; do \

@@ -5,7 +5,7 @@ They share one processor, so a few at a time finish no later than all at once.
 
 import time
 
-AT_ONCE = 4
+AT_ONCE = 2  # more would leave too little of the processor for current readings
 LONGEST_SECONDS = 60  # after which a revision goes on, but no longer keeps another waiting
 ASKED_A_SECOND = 10  # by all that wait together
 _waiting: set[str] = set()
